@@ -145,3 +145,6 @@ func (v Value) Clone() Value {
 
 // Borrow returns b as a string without copying. The caller must not change b while the string is in use.
 func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// borrowBytes returns the bytes of s, which must not be changed.
+func borrowBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
