@@ -1,0 +1,8 @@
+//go:build !linux
+
+package disk
+
+import "os"
+
+// SyncData makes a file's contents and length durable. On macOS, [os.File.Sync] also flushes the drive's cache.
+func SyncData(f *os.File) error { return f.Sync() }
