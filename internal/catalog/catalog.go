@@ -1,0 +1,123 @@
+// Package catalog records which workspaces and collections exist.
+//
+// A collection's files are named by its id, which is never reused, so a recreated name cannot meet old files.
+// Dropping a collection frees its name and lists its id as dropped, in one transaction; the id stays listed until the
+// files are known to be gone. A [Catalog] is safe for concurrent use.
+//
+// The keys, each with a JSON value:
+//
+//	workspace/NAME
+//	collection/WORKSPACE/NAME
+//	dropped/ID
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/meta"
+)
+
+// DefaultWorkspace always exists.
+const DefaultWorkspace = "commons"
+
+const (
+	workspacePrefix  = "workspace/"
+	collectionPrefix = "collection/"
+	droppedPrefix    = "dropped/"
+
+	maxDescription = 4096
+)
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$`)
+
+// Object is what everything in the catalog has. A workspace has no more.
+type Object struct {
+	ID          string    `json:"id"` // Set on creation.
+	Name        string    `json:"name"`
+	Description string    `json:"description"`
+	CreatedBy   string    `json:"created_by"`
+	CreatedAt   time.Time `json:"created_at"` // Set on creation.
+}
+
+// Catalog is the set of objects in a meta store.
+type Catalog struct{ store meta.Store }
+
+// Open returns the catalog in a store, making the default workspace if it is new.
+func Open(ctx context.Context, store meta.Store) (*Catalog, error) {
+	c := &Catalog{store}
+	_, err := c.CreateWorkspace(ctx, Object{Name: DefaultWorkspace, Description: "The default workspace."})
+	if err != nil && fault.KindOf(err) != fault.Exists {
+		return nil, err
+	}
+	return c, nil
+}
+
+// prepare checks what the user gave and sets the rest.
+func (o *Object) prepare(kind string) error {
+	if !validName.MatchString(o.Name) {
+		return fault.New(fault.Invalid, "%.120q is not a valid %s name: use up to 100 letters, digits, - and _, "+
+			"starting with a letter or digit", o.Name, kind)
+	}
+	if len(o.Description) > maxDescription {
+		return fault.New(fault.Invalid, "a description may have at most %d bytes", maxDescription)
+	}
+	o.ID, o.CreatedAt = uuid.NewString(), time.Now().UTC().Truncate(time.Second)
+	return nil
+}
+
+// create stores an object under a key that must be free.
+func create(tx meta.Tx, key string, object any, kind, name string) error {
+	old, err := tx.Get(key)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		return fault.New(fault.Exists, "%s %s already exists", kind, name)
+	}
+	return put(tx, key, object)
+}
+
+func put(tx meta.Tx, key string, object any) error {
+	data, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	return tx.Put(key, data)
+}
+
+// get returns the object under a key, or the error missing.
+func get[T any](r meta.Reader, key string, missing error) (object T, err error) {
+	data, err := r.Get(key)
+	if err != nil {
+		return object, err
+	}
+	if data == nil {
+		return object, missing
+	}
+	return decode[T](meta.Pair{Key: key, Value: data})
+}
+
+func list[T any](ctx context.Context, store meta.Store, prefix string) (objects []T, err error) {
+	err = store.View(ctx, func(r meta.Reader) error {
+		pairs, err := r.List(prefix)
+		objects = make([]T, len(pairs))
+		for i := 0; i < len(pairs) && err == nil; i++ {
+			objects[i], err = decode[T](pairs[i])
+		}
+		return err
+	})
+	return objects, err
+}
+
+func decode[T any](pair meta.Pair) (object T, err error) {
+	if err := json.Unmarshal(pair.Value, &object); err != nil {
+		return object, fault.New(fault.Corrupt, "the catalog's entry %s is damaged: %v", pair.Key, err)
+	}
+	return object, nil
+}

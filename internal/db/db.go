@@ -1,0 +1,178 @@
+// Package db is the one facade that every door calls. It holds the logic of workspaces, collections, writes and
+// queries; a door only translates its protocol.
+//
+// Everything is done through a [Session], so that what a caller may do is decided in one place. A [DB] and its
+// sessions are safe for concurrent use.
+package db
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/basalt-db/basalt/internal/auth"
+	"github.com/basalt-db/basalt/internal/bucket"
+	"github.com/basalt-db/basalt/internal/catalog"
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/meta"
+	"github.com/basalt-db/basalt/internal/plan"
+)
+
+// Options says where a database lives and how it runs.
+type Options struct {
+	Dir    string       // Made if it is missing.
+	Logger *slog.Logger // Nil discards.
+	Manual bool         // No sealing or merging but by [Session.Seal] and [Session.Merge].
+}
+
+// Name is the full name of a collection.
+type Name = plan.CollectionName
+
+// DefaultWorkspace is the workspace that always exists.
+const DefaultWorkspace = catalog.DefaultWorkspace
+
+var errClosed = fault.New(fault.Unavailable, "the database is shutting down")
+
+// DB is an open database.
+type DB struct {
+	opts    Options
+	meta    meta.Store
+	bucket  bucket.Bucket
+	catalog *catalog.Catalog
+	keys    *auth.Keys
+	planner *plan.Planner
+	admin   Session
+
+	opened atomic.Uint64  // Counts the collections ever opened.
+	purges sync.WaitGroup // Deleted collections that wait for their last user.
+
+	ddl sync.Mutex // Keeps the catalog and collections in step. Taken before mu.
+
+	mu          sync.RWMutex
+	collections map[Name]*collection // Nil once closed. Changed under both locks.
+}
+
+// Session is a caller's access to the database.
+type Session struct {
+	db   *DB
+	user string
+}
+
+// Open opens the database in a folder, and finishes any delete that a crash interrupted. One process at a time may
+// have a folder open.
+func Open(ctx context.Context, opts Options) (*DB, error) {
+	if opts.Logger == nil {
+		opts.Logger = slog.New(slog.DiscardHandler)
+	}
+	if err := os.MkdirAll(opts.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	store, err := meta.Open(filepath.Join(opts.Dir, "meta.db"))
+	if err != nil {
+		return nil, err
+	}
+	d := &DB{opts: opts, meta: store, planner: plan.NewPlanner(), collections: map[Name]*collection{}}
+	d.admin = Session{db: d, user: auth.Admin}
+	if err := d.recover(ctx); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *DB) recover(ctx context.Context) (err error) {
+	if d.bucket, err = bucket.OpenFolder(filepath.Join(d.opts.Dir, "bucket")); err != nil {
+		return err
+	}
+	if d.keys, err = auth.Open(ctx, d.meta); err != nil {
+		return err
+	}
+	if d.catalog, err = catalog.Open(ctx, d.meta); err != nil {
+		return err
+	}
+	dropped, err := d.catalog.Dropped(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range dropped {
+		if err := d.purge(ctx, id); err != nil {
+			return fmt.Errorf("removing the files of a deleted collection: %w", err)
+		}
+	}
+	if err := d.catalog.Forget(ctx, dropped); err != nil {
+		return err
+	}
+	entries, err := d.catalog.Collections(ctx)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, entry := range entries {
+		group.Go(func() error {
+			// One damaged collection must not keep the others offline, nor become impossible to delete.
+			c := d.openCollection(ctx, entry)
+			if c.broken != nil {
+				d.opts.Logger.Error("a collection is offline", "error", c.broken)
+			}
+			d.publish(c)
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}
+
+// Close stops running loads, waits for other running calls, and closes the files. Later calls fail.
+func (d *DB) Close() error {
+	d.ddl.Lock()
+	defer d.ddl.Unlock()
+	d.mu.Lock()
+	open := d.collections
+	d.collections = nil
+	d.mu.Unlock()
+	if open == nil {
+		return nil
+	}
+	for _, c := range open {
+		c.retire(errClosed)
+	}
+	var errs []error
+	for _, c := range open {
+		errs = append(errs, c.close())
+	}
+	d.purges.Wait()
+	return errors.Join(append(errs, d.meta.Close())...)
+}
+
+// Keys returns the database's credentials, for the process that owns it.
+func (d *DB) Keys() *auth.Keys { return d.keys }
+
+// Admin returns a session that may do anything, for the process that owns the database.
+func (d *DB) Admin() *Session { return &d.admin }
+
+// Authenticate returns the session of an API key.
+func (d *DB) Authenticate(key string) (*Session, error) {
+	if !d.keys.IsAdmin(key) {
+		return nil, fault.New(fault.Unauthenticated, "the API key is not valid")
+	}
+	return &d.admin, nil
+}
+
+// Jobs counts the seals and merges that are running or due.
+func (d *DB) Jobs() int {
+	jobs := 0
+	for _, c := range d.acquireAll("") {
+		if c.broken == nil {
+			jobs += c.shard.Jobs()
+		}
+		c.release()
+	}
+	return jobs
+}

@@ -1,0 +1,167 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"github.com/basalt-db/basalt/internal/catalog"
+	"github.com/basalt-db/basalt/internal/store/shard"
+	"github.com/basalt-db/basalt/internal/wal"
+)
+
+// collection is an open collection. Its users are counted, so that deleting it frees the name at once and the files
+// only when the last query or write has let go.
+type collection struct {
+	entry  catalog.Collection
+	label  string // "workspace.name".
+	serial uint64 // Tells it from an earlier collection of the same name.
+	log    wal.Log
+	shard  *shard.Shard
+	broken error // Why it could not be opened; then log and shard are nil.
+
+	users   atomic.Int64    // Being listed in the DB counts as one.
+	idle    chan struct{}   // Closed when users reaches zero.
+	listed  context.Context // Ends, with the reason as its cause, when the DB stops listing it.
+	dismiss context.CancelCauseFunc
+}
+
+func (d *DB) logDir(id string) string { return filepath.Join(d.opts.Dir, "log", id) }
+
+func bucketPrefix(id string) string { return id + "/" }
+
+func (d *DB) openCollection(ctx context.Context, entry catalog.Collection) *collection {
+	c := &collection{
+		entry:  entry,
+		label:  entry.Workspace + "." + entry.Name,
+		serial: d.opened.Add(1),
+		idle:   make(chan struct{}),
+	}
+	c.users.Store(1)
+	c.listed, c.dismiss = context.WithCancelCause(context.Background())
+	if err := d.openShard(ctx, c); err != nil {
+		c.broken = fmt.Errorf("collection %s could not be opened: %w", c.label, err)
+	}
+	return c
+}
+
+func (d *DB) openShard(ctx context.Context, c *collection) error {
+	log, err := wal.Open(d.logDir(c.entry.ID))
+	if err != nil {
+		return err
+	}
+	c.shard, err = shard.Open(ctx, shard.Options{
+		Log:    log,
+		Bucket: d.bucket,
+		Prefix: bucketPrefix(c.entry.ID),
+		Logger: d.opts.Logger.With("collection", c.label),
+		Manual: d.opts.Manual,
+	})
+	if err != nil {
+		return errors.Join(err, log.Close())
+	}
+	c.log = log
+	return nil
+}
+
+func (d *DB) publish(c *collection) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.collections[Name{Workspace: c.entry.Workspace, Name: c.entry.Name}] = c
+}
+
+// acquireAny returns a collection, even a broken one, that the caller must release.
+func (d *DB) acquireAny(name Name) (*collection, error) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	c := d.collections[name]
+	switch {
+	case d.collections == nil:
+		return nil, errClosed
+	case c == nil:
+		return nil, catalog.NoCollection(name.Workspace, name.Name)
+	}
+	c.users.Add(1)
+	return c, nil
+}
+
+// acquire returns a working collection that the caller must release.
+func (d *DB) acquire(name Name) (*collection, error) {
+	c, err := d.acquireAny(name)
+	if err == nil && c.broken != nil {
+		c.release()
+		return nil, c.broken
+	}
+	return c, err
+}
+
+// acquireAll returns the collections of one workspace, or of all for "", by name. The caller must release each.
+func (d *DB) acquireAll(workspace string) []*collection {
+	var all []*collection
+	d.mu.RLock()
+	for name, c := range d.collections {
+		if workspace == "" || workspace == name.Workspace {
+			c.users.Add(1)
+			all = append(all, c)
+		}
+	}
+	d.mu.RUnlock()
+	slices.SortFunc(all, func(a, b *collection) int { return cmp.Compare(a.label, b.label) })
+	return all
+}
+
+func (c *collection) release() {
+	if c.users.Add(-1) == 0 {
+		close(c.idle)
+	}
+}
+
+// retire gives up the DB's own use of a collection that it no longer lists.
+func (c *collection) retire(reason error) {
+	c.dismiss(reason)
+	c.release()
+}
+
+// close waits for the last user of a retired collection and closes its files.
+func (c *collection) close() error {
+	<-c.idle
+	if c.broken != nil {
+		return nil
+	}
+	return errors.Join(c.shard.Close(), c.log.Close())
+}
+
+// discard removes a retired collection that the catalog has dropped: now if it is idle, else once it is. Removals
+// are not synced, so the catalog remembers the collection until the next start has looked for its files again.
+func (d *DB) discard(ctx context.Context, c *collection) {
+	remove := func() {
+		if err := errors.Join(c.close(), d.purge(context.WithoutCancel(ctx), c.entry.ID)); err != nil {
+			d.opts.Logger.Error("removing a deleted collection", "collection", c.label, "error", err)
+		}
+	}
+	select {
+	case <-c.idle:
+		remove()
+	default:
+		d.purges.Go(remove)
+	}
+}
+
+// purge removes the files of a dropped collection.
+func (d *DB) purge(ctx context.Context, id string) error {
+	names, err := d.bucket.List(ctx, bucketPrefix(id))
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := d.bucket.Delete(ctx, name); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(d.logDir(id))
+}
