@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/basalt-db/basalt/bench/internal/suite"
+)
+
+// restClient speaks to Basalt over one kept-alive connection, on the caller's goroutine as pgx
+// does. http.Client would add two goroutine hand-offs to queries that take microseconds.
+type restClient struct {
+	address, key string
+	conn         net.Conn // Nil until it is needed.
+	reader       *bufio.Reader
+}
+
+// Query leaves encoding the request and decoding the reply out of the time.
+func (c *restClient) Query(ctx context.Context, sql string, params suite.Params) ([]Row, time.Duration, error) {
+	list := []map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		list = append(list, map[string]any{"name": name, "value": params[name]})
+	}
+	request, err := json.Marshal(map[string]any{"sql": map[string]any{"query": sql, "parameters": list}})
+	if err != nil {
+		return nil, 0, err
+	}
+	body, elapsed, err := c.call(ctx, http.MethodPost, "/v1/orgs/self/queries", request)
+	if err != nil {
+		return nil, 0, err
+	}
+	var reply struct {
+		Results json.RawMessage
+		Errors  []struct{ Message string } `json:"query_errors"`
+	}
+	if err := json.Unmarshal(body, &reply); err != nil {
+		return nil, 0, fmt.Errorf("decoding reply %.200q: %w", body, err)
+	}
+	if len(reply.Errors) > 0 {
+		return nil, 0, errors.New(reply.Errors[0].Message)
+	}
+	rows, err := decodeRows(reply.Results)
+	return rows, elapsed, err
+}
+
+// call returns the body of a 200 reply, and the time from the first byte sent to the last byte read.
+func (c *restClient) call(ctx context.Context, method, path string, body []byte) ([]byte, time.Duration, error) {
+	request, err := http.NewRequest(method, "http://"+c.address+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, 0, err
+	}
+	request.Header.Set("Authorization", "ApiKey "+c.key)
+	request.Header.Set("Content-Type", "application/json")
+	var wire bytes.Buffer
+	if err := errors.Join(ctx.Err(), request.Write(&wire)); err != nil {
+		return nil, 0, err
+	}
+	if c.conn == nil {
+		if c.conn, err = net.Dial("tcp", c.address); err != nil {
+			return nil, 0, err
+		}
+		c.reader = bufio.NewReaderSize(c.conn, 64<<10)
+	}
+	conn := c.conn
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	start := time.Now()
+	response, reply, err := c.exchange(wire.Bytes())
+	elapsed := time.Since(start)
+	if err != nil || response.Close {
+		c.hangUp()
+	}
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, reply)
+	}
+	return reply, elapsed, err
+}
+
+func (c *restClient) exchange(request []byte) (*http.Response, []byte, error) {
+	if _, err := c.conn.Write(request); err != nil {
+		return nil, nil, err
+	}
+	response, err := http.ReadResponse(c.reader, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	body, err := io.ReadAll(response.Body)
+	return response, body, errors.Join(err, response.Body.Close())
+}
+
+func (c *restClient) hangUp() {
+	if c.conn != nil {
+		_ = c.conn.Close() // No request is under way.
+		c.conn = nil
+	}
+}

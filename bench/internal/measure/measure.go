@@ -1,0 +1,164 @@
+// Package measure runs a suite on one engine, and checks the answers of several against each other.
+package measure
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"github.com/basalt-db/basalt/bench/internal/engine"
+	"github.com/basalt-db/basalt/bench/internal/suite"
+)
+
+// A query stops short of its last parameter set when its budget is spent.
+const (
+	warmupBudget = 500 * time.Millisecond
+	timedBudget  = 1500 * time.Millisecond
+	minTimedRuns = 3
+)
+
+// Options says where and how to run.
+type Options struct {
+	engine.Config
+	Dir   string // Each engine's database is in Dir/suite key/engine.
+	Reuse bool   // Take a peer's database from an earlier run, if it was set up the same way.
+}
+
+// Result is what one engine did.
+type Result struct {
+	Engine  suite.Engine
+	Version string
+	Load    engine.Load
+	Reused  bool             // Load is from an earlier run.
+	Runs    map[string][]Run // By query name. Run i had the query's timed parameter set i.
+	Failed  []error          // The queries that returned an error; they have no runs.
+}
+
+// Run is one execution of a query.
+type Run struct {
+	Time time.Duration
+	Rows []engine.Row
+}
+
+// Suite starts the engine, loads it, runs the queries that it has a text for, and stops it.
+func Suite(ctx context.Context, s *suite.Suite, name suite.Engine, options Options) (result Result, err error) {
+	result = Result{Engine: name, Runs: map[string][]Run{}}
+	dir := filepath.Join(options.Dir, s.Key, string(name))
+	setup := s.Setup[name]
+	// The record's name changes with the set-up, so that a database made otherwise is not reused.
+	record := filepath.Join(dir, fmt.Sprintf("load-%.6x.json", sha256.Sum256(fmt.Append(nil, setup.Load, setup.Tidy))))
+	if options.Reuse && name != suite.Basalt {
+		saved, err := os.ReadFile(record)
+		result.Reused = err == nil && json.Unmarshal(saved, &result.Load) == nil
+	}
+	if !result.Reused {
+		if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
+			return result, err
+		}
+	}
+
+	e, err := engine.Start(ctx, name, options.Config, dir)
+	if err != nil {
+		return result, fmt.Errorf("starting: %w", err)
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	if result.Version, err = e.Version(ctx); err != nil {
+		return result, err
+	}
+	if !result.Reused {
+		log.Printf("%s: loading %d documents", name, s.Docs)
+		if result.Load, err = load(ctx, e, s, record); err != nil {
+			return result, fmt.Errorf("loading: %w", err)
+		}
+	}
+	log.Printf("%s: querying", name)
+	for _, sql := range setup.Warm {
+		if _, _, err := e.Query(ctx, sql, nil); err != nil {
+			return result, fmt.Errorf("%s: %w", sql, err)
+		}
+	}
+	for _, q := range s.Queries {
+		sql, ok := q.SQL[name]
+		if !ok {
+			continue
+		}
+		runs, err := query(ctx, e, sql, q)
+		if ctx.Err() != nil {
+			return result, ctx.Err()
+		}
+		if err != nil {
+			result.Failed = append(result.Failed, fmt.Errorf("%s on %s: %w", q.Name, name, err))
+			continue
+		}
+		result.Runs[q.Name] = runs
+	}
+	return result, nil
+}
+
+// load loads the suite, checks that every document arrived, and saves the cost in the file record.
+func load(ctx context.Context, e engine.Engine, s *suite.Suite, record string) (engine.Load, error) {
+	// Every engine finds the file in the page cache, whichever goes first.
+	if err := readThrough(s.File); err != nil {
+		return engine.Load{}, err
+	}
+	cost, err := e.Load(ctx, s)
+	if err != nil {
+		return cost, err
+	}
+	count, _, err := e.Query(ctx, "SELECT COUNT(*) AS n FROM "+s.Table, nil)
+	if err != nil {
+		return cost, err
+	}
+	if err := compareRows(count, []engine.Row{{"n": int64(s.Docs)}}); err != nil {
+		return cost, fmt.Errorf("documents loaded, against those in the file: %w", err)
+	}
+	saved, err := json.Marshal(cost)
+	if err != nil {
+		return cost, err
+	}
+	return cost, os.WriteFile(record, saved, 0o644)
+}
+
+func readThrough(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, file)
+	return errors.Join(err, file.Close())
+}
+
+func query(ctx context.Context, e engine.Engine, sql string, q suite.Query) ([]Run, error) {
+	// The benchmark's own garbage is collected between queries, not during them.
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	if _, err := repeat(ctx, e, sql, q.Warmup, 1, warmupBudget); err != nil {
+		return nil, err
+	}
+	return repeat(ctx, e, sql, q.Timed, minTimedRuns, timedBudget)
+}
+
+func repeat(ctx context.Context, e engine.Engine, sql string, sets []suite.Params, atLeast int, budget time.Duration) ([]Run, error) {
+	var runs []Run
+	for _, params := range sets {
+		if len(runs) >= atLeast && budget <= 0 {
+			break
+		}
+		rows, elapsed, err := e.Query(ctx, sql, params)
+		if err != nil {
+			return nil, fmt.Errorf("with %v: %w", params, err)
+		}
+		runs = append(runs, Run{Time: elapsed, Rows: rows})
+		budget -= elapsed
+	}
+	return runs, nil
+}

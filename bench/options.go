@@ -1,0 +1,85 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/basalt-db/basalt/bench/internal/measure"
+	"github.com/basalt-db/basalt/bench/internal/suite"
+)
+
+const allEngines = "basalt,clickhouse,duckdb,postgres"
+
+type options struct {
+	measure.Options
+	docs         int
+	seed         uint64
+	engines      []suite.Engine
+	queries      *regexp.Regexp
+	growth       bool
+	generateOnly bool
+}
+
+func parseOptions(args []string) (o options, err error) {
+	// Not under the home folder, where PostgreSQL could not reach it when started by root.
+	cache := fmt.Sprintf("/var/tmp/basalt-bench-%d", os.Geteuid())
+
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	engines := flags.String("engines", allEngines, "the engines to run, in order")
+	queries := flags.String("queries", "", "run only the queries whose names match this `regexp`")
+	flags.IntVar(&o.docs, "docs", 5_000_000, "number of documents")
+	flags.Uint64Var(&o.seed, "seed", 1, "seed of the data and of the parameters")
+	flags.StringVar(&o.Cache, "cache", cache, "`folder` that the peers are installed in")
+	flags.StringVar(&o.Dir, "dir", "", "`folder` for the generated file and the databases (default: data in the cache)")
+	flags.StringVar(&o.Basalt, "basalt", "", "`path` of the basalt binary (default: build the parent folder)")
+	flags.BoolVar(&o.Reuse, "reuse", false, "use the peers' databases from an earlier run")
+	flags.BoolVar(&o.growth, "growth", false, "time Basalt's needles at a fifth of the size and at full size")
+	flags.BoolVar(&o.generateOnly, "generate-only", false, "generate the file and print its path")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if flags.NArg() > 0 {
+		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if o.queries, err = regexp.Compile(*queries); err != nil {
+		return o, fmt.Errorf("--queries: %w", err)
+	}
+	for name := range strings.SplitSeq(*engines, ",") {
+		if !slices.Contains(strings.Split(allEngines, ","), name) || slices.Contains(o.engines, suite.Engine(name)) {
+			return o, fmt.Errorf("--engines: %q is unknown or repeated; choose from %s", name, allEngines)
+		}
+		o.engines = append(o.engines, suite.Engine(name))
+	}
+	if o.Dir == "" {
+		o.Dir = filepath.Join(o.Cache, "data")
+	}
+	for _, path := range []*string{&o.Cache, &o.Dir, &o.Basalt} {
+		if *path != "" {
+			if *path, err = filepath.Abs(*path); err != nil {
+				return o, err
+			}
+		}
+	}
+	return o, nil
+}
+
+// ownFolder makes dir, and refuses one that another user owns: programs are run from it.
+func ownFolder(dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return err
+	}
+	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("%s belongs to another user; choose another --cache", dir)
+	}
+	return nil
+}
