@@ -35,6 +35,11 @@ var selective = []template{
 		name: "needle_session", class: suite.Selective, needle: true,
 		sql: `SELECT e.ts AS ts, e.kind AS kind, e.url AS url FROM events e
 			WHERE e.session_id = :session ORDER BY ts, kind, url LIMIT 50`,
+		peers: dialects{
+			// Without the fence, DuckDB scans instead of using its index when there is a LIMIT.
+			suite.DuckDB: `WITH e AS MATERIALIZED (SELECT ts, kind, url FROM events WHERE session_id = :session)
+				SELECT * FROM e ORDER BY ts, kind, url LIMIT 50`,
+		},
 		params: func(d document) suite.Params { return suite.Params{"session": d.Session} },
 	},
 	{
@@ -99,6 +104,10 @@ var selective = []template{
 		name: "user_latest_20", class: suite.Selective, needle: true,
 		sql: `SELECT e.ts AS ts, e.kind AS kind, e.amount AS amount FROM events e
 			WHERE e.user_id = :user_id ORDER BY ts DESC, kind, amount LIMIT 20`,
+		peers: dialects{
+			suite.DuckDB: `WITH e AS MATERIALIZED (SELECT ts, kind, amount FROM events WHERE user_id = :user_id)
+				SELECT * FROM e ORDER BY ts DESC, kind, amount LIMIT 20`,
+		},
 		params: byUser,
 	},
 }

@@ -18,7 +18,7 @@ var setup = map[suite.Engine]suite.Setup{
 				INDEX by_session session_id TYPE bloom_filter(0.001) GRANULARITY 1,
 				INDEX by_user user_id TYPE bloom_filter(0.001) GRANULARITY 1,
 				INDEX by_url url TYPE bloom_filter(0.001) GRANULARITY 1,
-				INDEX by_sku items.sku TYPE bloom_filter(0.001) GRANULARITY 1,
+				INDEX by_sku items.sku TYPE text(tokenizer = array),
 				PROJECTION by_time (SELECT ts, amount ORDER BY ts),
 				PROJECTION by_size (SELECT size, duration ORDER BY size),
 				PROJECTION by_place (SELECT city, status, os, kind, duration ORDER BY city, status, os, kind)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
@@ -60,10 +61,14 @@ func Suite(ctx context.Context, s *suite.Suite, name suite.Engine, options Optio
 		saved, err := os.ReadFile(record)
 		result.Reused = err == nil && json.Unmarshal(saved, &result.Load) == nil
 	}
-	if !result.Reused {
-		if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
-			return result, err
-		}
+	// Every engine finds what it reads in the page cache, whichever goes first.
+	if result.Reused {
+		err = readThrough(dir)
+	} else {
+		err = errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755), readThrough(s.File))
+	}
+	if err != nil {
+		return result, err
 	}
 
 	e, err := engine.Start(ctx, name, options.Config, dir)
@@ -106,10 +111,6 @@ func Suite(ctx context.Context, s *suite.Suite, name suite.Engine, options Optio
 
 // load loads the suite, checks that every document arrived, and saves the cost in the file record.
 func load(ctx context.Context, e engine.Engine, s *suite.Suite, record string) (engine.Load, error) {
-	// Every engine finds the file in the page cache, whichever goes first.
-	if err := readThrough(s.File); err != nil {
-		return engine.Load{}, err
-	}
 	cost, err := e.Load(ctx, s)
 	if err != nil {
 		return cost, err
@@ -128,13 +129,19 @@ func load(ctx context.Context, e engine.Engine, s *suite.Suite, record string) (
 	return cost, os.WriteFile(record, saved, 0o644)
 }
 
-func readThrough(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(io.Discard, file)
-	return errors.Join(err, file.Close())
+// readThrough reads a file, or every file in a folder.
+func readThrough(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, file)
+		return errors.Join(err, file.Close())
+	})
 }
 
 func query(ctx context.Context, e engine.Engine, sql string, q suite.Query) ([]Run, error) {

@@ -50,7 +50,7 @@ func (c column) format(i int) string {
 	}
 	v, decimals := c.values[i], 0
 	if c.unit != "" && v > 0 {
-		decimals = max(0, 2-int(math.Floor(math.Log10(v))))
+		decimals = max(0, 2-int(math.Floor(math.Log10(v*1.0005)))) // 9.996 rounds to 10.0.
 	}
 	return fmt.Sprintf("%.*f%s", decimals, v, c.unit)
 }

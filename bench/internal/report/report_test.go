@@ -1,0 +1,51 @@
+package report
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/basalt-db/basalt/bench/internal/engine"
+	"github.com/basalt-db/basalt/bench/internal/measure"
+	"github.com/basalt-db/basalt/bench/internal/suite"
+)
+
+var twoQueries = &suite.Suite{Docs: 1000, Queries: []suite.Query{
+	{Name: "a", Class: suite.Selective}, {Name: "b", Class: suite.Selective},
+}}
+
+func result(name suite.Engine, a, b, load time.Duration) measure.Result {
+	return measure.Result{
+		Engine: name,
+		Load:   engine.Load{Time: load * time.Second, Bytes: int64(load) * 1e6},
+		Runs:   map[string][]measure.Run{"a": {{Time: a * time.Millisecond}}, "b": {{Time: b * time.Millisecond}}},
+	}
+}
+
+func wantLines(t *testing.T, report string, lines ...string) {
+	t.Helper()
+	for _, line := range lines {
+		if !strings.Contains(strings.Join(strings.Fields(report), " "), line) {
+			t.Errorf("no %q in:\n%s", line, report)
+		}
+	}
+}
+
+func TestComparison(t *testing.T) {
+	results := []measure.Result{result(suite.Basalt, 1, 4, 1), result(suite.ClickHouse, 2, 50, 2), result(suite.DuckDB, 8, 32, 4)}
+	results[2].Reused = true
+	wantLines(t, Comparison(twoQueries, results),
+		"| a | 1.00 ms | 2.00 ms | 8.00 ms | 2.00× | 1 |",
+		"| **Geometric mean** | 2.00 ms | 10.0 ms | 16.0 ms | 4.00× | |",
+		"| DuckDB | 4.00 s | 250 | 4.00× | 4.00 MB | 0.250× |",
+		"DuckDB's load figures are from an earlier run.")
+
+	delete(results[0].Runs, "b")
+	wantLines(t, Comparison(twoQueries, results), "| **Geometric mean** | | 10.0 ms | 16.0 ms | | |")
+}
+
+func TestGrowth(t *testing.T) {
+	wantLines(t, Growth(twoQueries, twoQueries, result(suite.Basalt, 2, 2, 1), result(suite.Basalt, 2, 8, 1)),
+		"| b | 2.00 ms | 8.00 ms | 4.00× |",
+		"| **Geometric mean** | 2.00 ms | 4.00 ms | 2.00× |")
+}
