@@ -10,6 +10,8 @@
 // A bitmap is a []uint64 with bit i in word i/64.
 package kernel
 
+//go:generate go run -C gen . -out ../vector_amd64.s -stubs ../vector_amd64.go -pkg kernel
+
 import (
 	"os"
 	"slices"
@@ -56,3 +58,15 @@ func Use(l Level) (restore func()) {
 	level = l
 	return func() { level = previous }
 }
+
+// split returns the level at which to handle the first n of count values, a multiple of group, which is a power of
+// two. Go handles the rest. If there is nothing for assembly to do, it returns Portable and zero.
+func split(count, group int) (_ Level, n int) {
+	if count < group || level == Portable {
+		return Portable, 0
+	}
+	return level, count &^ (group - 1)
+}
+
+// prefix returns s[:n], but panics if that reaches past the length of s into its capacity.
+func prefix[T any](s []T, n int) []T { return s[:len(s):len(s)][:n] }

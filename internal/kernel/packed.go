@@ -2,7 +2,9 @@ package kernel
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
+	"unsafe"
 )
 
 // Padding is the number of bytes that follow the last value of a packed array, so that readers can use wide loads.
@@ -10,6 +12,11 @@ import (
 // In a packed array value i occupies bits [i*width, (i+1)*width), little-endian. The width is 0 to 56, or 64: the
 // widths at which one 8-byte load holds any value.
 const Padding = 64
+
+// maxValues keeps the position of any bit from overflowing.
+const maxValues = math.MaxInt >> 8
+
+const outside = "kernel: values outside a packed array"
 
 // PackedSize returns the bytes that n values of the given width take, padding included.
 func PackedSize(n int, width uint) int { return (n*int(width)+7)/8 + Padding }
@@ -19,18 +26,20 @@ func Pack[T uint32 | uint64](dst []byte, codes []T, width uint) []byte {
 	size := PackedSize(len(codes), width)
 	dst = slices.Grow(dst, size)
 	out := dst[len(dst) : len(dst)+size]
-	clear(out[size-Padding:])
 	mask := uint64(1)<<width - 1
 	var pending uint64
-	var at, held uint
+	var held uint
 	for _, code := range codes {
-		pending |= uint64(code) & mask << (held & 63)
-		binary.LittleEndian.PutUint64(out[at:at+8], pending)
-		held += width
-		at += held / 8
-		pending >>= held &^ 7
-		held %= 8
+		value := uint64(code) & mask
+		pending |= value << (held & 63)
+		if held += width; held >= 64 {
+			binary.LittleEndian.PutUint64(out, pending)
+			out, held = out[8:], held-64
+			pending = value >> (width - held)
+		}
 	}
+	clear(out)
+	binary.LittleEndian.PutUint64(out, pending)
 	return dst[:len(dst)+size]
 }
 
@@ -40,30 +49,112 @@ func At(src []byte, i int, width uint) uint64 {
 	return binary.LittleEndian.Uint64(src[bit/8:]) >> (bit % 8) & (1<<width - 1)
 }
 
+// loadBits returns at least 57 bits of src from the given one on. The caller has checked that 8 bytes are there.
+func loadBits(src []byte, bit uint) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(src)), bit/8))[:]) >> (bit % 8)
+}
+
+// locate checks that src holds count values from first on, and their padding. It returns src from the byte where
+// they start, and the bit in that byte.
+func locate(src []byte, first, count int, width, maxWidth uint) (_ []byte, bit uint) {
+	if width > maxWidth || uint(first) > maxValues || PackedSize(first+count, width) > len(src) {
+		panic(outside)
+	}
+	bit = uint(first) * width
+	return src[bit/8:], bit % 8
+}
+
 // Unpack32 fills dst with the values of a packed array from first on. The width is at most 32.
 func Unpack32(dst []uint32, src []byte, first int, width uint) {
+	src, bit := locate(src, first, len(dst), width, 32)
+	l, n := split(len(dst), 16)
+	switch l {
+	case AVX512:
+		unpack32AVX512(dst[:n], src, bit, width)
+	case AVX2:
+		unpack32AVX2(dst[:n], src, bit, width)
+	}
+	dst, bit = dst[n:], bit+uint(n)*width
+	mask := uint64(1)<<width - 1
 	for i := range dst {
-		dst[i] = uint32(At(src, first+i, width))
+		dst[i] = uint32(loadBits(src, bit) & mask)
+		bit += width
 	}
 }
 
 // Unpack64 sets dst[i] to base + step*(value first+i of a packed array), wrapping on overflow.
 func Unpack64(dst []int64, src []byte, first int, width uint, base, step int64) {
-	for i := range dst {
-		dst[i] = base + step*int64(At(src, first+i, width))
+	src, bit := locate(src, first, len(dst), width, 64)
+	l, n := split(len(dst), 16)
+	switch l {
+	case AVX512:
+		unpack64AVX512(dst[:n], src, bit, width, base, step)
+	case AVX2:
+		unpack64AVX2(dst[:n], src, bit, width, base, step)
 	}
+	dst, bit = dst[n:], bit+uint(n)*width
+	mask := uint64(1)<<width - 1
+	for i := range dst {
+		dst[i] = base + step*int64(loadBits(src, bit)&mask)
+		bit += width
+	}
+}
+
+// lastRow returns the highest row whose load stays inside src.
+func lastRow(src []byte, width uint) uint {
+	if len(src) < Padding {
+		panic(outside)
+	}
+	if width == 0 {
+		return math.MaxUint32
+	}
+	return min(uint(len(src)-8)*8/width, math.MaxUint32)
 }
 
 // Gather32 sets dst[i] to value at[i] of a packed array, for every i in at. The width is at most 32. dst may be at.
 func Gather32(dst []uint32, src []byte, at []uint32, width uint) {
+	dst = prefix(dst, len(at))
+	if len(at) == 0 {
+		return
+	}
+	last := lastRow(src, width)
+	l, n := split(len(at), 8)
+	switch l {
+	case AVX512:
+		n = gather32AVX512(dst, src, at[:n], last, width)
+	case AVX2:
+		n = gather32AVX2(dst, src, at[:n], last, width)
+	}
+	dst, at = dst[n:], at[n:]
+	mask := uint64(1)<<width - 1
 	for i, row := range at {
-		dst[i] = uint32(At(src, int(row), width))
+		if uint(row) > last {
+			panic(outside)
+		}
+		dst[i] = uint32(loadBits(src, uint(row)*width) & mask)
 	}
 }
 
 // Gather64 sets dst[i] to base + step*(value at[i] of a packed array), for every i in at, wrapping on overflow.
 func Gather64(dst []int64, src []byte, at []uint32, width uint, base, step int64) {
+	dst = prefix(dst, len(at))
+	if len(at) == 0 {
+		return
+	}
+	last := lastRow(src, width)
+	l, n := split(len(at), 8)
+	switch l {
+	case AVX512:
+		n = gather64AVX512(dst, src, at[:n], last, width, base, step)
+	case AVX2:
+		n = gather64AVX2(dst, src, at[:n], last, width, base, step)
+	}
+	dst, at = dst[n:], at[n:]
+	mask := uint64(1)<<width - 1
 	for i, row := range at {
-		dst[i] = base + step*int64(At(src, int(row), width))
+		if uint(row) > last {
+			panic(outside)
+		}
+		dst[i] = base + step*int64(loadBits(src, uint(row)*width)&mask)
 	}
 }

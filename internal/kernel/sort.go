@@ -25,7 +25,7 @@ type SortScratch struct {
 // It is a radix sort from the most significant digit. Each bucket picks its next digit from the bits that vary
 // inside it, so constant bits cost nothing and every pass after the first runs in cache.
 func SortPairs(keys []uint64, rows []uint32, scratch *SortScratch) {
-	rows = rows[:len(keys)]
+	rows = prefix(rows, len(keys))
 	if len(keys) <= insertionPairs {
 		insertPairs(keys, rows)
 		return

@@ -13,6 +13,7 @@ const (
 	MaxSymbol = 8
 
 	expandBlock = 2048 // The codes expanded between two passes over the ends.
+	wideMinimum = 64   // Fewer codes do not repay transposing the symbols.
 )
 
 // Symbols maps one-byte codes to short strings. In the zero value every code stands for nothing.
@@ -57,36 +58,44 @@ func (s *Symbols) ExpandRun(dst, codes []byte, ends []uint32) []byte {
 		return dst
 	}
 	codes = codes[:min(len(codes), int(ends[len(ends)-1]))]
-	dst, ends = s.expandRunGo(dst, codes, ends)
+	var wide *wideExpander
+	if level == AVX512 && len(codes) >= wideMinimum {
+		wide = new(wideExpander)
+		wide.load(s)
+	}
+	for start := 0; start < len(codes); {
+		block := codes[start:min(start+expandBlock, len(codes))]
+		dst = slices.Grow(dst, MaxSymbol*((len(block)+63)&^63))
+		var read int
+		if wide != nil {
+			dst, ends, read = wide.expand(dst, block, ends, start)
+		} else {
+			dst, ends, read = s.expandGo(dst, block, ends, start)
+		}
+		if read == 0 {
+			break
+		}
+		start += read
+	}
 	for i := range ends {
 		ends[i] = uint32(len(dst))
 	}
 	return dst
 }
 
-// expandRunGo returns the result and the ends that it did not rewrite, all at or past the last code.
-func (s *Symbols) expandRunGo(dst, codes []byte, ends []uint32) ([]byte, []uint32) {
+// expandGo appends a block of codes, which is at start in its run, to dst, which has room for the longest symbols.
+// It rewrites the leading ends that fall before the block's end and returns the others. It leaves a final lone
+// escape unread.
+func (s *Symbols) expandGo(dst, block []byte, ends []uint32, start int) (_ []byte, _ []uint32, read int) {
 	var offsets [expandBlock]uint16
-	for start := 0; start < len(codes); {
-		block := codes[start:min(start+expandBlock, len(codes))]
-		dst = slices.Grow(dst, MaxSymbol*len(block))
-		read, written := s.expandBlockGo(dst[len(dst):cap(dst)], block, &offsets)
-		for len(ends) > 0 && ends[0]-uint32(start) < uint32(read) {
-			ends[0] = uint32(len(dst)) + uint32(offsets[ends[0]-uint32(start)])
-			ends = ends[1:]
-		}
-		dst = dst[:len(dst)+written]
-		if read == 0 {
-			break
-		}
-		start += read
+	read, written := s.copySymbols(unsafe.Pointer(unsafe.SliceData(dst[len(dst):])), block, &offsets)
+	for ; len(ends) > 0 && uint(ends[0])-uint(start) < uint(read); ends = ends[1:] {
+		ends[0] = uint32(len(dst)) + uint32(offsets[int(ends[0])-start])
 	}
-	return dst, ends
+	return dst[:len(dst)+written], ends, read
 }
 
-// expandBlockGo expands block into out, which has room for the longest symbols, leaving a final lone escape unread.
-func (s *Symbols) expandBlockGo(out, block []byte, offsets *[expandBlock]uint16) (read, written int) {
-	to := unsafe.Pointer(unsafe.SliceData(out))
+func (s *Symbols) copySymbols(to unsafe.Pointer, block []byte, offsets *[expandBlock]uint16) (read, written int) {
 	var i, n uint
 	for ; i < uint(len(block)); i++ {
 		code := block[i]
@@ -105,4 +114,25 @@ func (s *Symbols) expandBlockGo(out, block []byte, offsets *[expandBlock]uint16)
 		n++
 	}
 	return int(i), int(n)
+}
+
+// wideExpander expands 64 codes at a time with AVX-512. It lives on the stack for one run.
+type wideExpander struct {
+	planes  [(MaxSymbol+1)*256 + 63]byte // The symbols, transposed, from skip on.
+	skip    uintptr                      // Aligns the planes, for speed alone: the stack may move.
+	masks   [expandBlock]byte            // For each code, a bit for each byte that it wrote.
+	offsets [expandBlock / 8]uint32      // Where each group of 8 codes landed.
+}
+
+func (w *wideExpander) load(s *Symbols) {
+	w.skip = -uintptr(unsafe.Pointer(&w.planes)) % 64
+	splitPlanesAVX512(w.planes[w.skip:], &s.words, &s.lengths)
+}
+
+// expand is the twin of [Symbols.expandGo].
+func (w *wideExpander) expand(dst, block []byte, ends []uint32, start int) (_ []byte, _ []uint32, read int) {
+	written, lone := expandBlockAVX512(dst[len(dst):cap(dst)], block, w.planes[w.skip:], w.masks[:], w.offsets[:])
+	read = len(block) - lone
+	placed := placeEndsAVX512(ends, w.masks[:], w.offsets[:], start, read, len(dst))
+	return dst[:len(dst)+written], ends[placed:], read
 }
