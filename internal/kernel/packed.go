@@ -13,10 +13,12 @@ import (
 // widths at which one 8-byte load holds any value.
 const Padding = 64
 
-// maxValues keeps the position of any bit from overflowing.
-const maxValues = math.MaxInt >> 8
+const (
+	maxUnaligned = 56               // The whole bytes' worth of bits that 8 bytes hold wherever in the first byte they start.
+	maxValues    = math.MaxInt >> 8 // Keeps the position of any bit from overflowing.
 
-const outside = "kernel: values outside a packed array"
+	outside = "kernel: values outside a packed array"
+)
 
 // PackedSize returns the bytes that n values of the given width take, padding included.
 func PackedSize(n int, width uint) int { return (n*int(width)+7)/8 + Padding }
@@ -24,23 +26,44 @@ func PackedSize(n int, width uint) int { return (n*int(width)+7)/8 + Padding }
 // Pack appends the low width bits of each code to dst as a packed array, padding included.
 func Pack[T uint32 | uint64](dst []byte, codes []T, width uint) []byte {
 	size := PackedSize(len(codes), width)
-	dst = slices.Grow(dst, size)
-	out := dst[len(dst) : len(dst)+size]
+	dst = slices.Grow(dst, size)[:len(dst)+size]
+	out := dst[len(dst)-size:]
+	clear(out[size-Padding:])
+	if width == 64 {
+		for i, code := range codes {
+			binary.LittleEndian.PutUint64(out[8*i:], uint64(code))
+		}
+	} else {
+		packBits(bitWriter{to: unsafe.Pointer(&out[0])}, codes, width)
+	}
+	return dst
+}
+
+func packBits[T uint32 | uint64](w bitWriter, codes []T, width uint) {
 	mask := uint64(1)<<width - 1
-	var pending uint64
-	var held uint
-	for _, code := range codes {
-		value := uint64(code) & mask
-		pending |= value << (held & 63)
-		if held += width; held >= 64 {
-			binary.LittleEndian.PutUint64(out, pending)
-			out, held = out[8:], held-64
-			pending = value >> (width - held)
+	if 2*width <= maxUnaligned {
+		for ; len(codes) >= 2; codes = codes[2:] {
+			w = w.put(uint64(codes[0])&mask|uint64(codes[1])&mask<<(width&63), 2*width)
 		}
 	}
-	clear(out)
-	binary.LittleEndian.PutUint64(out, pending)
-	return dst[:len(dst)+size]
+	for _, code := range codes {
+		w = w.put(uint64(code)&mask, width)
+	}
+}
+
+// bitWriter appends bits to memory that has 8 bytes to spare. It is passed by value to stay in registers.
+type bitWriter struct {
+	to      unsafe.Pointer // The first byte that is not yet full.
+	pending uint64         // The bits of that byte.
+	held    uint           // How many they are.
+}
+
+// put appends at most maxUnaligned bits.
+func (w bitWriter) put(bits uint64, count uint) bitWriter {
+	w.pending |= bits << (w.held % 8)
+	binary.LittleEndian.PutUint64((*[8]byte)(w.to)[:], w.pending)
+	w.held += count
+	return bitWriter{unsafe.Add(w.to, w.held/8), w.pending >> (w.held & 0b111000), w.held % 8}
 }
 
 // At returns value i of a packed array.
@@ -51,7 +74,8 @@ func At(src []byte, i int, width uint) uint64 {
 
 // loadBits returns at least 57 bits of src from the given one on. The caller has checked that 8 bytes are there.
 func loadBits(src []byte, bit uint) uint64 {
-	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(src)), bit/8))[:]) >> (bit % 8)
+	from := (*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(src)), bit/8))
+	return binary.LittleEndian.Uint64(from[:]) >> (bit % 8)
 }
 
 // locate checks that src holds count values from first on, and their padding. It returns src from the byte where

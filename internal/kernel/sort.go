@@ -17,6 +17,7 @@ type SortScratch struct {
 	counts []uint32 // A stack of histograms, one for each level of recursion.
 
 	chunks []uint64    // The keys that SortStrings makes.
+	texts  []string    // The strings of one group, fetched first so that cache misses overlap.
 	groups []textGroup // What SortStrings has yet to sort.
 }
 

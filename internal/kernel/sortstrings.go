@@ -22,18 +22,24 @@ func SortStrings(order []uint32, text func(i uint32) string, scratch *SortScratc
 		return
 	}
 	scratch.chunks = resize(scratch.chunks, len(order))
+	scratch.texts = resize(scratch.texts, len(order))
+	defer clear(scratch.texts) // So that the scratch does not keep the strings alive.
 	groups := append(scratch.groups[:0], textGroup{end: len(order)})
 	for len(groups) > 0 {
 		group := groups[len(groups)-1]
 		groups = groups[:len(groups)-1]
 		ids := order[group.start:group.end]
-		depth, equal := sharedPrefix(ids, text, group.depth)
+		texts := scratch.texts[:len(ids)]
+		for i, id := range ids {
+			texts[i] = text(id)
+		}
+		depth, equal := sharedPrefix(texts, group.depth)
 		if equal {
 			continue
 		}
 		keys := scratch.chunks[:len(ids)]
-		for i, id := range ids {
-			keys[i] = chunk(text(id), depth)
+		for i, s := range texts {
+			keys[i] = chunk(s, depth)
 		}
 		SortPairs(keys, ids, scratch)
 		depth += chunkBytes
@@ -68,13 +74,12 @@ func chunk(s string, depth int) uint64 {
 
 // sharedPrefix extends depth over the bytes that all the strings share, and reports whether they are all equal.
 // It looks through a doubling window, so the work lost to a late mismatch is proportional to the ground gained.
-func sharedPrefix(ids []uint32, text func(uint32) string, depth int) (int, bool) {
-	first := text(ids[0])
+func sharedPrefix(texts []string, depth int) (int, bool) {
+	first := texts[0]
 	for window := 128; ; window *= 2 {
 		limit := min(len(first), depth+window)
 		shared, sameLength := first[depth:limit], true
-		for _, id := range ids[1:] {
-			s := text(id)
+		for _, s := range texts[1:] {
 			sameLength = sameLength && len(s) == len(first)
 			shared = shared[:commonLength(bytesOf(shared), bytesOf(s[depth:]))]
 			if shared == "" && (depth < limit || !sameLength) {

@@ -95,6 +95,7 @@ func (s *Symbols) expandGo(dst, block []byte, ends []uint32, start int) (_ []byt
 	return dst[:len(dst)+written], ends, read
 }
 
+// copySymbols is the inner loop of expandGo, apart so that its variables fit in registers.
 func (s *Symbols) copySymbols(to unsafe.Pointer, block []byte, offsets *[expandBlock]uint16) (read, written int) {
 	var i, n uint
 	for ; i < uint(len(block)); i++ {

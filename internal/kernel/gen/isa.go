@@ -37,7 +37,7 @@ var (
 	right      = map[int]instruction{4: VPSRLD, 8: VPSRLQ}
 )
 
-// element is the Go type that kernels write for each size.
+// element is the Go type of each size.
 var element = map[int]string{1: "uint8", 2: "uint16", 4: "uint32", 8: "int64"}
 
 func (s isa) vector() vector {

@@ -44,8 +44,9 @@ func splitPlanes() {
 	leave()
 }
 
-// planeReader returns a function that looks 64 codes up in a plane.
-func planeReader(planes scalar, codes vector) func(plane int) vector {
+// planeReader returns a function that looks 64 codes up in a plane. Of each half of a plane, kept holds the
+// first 64 bytes in a register.
+func planeReader(planes scalar, kept [][2]vector, codes vector) func(plane int) vector {
 	halves := [2]Op{K(), K()}
 	VPMOVB2M(codes, halves[1])
 	KNOTQ(halves[1], halves[0])
@@ -53,7 +54,7 @@ func planeReader(planes scalar, codes vector) func(plane int) vector {
 		v := avx512.load(codes)
 		for half, mask := range halves {
 			from := Mem{Base: planes, Disp: plane*planeBytes + 128*half}
-			VPERMI2B(from.Offset(64), avx512.load(from), mask, v)
+			VPERMI2B(from.Offset(64), kept[plane][half], mask, v)
 		}
 		return v
 	}
@@ -105,6 +106,12 @@ func expandBlock() {
 	masks, offsets, left := address("masks"), address("offsets"), length("block")
 	order := avx512.load(table("laneOrder", 64, 1, func(i int) int { return i%16/2*8 + i/16*2 + i%2 }))
 	escape, one := avx512.constant(1, 255), avx512.constant(1, 1)
+	kept := make([][2]vector, maskPlane+1)
+	for p := range kept {
+		for half := range 2 {
+			kept[p][half] = avx512.load(Mem{Base: planes, Disp: p*planeBytes + 128*half})
+		}
+	}
 	written, pending, escapes := zero(), zero(), GP64()
 
 	Label("vector")
@@ -123,7 +130,7 @@ func expandBlock() {
 	MOVQ(escapes, pending)
 	SHRQ(U8(63), pending)
 
-	mask := planeReader(planes, codes)(maskPlane)
+	mask := planeReader(planes, kept, codes)(maskPlane)
 	VMOVDQU8(one, literal, mask)
 	VMOVDQU64(mask, Mem{Base: masks})
 
@@ -134,7 +141,7 @@ func expandBlock() {
 	VPERMB(flags, order, flags)
 	VPMOVB2M(flags, literal)
 	var rows [8]vector
-	read := planeReader(planes, codes)
+	read := planeReader(planes, kept, codes)
 	for p := range rows {
 		rows[p] = read(p)
 	}
