@@ -1,0 +1,159 @@
+// Package jsondoc turns JSON text into columns.
+//
+// A [Splitter] cuts the input into chunks of whole records, on one goroutine and mostly without reading them. Any
+// number of [Shredder]s then parse chunks straight into column builders. A shredder accepts exactly the documents that
+// [value.ParseJSON] does, and gives them the same meaning. It is faster because it allocates nothing, and because it
+// expects each key to be followed by the one that followed it last time, so that most keys cost one comparison.
+package jsondoc
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/ingest/document"
+	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/value"
+)
+
+// Refusal is a record that was left out.
+type Refusal struct {
+	Row       int    // How many rows the builder had when the record came.
+	Line      int64  // Where the record starts.
+	ID        string // Its _id, if that was read and is a string.
+	Err       error
+	Malformed bool // The record breaks JSON's grammar.
+}
+
+// Shredder parses chunks. The zero Shredder is ready, and is for one goroutine at a time.
+type Shredder struct {
+	parser
+	builder       *segment.Builder
+	id, eventTime *segment.Node
+	stamper       document.Stamper
+	special       document.Special
+
+	irregular    bool // The document cannot go to the columns as it is read.
+	lateWrappers bool // This chunk has wrappers that start with "value".
+}
+
+// Shred adds the documents of a chunk that arrived at the given time to b, and passes the other records to refuse. It
+// fails only if the input ends inside a document of several lines.
+func (s *Shredder) Shred(chunk Chunk, now time.Time, b *segment.Builder, refuse func(Refusal)) error {
+	if chunk.oversized {
+		refuse(Refusal{Row: b.Rows(), Line: chunk.Line, Err: document.TooLarge()})
+		return nil
+	}
+	data := chunk.Data
+	s.data, s.builder, s.lateWrappers = data, b, false
+	s.id, s.eventTime = b.Root().Child(document.ID), b.Root().Child(document.EventTime)
+	s.stamper.Reset(now)
+	line, counted := chunk.Line, 0
+	for start := skipSpace(data, 0); start < len(data); {
+		end := s.document(start)
+		if end == failed || !chunk.endsRecord(data, end) {
+			end = failed
+		} else if end-start > document.MaxSize {
+			s.err = document.TooLarge()
+		} else if s.err == nil {
+			s.err = s.endRow()
+		}
+		if end == failed || s.err != nil {
+			b.Rollback()
+			line, counted = line+int64(bytes.Count(data[counted:start], []byte{'\n'})), start
+			r := Refusal{Row: b.Rows(), Line: line, Err: s.err}
+			if id := s.special.ID; id.Kind() == value.String {
+				r.ID = id.Clone().Text()
+			}
+			if end == failed {
+				var cutShort bool
+				if end, cutShort = chunk.badRecordEnd(start); cutShort {
+					return fault.New(fault.Invalid, "the input ends inside the document that starts on line %d", line)
+				}
+				r.explain(data[start:end])
+			}
+			refuse(r)
+		}
+		if start = skipSpace(data, end); chunk.inArray {
+			start = skipSpace(data, start+1)
+		}
+	}
+	return nil
+}
+
+func (c Chunk) endsRecord(data []byte, i int) bool { return c.inArray || endsRecord(data, i) }
+
+func (c Chunk) badRecordEnd(start int) (end int, cutShort bool) {
+	if c.inArray {
+		end, _ = new(brackets).scan(c.Data, start)
+		return end, false
+	}
+	end, severalLines := badRecordEnd(c.Data, start)
+	if severalLines && c.last && skipSpace(c.Data, end) == len(c.Data) {
+		_, closed := new(brackets).scan(c.Data, start)
+		return end, !closed && !bytes.HasSuffix(bytes.TrimRight(c.Data, spaces), []byte("\n}"))
+	}
+	return end, false
+}
+
+// explain says what is wrong with a record that the shredder gave up on.
+func (r *Refusal) explain(record []byte) {
+	r.Malformed = !jsontext.Value(record).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if len(record) > document.MaxSize {
+		r.Err = document.TooLarge()
+	} else if v, err := value.ParseJSON(record); err != nil {
+		r.Err = err
+	} else {
+		r.Err = document.NotObject(v)
+	}
+}
+
+// document adds all but the special fields of the object at start, and returns where it ends.
+func (s *Shredder) document(start int) int {
+	s.reset()
+	s.special, s.irregular = document.Special{}, false
+	if s.data[start] != '{' {
+		return failed
+	}
+	root, row := s.builder.Root(), uint32(s.builder.Rows())
+	end := s.members(root, row, start+1, 1)
+	if !s.irregular {
+		return end
+	}
+	s.builder.Rollback()
+	s.reset()
+	s.special = document.Special{}
+	doc, end := s.tree(start, 0)
+	if end == failed || s.err != nil {
+		return end
+	}
+	if doc.Kind() != value.Object {
+		s.err = document.NotObject(doc)
+		return end
+	}
+	for _, m := range doc.Members() {
+		if document.IsSpecial(m.Key) {
+			s.special.Set(m.Key, m.Value)
+		} else if child := root.Child(m.Key); child != nil {
+			child.AddValue(row, m.Value)
+		} else {
+			s.openMembers = append(s.openMembers, m)
+		}
+	}
+	s.addResidue(root, row, 0)
+	return end
+}
+
+func (s *Shredder) endRow() error {
+	id, eventTime, err := s.stamper.Stamp(&s.special)
+	if err != nil {
+		return err
+	}
+	row := uint32(s.builder.Rows())
+	s.id.AddText(row, value.String, id)
+	s.eventTime.AddWord(row, value.Timestamp, eventTime)
+	s.builder.EndRow()
+	return nil
+}
