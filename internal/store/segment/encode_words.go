@@ -1,0 +1,125 @@
+package segment
+
+import (
+	"math"
+
+	"github.com/basalt-db/basalt/internal/kernel"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// maxCounted is the most codes of a number column for which the index keeps a count each.
+const maxCounted = 1 << 16
+
+// writeWords stores and indexes a column of words, which it overwrites.
+func (e *encoder) writeWords(c *column, words []int64) {
+	c.Numbers = new(numbers)
+	if c.Kind == value.Float {
+		c.Numbers.Divisor = floatsToIntegers(words)
+	}
+	lo, hi := kernel.MinMaxInt64(words)
+	step := commonStep(words, lo)
+	c.Numbers.Base, c.Numbers.Step = lo, int64(step)
+	codes := view[uint64](bytesOf(words))
+	for i := range codes {
+		codes[i] -= uint64(lo)
+	}
+	if step > 1 {
+		for i := range codes {
+			codes[i] /= step
+		}
+	}
+	top := uint64(hi-lo) / step
+
+	sorted := sortCodes(e, codes)
+	distinct := 1
+	for i, key := range e.keys[1:] {
+		if key != e.keys[i] {
+			distinct++
+		}
+	}
+	width, entryWidth := codeWidth(top), codeWidth(uint64(distinct-1))
+	if saved := len(codes)*int(width-entryWidth) - distinct*int(width); distinct > maxCounted || saved < 4*len(codes) {
+		c.Numbers.Codes = *pack(e, &e.sizes.Columns, codes, width)
+		writeIndex(e, c, codes, top, sorted)
+		e.writeNumberSketch(c, e.keys)
+		return
+	}
+
+	entries := make([]uint64, 0, distinct)
+	for i, key := range e.keys {
+		if i == 0 || key != entries[len(entries)-1] {
+			entries = append(entries, key)
+		}
+		e.keys[i] = uint64(len(entries) - 1)
+		codes[e.order[i]] = e.keys[i]
+	}
+	c.Numbers.Codes = *pack(e, &e.sizes.Columns, entries, width)
+	c.Dictionary, c.Entries = pack(e, &e.sizes.Columns, codes, entryWidth), distinct
+	writeIndex(e, c, codes, uint64(distinct-1), sorted)
+	e.writeNumberSketch(c, entries)
+}
+
+// sortCodes leaves the codes in order in e.keys and their positions in e.order, and reports whether they were so already.
+func sortCodes[T uint32 | uint64](e *encoder, codes []T) (sorted bool) {
+	e.keys, e.order = vector.Resize(e.keys, len(codes)), vector.Sequence(e.order, 0, len(codes))
+	sorted = true
+	previous := T(0)
+	for i, code := range codes {
+		e.keys[i] = uint64(code)
+		sorted = sorted && previous <= code
+		previous = code
+	}
+	if !sorted {
+		kernel.SortPairs(e.keys, e.order, &e.sort)
+	}
+	return sorted
+}
+
+// commonStep returns the greatest number that divides every word's distance from lo.
+func commonStep(words []int64, lo int64) uint64 {
+	step := uint64(0)
+	for _, w := range words {
+		for d := uint64(w - lo); d != 0 && d != step; {
+			if step == 0 {
+				step, d = d, 0
+			} else if d %= step; d != 0 {
+				step, d = d, step
+			}
+		}
+		if step == 1 {
+			break
+		}
+	}
+	return max(step, 1)
+}
+
+// floatsToIntegers replaces the bits of floats by integers in the same order. If all are short decimals it scales them
+// and returns the divisor that brings every one back exactly; otherwise it uses floatOrder and returns zero.
+func floatsToIntegers(words []int64) (divisor float64) {
+	const maxDivisor, maxScaled = 1e15, 1 << 50
+	scale := func(w int64) (int64, bool) {
+		scaled := math.RoundToEven(math.Float64frombits(uint64(w)) * divisor)
+		n := int64(scaled)
+		return n, math.Abs(scaled) < maxScaled && math.Float64bits(float64(n)/divisor) == uint64(w)
+	}
+	divisor = 1
+	for i := 0; i < len(words) && divisor <= maxDivisor; i++ {
+		if _, ok := scale(words[i]); !ok {
+			divisor, i = divisor*10, -1 // A larger divisor can push an earlier value out of range.
+		}
+	}
+	if divisor <= maxDivisor {
+		for i, w := range words {
+			words[i], _ = scale(w)
+		}
+		return divisor
+	}
+	for i, w := range words {
+		if math.IsNaN(math.Float64frombits(uint64(w))) {
+			w &= math.MaxInt64 // NaN sorts last whatever its sign.
+		}
+		words[i] = floatOrder(w)
+	}
+	return 0
+}

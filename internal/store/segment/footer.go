@@ -1,0 +1,171 @@
+package segment
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/symtab"
+	"github.com/basalt-db/basalt/internal/value"
+)
+
+const (
+	magic         = "BASALTsg"
+	formatVersion = 1
+	// The trailer holds the body's length, a checksum of all that follows the body, the version and the magic.
+	trailerSize = 8 + 4 + 4 + len(magic)
+)
+
+// footer locates every part of a file.
+type footer struct {
+	Rows    int          `json:"rows"`
+	RawSize int64        `json:"raw_size"`
+	Sizes   Sizes        `json:"sizes"`
+	IDs     rowIndex     `json:"ids"`
+	Terms   *termIndex   `json:"terms,omitzero"`
+	Nodes   []footerNode `json:"nodes"` // The root first; parents before children; siblings in key order.
+}
+
+type footerNode struct {
+	Parent  int       `json:"parent"`
+	Key     []byte    `json:"key,omitzero"`
+	Element bool      `json:"element,omitzero"`
+	Slots   int       `json:"slots"`
+	Columns []*column `json:"columns"`
+	Residue *column   `json:"residue,omitzero"`
+}
+
+func (f *footer) add(n *node, parent int, element bool) {
+	self := len(f.Nodes)
+	f.Nodes = append(f.Nodes, footerNode{parent, []byte(n.key), element, n.slots, n.columns, n.residue})
+	for _, child := range n.children {
+		f.add(child, self, false)
+	}
+	if n.elem != nil {
+		f.add(n.elem, self, true)
+	}
+}
+
+// appendEnd appends what follows a body of the given length, after its page checksums, which dst holds.
+func appendEnd(dst []byte, f *footer, body int) ([]byte, error) {
+	text, err := json.Marshal(f)
+	if err != nil {
+		return nil, err
+	}
+	dst = binary.LittleEndian.AppendUint64(append(dst, text...), uint64(body))
+	dst = binary.LittleEndian.AppendUint32(dst, crc32.Checksum(dst, castagnoli))
+	return append(binary.LittleEndian.AppendUint32(dst, formatVersion), magic...), nil
+}
+
+// Open reads the footer of a sealed segment. The name is for error messages.
+func Open(name string, source File) (*Table, error) {
+	f := &file{name: name, source: source, data: source.Bytes()}
+	var t *Table
+	err := fault.Guard(func() error {
+		foot, err := f.readFooter()
+		if err == nil {
+			t, err = foot.table(f)
+		}
+		return err
+	})
+	if err != nil && fault.KindOf(err) == fault.Internal {
+		err = f.damaged("its footer does not fit the file: %v", err)
+	}
+	return t, err
+}
+
+func (f *file) readFooter() (*footer, error) {
+	size := len(f.data)
+	if size < trailerSize {
+		return nil, f.damaged("it is cut short")
+	}
+	trailer := f.fetch(size-trailerSize, size)
+	if string(trailer[16:]) != magic {
+		return nil, f.damaged("it does not end as a segment does")
+	}
+	if version := binary.LittleEndian.Uint32(trailer[12:]); version != formatVersion {
+		return nil, fault.New(fault.Corrupt, "segment %s has format version %d, which this release cannot read", f.name, version)
+	}
+	body := binary.LittleEndian.Uint64(trailer)
+	if body > uint64(size-trailerSize) {
+		return nil, f.damaged("its trailer is wrong")
+	}
+	f.body = int(body)
+	end := f.fetch(f.body, size-trailerSize+8)
+	if crc32.Checksum(end, castagnoli) != binary.LittleEndian.Uint32(trailer[8:]) {
+		return nil, f.damaged("wrong checksum in the footer")
+	}
+	pages := (f.body + pageSize - 1) / pageSize
+	f.checksums, f.checked = end[:4*pages], make([]atomic.Bool, pages)
+	f.unchecked.Store(int64(pages))
+	foot := new(footer)
+	return foot, json.Unmarshal(end[4*pages:len(end)-8], foot)
+}
+
+func (foot *footer) table(f *file) (*Table, error) {
+	nodes := make([]node, len(foot.Nodes))
+	for i, stored := range foot.Nodes {
+		n := &nodes[i]
+		*n = node{key: value.Borrow(stored.Key), slots: stored.Slots, columns: stored.Columns, residue: stored.Residue}
+		switch {
+		case i == 0:
+		case stored.Element:
+			nodes[:i][stored.Parent].elem = n
+		default:
+			parent := &nodes[:i][stored.Parent]
+			parent.children = append(parent.children, n)
+		}
+		for _, c := range n.columns {
+			if err := c.bind(f); err != nil {
+				return nil, err
+			}
+		}
+		if n.residue != nil {
+			if err := n.residue.bind(f); err != nil {
+				return nil, err
+			}
+		}
+	}
+	foot.IDs.Table.bind(f)
+	if foot.Terms != nil {
+		foot.Terms.Keys.bind(f)
+		foot.Terms.Rows.bind(f)
+	}
+	return &Table{
+		root: &nodes[0], rows: foot.Rows, rawSize: foot.RawSize,
+		file: f, ids: foot.IDs, terms: foot.Terms, sizes: foot.Sizes,
+	}, nil
+}
+
+func (c *column) bind(f *file) (err error) {
+	c.Present.Stored.bind(f)
+	c.Present.bind()
+	c.Dictionary.bind(f)
+	c.Offsets.Sealed.bind(f)
+	c.Text.bind(f)
+	if c.Numbers != nil {
+		c.Numbers.Codes.bind(f)
+	}
+	if c.Times != nil {
+		c.Times.Of.bind(f)
+	}
+	if x := c.Index; x != nil {
+		x.Zones.bind(f)
+		x.Sketch.bind(f)
+		x.Counts.bind(f)
+		x.Order.bind(f)
+	}
+	if c.Symbols != nil {
+		c.symbols, err = symtab.Parse(c.Symbols)
+	}
+	return err
+}
+
+func (p *packed) bind(f *file) {
+	if p != nil {
+		p.Bits.bind(f)
+	}
+}

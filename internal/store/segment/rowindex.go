@@ -1,0 +1,91 @@
+package segment
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/basalt-db/basalt/internal/kernel"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// rowIndex maps a document's key to its row. It is a linear-probing table whose entries hold a row under some bits of
+// the key's hash. Those bits are the filter: an absent key nearly always costs one cache line and reads no column.
+type rowIndex struct {
+	Table part `json:"table"`
+}
+
+// probeGroup is how many look-ups have their cache misses overlap.
+const probeGroup = 64
+
+// HashID returns the hash of a document's key that [Table.Find] takes.
+func HashID(id string) uint64 { return xxh3.HashString(id) }
+
+func homeSlot(hash uint64, slots int) uint32 {
+	slot, _ := bits.Mul64(hash, uint64(slots))
+	return uint32(slot)
+}
+
+// fingerprint is never zero, which marks a free entry.
+func fingerprint(hash uint64) uint32 { return max(uint32(hash)&(1<<(32-rowBits)-1), 1) }
+
+func (e *encoder) writeRowIndex(ids []source) rowIndex {
+	e.gatherValues(ids, ofKind(value.String))
+	table := vector.Zeroed(e.table, len(e.texts)*4/3+1)
+	e.table, e.keys = table, vector.Resize(e.keys, len(e.texts))
+	for i, id := range e.texts {
+		e.keys[i] = HashID(id)
+	}
+	eachHome(table, e.keys, func(i int, slot uint32) {
+		for table[slot] != 0 {
+			if slot++; int(slot) == len(table) {
+				slot = 0
+			}
+		}
+		table[slot] = fingerprint(e.keys[i])<<rowBits | e.slots[i]
+	})
+	return rowIndex{e.put(&e.sizes.RowIndex, bytesOf(table))}
+}
+
+// eachHome visits each hash with its first slot, prefetched.
+func eachHome(table []uint32, hashes []uint64, visit func(i int, slot uint32)) {
+	var homes [probeGroup]uint32
+	for start := 0; start < len(hashes); start += probeGroup {
+		group := homes[:min(probeGroup, len(hashes)-start)]
+		for i := range group {
+			group[i] = homeSlot(hashes[start+i], len(table))
+		}
+		kernel.Prefetch(unsafe.Pointer(unsafe.SliceData(table)), group, 2)
+		for i, slot := range group {
+			visit(start+i, slot)
+		}
+	}
+}
+
+// Find calls found with the row of each of the keys that a sealed table holds, whether or not that row is dead.
+func (t *Table) Find(ids []string, hashes []uint64, found func(i int, row uint32)) {
+	stored, column := &t.ids.Table, t.idColumn()
+	table := view[uint32](stored.data)
+	var a arena
+	eachHome(table, hashes, func(i int, slot uint32) {
+		for want := fingerprint(hashes[i]); ; {
+			stored.need(4*int(slot), 4*int(slot)+4)
+			entry := table[slot]
+			if entry == 0 {
+				return
+			}
+			if row := entry & (MaxRows - 1); entry>>rowBits == want {
+				a.reset()
+				if column.value(int(row), &a).Text() == ids[i] {
+					found(i, row)
+					return
+				}
+			}
+			if slot++; int(slot) == len(table) {
+				slot = 0
+			}
+		}
+	})
+}

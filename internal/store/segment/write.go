@@ -1,0 +1,252 @@
+package segment
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/value"
+)
+
+// maxEncoders bounds the columns encoded at once, each of which holds tens of bytes a value.
+const maxEncoders = 8
+
+// Input is some rows of a table: those in Rows, which ascend, or all when Rows is nil.
+type Input struct {
+	Table *Table
+	Rows  []uint32
+}
+
+func (in Input) slots() Slots {
+	if in.Rows == nil {
+		return Slots{N: in.Table.rows}
+	}
+	return listed(in.Rows)
+}
+
+// Write builds a segment of the inputs' rows, in their order. There must be from 1 to [MaxRows], with distinct keys.
+// It holds only a few columns in memory at a time.
+func Write(ctx context.Context, out io.Writer, inputs []Input) error {
+	w := &writer{out: bufio.NewWriterSize(out, 1<<20)}
+	var foot footer
+	for _, in := range inputs {
+		if rows := in.slots().N; rows > 0 {
+			foot.Rows += rows
+			foot.RawSize += in.Table.rawSize * int64(rows) / int64(in.Table.rows)
+		}
+	}
+	if foot.Rows == 0 || foot.Rows > MaxRows {
+		return fmt.Errorf("a segment cannot hold %d rows", foot.Rows)
+	}
+
+	workers := min(runtime.GOMAXPROCS(0), maxEncoders)
+	w.idle = make(chan *encoder, workers)
+	for range workers {
+		w.idle <- &encoder{writer: w}
+	}
+	w.tasks, w.ctx = errgroup.WithContext(ctx)
+	var root *node
+	planErr := fault.Guard(func() error {
+		if reshaped := reshape(inputs, foot.Rows); reshaped != nil {
+			inputs = []Input{{Table: reshaped}}
+			w.start(func(e *encoder) { foot.Terms = e.writeTerms(reshaped) })
+		}
+		sources := make([]source, len(inputs))
+		for i, in := range inputs {
+			sources[i] = source{in.Table.root, in.slots()}
+		}
+		root = w.writeNode(sources, true)
+		return nil
+	})
+	if err := w.tasks.Wait(); err != nil {
+		return err
+	}
+	if planErr != nil {
+		return planErr
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+
+	foot.Sizes, foot.IDs = w.sizes, w.ids
+	foot.add(root, 0, false)
+	if w.offset%pageSize != 0 {
+		w.endPage()
+	}
+	end, err := appendEnd(w.checksums, &foot, w.offset)
+	if err != nil {
+		return err
+	}
+	if _, err := w.out.Write(end); err != nil {
+		return err
+	}
+	return w.out.Flush()
+}
+
+// writer lays parts in a file as encoders finish them.
+type writer struct {
+	ctx   context.Context
+	tasks *errgroup.Group
+	idle  chan *encoder
+	ids   rowIndex
+
+	mu        sync.Mutex
+	out       *bufio.Writer // Remembers its first error.
+	offset    int
+	checksum  uint32 // Of the page so far.
+	checksums []byte
+	sizes     Sizes
+}
+
+// start runs a task once an encoder is free.
+func (w *writer) start(task func(*encoder)) {
+	select {
+	case e := <-w.idle:
+		w.tasks.Go(func() error {
+			err := fault.Guard(func() error {
+				task(e)
+				return nil
+			})
+			if err == nil {
+				w.idle <- e
+			}
+			return err
+		})
+	case <-w.ctx.Done():
+	}
+}
+
+// put appends one part, and adds its size to account.
+func (w *writer) put(account *int64, pieces ...[]byte) part {
+	// Large parts start on a cache line, for the sake of vector loads.
+	var padding [64]byte
+	align := 8
+	if len(pieces[0]) >= 4096 {
+		align = len(padding)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.write(padding[:-w.offset&(align-1)])
+	start := w.offset
+	for _, piece := range pieces {
+		w.write(piece)
+	}
+	*account += int64(w.offset - start)
+	return part{Offset: start, Length: w.offset - start}
+}
+
+func (w *writer) write(data []byte) {
+	_, _ = w.out.Write(data) // The last write reports any error.
+	for len(data) > 0 {
+		n := min(len(data), pageSize-w.offset%pageSize)
+		w.checksum = crc32.Update(w.checksum, castagnoli, data[:n])
+		w.offset, data = w.offset+n, data[n:]
+		if w.offset%pageSize == 0 {
+			w.endPage()
+		}
+	}
+}
+
+func (w *writer) endPage() {
+	w.checksums, w.checksum = binary.LittleEndian.AppendUint32(w.checksums, w.checksum), 0
+}
+
+// source is the slots that one input gives to a node. The node is nil if the input lacks the path.
+type source struct {
+	node  *node
+	slots Slots
+}
+
+// writeNode starts the writing of one path and those below it. The columns of the node that it returns are complete
+// only when all tasks are.
+func (w *writer) writeNode(sources []source, isRoot bool) *node {
+	n := new(node)
+	for _, s := range sources {
+		n.slots += s.slots.N
+	}
+	var keys []string
+	var kinds [value.Kinds]bool
+	for _, s := range sources {
+		if s.node == nil {
+			continue
+		}
+		for _, child := range s.node.children {
+			keys = append(keys, child.key)
+		}
+		for _, c := range s.node.columns {
+			kinds[c.Kind] = kinds[c.Kind] || c.Present.holdsAny(s.slots)
+		}
+		if s.node.residue != nil && n.residue == nil {
+			n.residue = &column{Kind: value.Bytes}
+			w.start(func(e *encoder) { e.writeResidue(n, sources) })
+		}
+	}
+	for kind := range value.Kinds {
+		if !kinds[kind] {
+			continue
+		}
+		c := &column{Kind: kind}
+		n.columns = append(n.columns, c)
+		if kind == value.Array {
+			n.elem = w.writeNode(w.writeArrays(c, n.slots, sources), false)
+		} else {
+			w.start(func(e *encoder) { e.writeColumn(c, n.slots, sources) })
+		}
+	}
+
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		below := slices.Clone(sources)
+		for i, s := range below {
+			if s.node != nil {
+				below[i].node = s.node.child(key)
+			}
+		}
+		if child := w.writeNode(below, false); len(child.columns) > 0 {
+			child.key = key
+			n.children = append(n.children, child)
+		}
+		if isRoot && key == IDField {
+			w.start(func(e *encoder) { w.ids = e.writeRowIndex(below) })
+		}
+	}
+	return n
+}
+
+func (p *presence) holdsAny(slots Slots) bool {
+	if slots.At == nil {
+		lo, _ := p.rank(uint32(slots.First))
+		hi, _ := p.rank(uint32(slots.First + slots.N))
+		return hi > lo
+	}
+	return slices.ContainsFunc(slots.At, func(slot uint32) bool {
+		_, ok := p.rank(slot)
+		return ok
+	})
+}
+
+// writeArrays stores an array column at once, and returns the sources of its elements.
+func (w *writer) writeArrays(c *column, slots int, sources []source) (elements []source) {
+	e := &encoder{writer: w}
+	offsets := []uint32{0}
+	e.gather(sources, ofKind(value.Array), func(n *node, from *column, positions Slots) {
+		picked, bounds := from.Offsets.flatten(positions, new([]uint32), &e.scratch)
+		elements = append(elements, source{n.elem, picked})
+		base := offsets[len(offsets)-1]
+		for _, bound := range bounds[1:] {
+			offsets = append(offsets, base+bound)
+		}
+	})
+	c.Present = w.writePresence(e.slots, slots)
+	c.Offsets.Sealed = pack(e, &w.sizes.Columns, offsets, widthOf(uint64(offsets[len(offsets)-1])))
+	return elements
+}
