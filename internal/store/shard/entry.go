@@ -1,0 +1,97 @@
+package shard
+
+import (
+	"math"
+	"slices"
+
+	"github.com/basalt-db/basalt/internal/store/segment"
+)
+
+const entryVersion = 1
+
+// maxPartRows bounds the row numbers that decoding accepts. An open tail never passes a segment's limit either.
+const maxPartRows = segment.MaxRows
+
+// An entry is one atomic change. Its parts take effect in the order given here, and any may be empty.
+type entry struct {
+	tail   uint64 // The tail that takes the rows: the open one, or a new one.
+	rows   []*segment.Table
+	drop   []uint64 // Parts that are gone.
+	add    Part     // A new segment, unless its ID is zero. The log has its ID and size.
+	kills  []kill   // Rows now dead, those just added included.
+	fields fieldSet // New top-level names.
+}
+
+// A kill is some rows of one part: at least one, ascending.
+type kill struct {
+	part uint64
+	rows []uint32
+}
+
+// kill notes that rows of a part are dead. It keeps and reorders them.
+func (e *entry) kill(part uint64, rows []uint32) {
+	if len(rows) > 0 {
+		slices.Sort(rows)
+		e.kills = append(e.kills, kill{part, rows})
+	}
+}
+
+func (e *entry) encode(dst []byte) []byte {
+	dst = appendNumbers(dst, entryVersion, e.tail, uint64(len(e.rows)))
+	for _, t := range e.rows {
+		start := len(dst) + 8
+		dst = t.Encode(le.AppendUint64(dst, 0))
+		le.PutUint64(dst[start-8:], uint64(len(dst)-start))
+	}
+	dst = appendNumbers(dst, uint64(len(e.drop)))
+	dst = appendNumbers(dst, e.drop...)
+	dst = appendNumbers(dst, e.add.ID, uint64(e.add.size.rows), uint64(e.add.size.bytes), uint64(len(e.kills)))
+	for _, k := range e.kills {
+		dst = appendNumbers(dst, k.part, uint64(len(k.rows)))
+		var last uint32
+		for _, row := range k.rows {
+			dst, last = appendNumbers(dst, uint64(row-last)), row
+		}
+	}
+	return appendFields(dst, e.fields)
+}
+
+// decodeEntry returns an entry whose rows borrow data.
+func decodeEntry(data []byte) (*entry, error) {
+	d := &decoder{rest: data}
+	if err := checkVersion(d.number(), entryVersion); err != nil {
+		return nil, err
+	}
+	e := &entry{tail: d.number()}
+	for range d.count() {
+		encoded := d.bytes(int(min(d.word(), math.MaxInt32)))
+		if d.failed {
+			break
+		}
+		t, err := segment.Decode(encoded)
+		if err != nil {
+			return nil, err
+		}
+		e.rows = append(e.rows, t)
+	}
+	for range d.count() {
+		e.drop = append(e.drop, d.number())
+	}
+	e.add = Part{ID: d.number(), size: d.amount()}
+	for range d.count() {
+		k := kill{part: d.number(), rows: make([]uint32, d.count())}
+		d.require(len(k.rows) > 0)
+		var row uint64
+		for i := range k.rows {
+			row += d.upTo(maxPartRows - row)
+			k.rows[i] = uint32(row)
+		}
+		e.kills = append(e.kills, k)
+	}
+	e.fields = d.fields()
+	return e, d.finish()
+}
+
+func (d *decoder) amount() amount {
+	return amount{int(d.upTo(maxPartRows)), int64(d.upTo(math.MaxInt64))}
+}

@@ -1,0 +1,204 @@
+package shard
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/basalt-db/basalt/internal/wal"
+)
+
+var seeds = flag.Int("seeds", 20, "how many histories the model test runs")
+
+// A simulation is one seeded history of operations, failures and crashes.
+type simulation struct {
+	*rig
+	rng    *rand.Rand
+	next   int64
+	want   model   // What queries must see.
+	maybe  []model // What a restart may find instead, after an append of unknown outcome.
+	fuse   int     // Steps until the power fails, if positive. Negative once it has.
+	flaky  bool    // Steps fail now and then.
+	meddle bool    // Writes happen while a segment is being built.
+}
+
+func TestModel(t *testing.T) {
+	crashes := 0
+	for seed := range uint64(*seeds) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			s := &simulation{rig: newRig(t, true), rng: rand.New(rand.NewPCG(seed, 0)), flaky: seed%4 != 0}
+			s.onStep(s.step)
+			for range 250 {
+				if s.fuse == 0 && s.rng.IntN(12) == 0 {
+					s.fuse = 1 + s.rng.IntN(12)
+				}
+				s.operate()
+				expect(t, s.Shard, s.want)
+				if s.fuse < 0 || s.rng.IntN(30) == 0 || s.refused() != nil && s.rng.IntN(2) == 0 {
+					s.crash()
+					crashes++
+				}
+			}
+			s.fuse, s.flaky = 0, false
+			s.crash()
+			s.expectTidy()
+		})
+	}
+	t.Logf("%d crashes", crashes)
+}
+
+func (s *simulation) step(step string) error {
+	if s.fuse == 1 {
+		s.fuse = -1
+	} else if s.fuse > 0 {
+		s.fuse--
+	}
+	if s.fuse < 0 || s.flaky && s.rng.IntN(25) == 0 {
+		return errInjected
+	}
+	if step == "bucket sync" && s.meddle {
+		s.change()
+	}
+	return nil
+}
+
+func (s *simulation) id() string { return fmt.Sprint("k", s.rng.IntN(1+s.rng.IntN(300))) }
+
+func (s *simulation) docs(most int) []doc {
+	ds := make([]doc, s.rng.IntN(most+1))
+	for i := range ds {
+		s.next++
+		ds[i] = doc{s.id(), s.next}
+	}
+	return ds
+}
+
+// tolerate accepts only errors that were injected.
+func (s *simulation) tolerate(err error) {
+	if err != nil && !errors.Is(err, errInjected) {
+		s.t.Errorf("unexpected error: %v", err)
+	}
+}
+
+// change commits one group of writes and deletes.
+func (s *simulation) change() {
+	after, usable := s.want.with(), s.refused() == nil
+	var group []*request
+	for room := tiny.tail.rows; room >= 8; room -= max(group[len(group)-1].size.rows, 4) {
+		r := &request{done: make(chan struct{})}
+		if ds := s.docs(8); len(ds) > 0 && s.rng.IntN(4) > 0 {
+			cut := s.rng.IntN(len(ds))
+			r.rows = append(r.rows, table(ds[:cut]...), table(ds[cut:]...))
+			r.keys, after = keysOf(r.rows...), after.with(ds...)
+		} else {
+			for _, d := range ds {
+				r.keys = hashed(append(r.keys.ids, d.id))
+				delete(after, d.id)
+			}
+		}
+		r.size.rows = len(r.keys.ids)
+		group = append(group, r)
+	}
+	s.queue = append(s.queue, group...)
+	_, err := s.Delete(s.t.Context(), nil) // Becomes the writer, for the whole queue.
+	if !usable {
+		s.queue = nil
+		if err == nil {
+			s.t.Error("a broken shard took a write")
+		}
+		return
+	}
+	err = group[0].err
+	s.tolerate(err)
+	if err == nil {
+		s.want = after
+	} else if errors.Is(err, wal.ErrBroken) {
+		s.maybe = append(s.maybe, after)
+	}
+}
+
+func (s *simulation) operate() {
+	ctx := s.t.Context()
+	s.meddle = s.rng.IntN(2) == 0
+	switch n := s.rng.IntN(20); {
+	case n < 9:
+		s.change()
+	case n < 11:
+		s.tolerate(s.Seal(ctx))
+	case n < 13:
+		s.tolerate(s.sealer.takeStep(ctx))
+	case n < 14:
+		s.tolerate(s.Merge(ctx))
+	case n < 16:
+		s.tolerate(s.merger.takeStep(ctx))
+	case n < 18:
+		s.tolerate(s.checkpointer.takeStep(ctx))
+	default:
+		s.load()
+	}
+}
+
+// load runs a bulk load, of which a failure may leave any number of the first batches.
+func (s *simulation) load() {
+	batches := make([][]doc, s.rng.IntN(12))
+	total := 0
+	for i := range batches {
+		batches[i] = s.docs(50)
+		total += len(batches[i])
+	}
+	s.meddle = s.meddle && total <= tiny.segment.rows // Then the meddling comes before the whole load.
+	usable := s.refused() == nil
+	err := load(s.t, s.Shard, batches...)
+	s.tolerate(err)
+	prefixes := []model{s.want}
+	for _, ds := range batches {
+		prefixes = append(prefixes, prefixes[len(prefixes)-1].with(ds...))
+	}
+	if err == nil {
+		s.want = prefixes[len(batches)]
+		return
+	}
+	s.want = expect(s.t, s.Shard, prefixes...)
+	if usable && errors.Is(err, wal.ErrBroken) {
+		s.maybe = append(s.maybe, prefixes...)
+	}
+}
+
+// crash kills the process, perhaps cuts the power too, and restarts until a start succeeds.
+func (s *simulation) crash() {
+	lucky := func() bool { return s.rng.IntN(2) == 0 }
+	s.meddle = false
+	for started := false; !started; {
+		s.fuse = -1
+		s.close()
+		if s.log = s.log.Crash(lucky()); lucky() {
+			s.bucket = s.bucket.Crash(lucky)
+		}
+		s.fuse = 0
+		err := s.open()
+		if s.tolerate(err); s.t.Failed() {
+			s.t.FailNow()
+		}
+		started = err == nil
+	}
+	s.want, s.maybe = expect(s.t, s.Shard, append(s.maybe, s.want)...), nil
+}
+
+// expectTidy checks that a shard at rest keeps nothing that it does not need.
+func (s *simulation) expectTidy() {
+	s.want = s.want.with(doc{"last", 1})
+	s.seal(doc{"last", 1})
+	check(s.t, s.Merge(s.t.Context()))
+	expect(s.t, s.Shard, s.want)
+	snap := s.Snapshot()
+	defer snap.Release()
+	rows := 0
+	for _, p := range snap.Parts {
+		rows += p.Table.Rows()
+	}
+	if rows != len(s.want) || s.log.Len() != 0 || len(s.files(manifestSuffix)) != 1 || len(s.files(segmentSuffix)) != len(snap.Parts) {
+		s.t.Errorf("%d documents in %d parts take %d rows, %d log entries and files %q", len(s.want), len(snap.Parts), rows, s.log.Len(), s.files(""))
+	}
+}

@@ -1,0 +1,82 @@
+package shard
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// A merge takes from minFanIn to maxFanIn segments, and gives one at least minGrowth times as large as any of them.
+	// So merging rewrites a row at most log(segment size) / log(minGrowth) times.
+	minFanIn  = 4
+	maxFanIn  = 16
+	minGrowth = 3
+
+	// With more small segments than this, ones that are not neighbours are merged too.
+	crowd = 12
+)
+
+// load is what a part counts for against the limits of a segment built from it.
+func (p *Part) load() amount { return amount{p.live(), p.size.bytes} }
+
+// fitting returns how many of the first parts fit in one segment. One always does.
+func (ps parts) fitting(limit amount) int {
+	var total amount
+	for i := range ps {
+		if total = total.plus(ps[i].load()); i > 0 && !total.within(limit) {
+			return i
+		}
+	}
+	return len(ps)
+}
+
+// pickMerge returns the segments to rewrite next, oldest first, or none.
+func pickMerge(segments parts, limit amount) parts {
+	var empty, small parts
+	var sparse *Part
+	for i := range segments {
+		switch p := &segments[i]; {
+		case p.live() == 0:
+			empty = append(empty, *p)
+		case p.file.shunned.Load():
+		case p.live() <= p.Dead.Count():
+			// Rewriting it copies no more rows than have died, so the writes that killed them pay for it.
+			if sparse == nil || p.Dead.Count() > sparse.Dead.Count() {
+				sparse = p
+			}
+		case !p.load().reaches(amount{limit.rows / minGrowth, limit.bytes / minGrowth}):
+			small = append(small, *p)
+		}
+	}
+	if len(empty) > 0 {
+		return empty
+	}
+	if sparse != nil {
+		return parts{*sparse}
+	}
+	// Neighbours in age come first: they tend to cover one span of time, which lets queries skip the result.
+	if run := evenestRun(small, limit); run != nil || len(small) <= crowd {
+		return run
+	}
+	slices.SortStableFunc(small, func(a, b Part) int { return cmp.Compare(a.live(), b.live()) })
+	run := evenestRun(small, limit)
+	slices.SortFunc(run, func(a, b Part) int { return cmp.Compare(segments.find(a.ID), segments.find(b.ID)) })
+	return run
+}
+
+// evenestRun returns the run of parts whose merge grows its largest member the most, if any is worth merging.
+func evenestRun(ps parts, limit amount) parts {
+	var best parts
+	var bestGrowth float64
+	for i := range ps {
+		run := ps[i:min(i+maxFanIn, len(ps))]
+		total, largest := 0, 0
+		for j := range run.fitting(limit) {
+			total, largest = total+run[j].live(), max(largest, run[j].live())
+			if growth := float64(total) / float64(largest); j+1 >= minFanIn && growth >= minGrowth && growth > bestGrowth {
+				best, bestGrowth = run[:j+1], growth
+			}
+		}
+	}
+	return best
+}

@@ -1,0 +1,127 @@
+package shard
+
+import (
+	"context"
+	"slices"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/segment"
+)
+
+// Seal turns every row written so far into segments, and checkpoints the log.
+func (s *Shard) Seal(ctx context.Context) error {
+	return s.run(ctx, func(ctx context.Context) error {
+		var offset uint64
+		err := s.freeze(ctx, func(parts) bool {
+			offset = s.state.offset
+			return true
+		})
+		for err == nil {
+			frozen := parts(s.current.Load().Parts).frozen()
+			if len(frozen) == 0 || frozen[0].tail.first > offset {
+				return s.checkpointer.takeStep(ctx)
+			}
+			err = s.sealer.takeStep(ctx)
+		}
+		return err
+	})
+}
+
+// Merge rewrites the segments into as few as their order and the size limits allow, without their dead rows, and
+// checkpoints the log. It leaves the tails alone.
+func (s *Shard) Merge(ctx context.Context) error {
+	return s.run(ctx, func(ctx context.Context) error {
+		err := s.merger.turn.do(ctx, func() error {
+			snap := s.Snapshot()
+			defer snap.Release()
+			for rest := parts(snap.Parts).segments(); len(rest) > 0; {
+				n := rest.fitting(s.limits.segment)
+				if n > 1 || rest[0].Dead.Count() > 0 {
+					if err := s.rewrite(ctx, largeSlots, rest[:n]); err != nil {
+						return err
+					}
+				}
+				rest = rest[n:]
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return s.checkpointer.takeStep(ctx)
+	})
+}
+
+// sealStep seals the oldest frozen tails. Taking several at once helps a sealer that is behind to catch up.
+func (s *Shard) sealStep(ctx context.Context) error {
+	frozen := parts(s.current.Load().Parts).frozen() // Tails are on the heap, so no reference is needed.
+	return s.rewrite(ctx, sealSlots, frozen[:frozen.fitting(s.limits.segment)])
+}
+
+// mergeStep does the merge that the policy asks for.
+func (s *Shard) mergeStep(ctx context.Context) error {
+	snap := s.Snapshot()
+	defer snap.Release()
+	inputs := pickMerge(parts(snap.Parts).segments(), s.limits.segment)
+	err := s.rewrite(ctx, largeSlots, inputs)
+	if fault.KindOf(err) == fault.Corrupt {
+		// Trying again cannot help, and would hold up every other merge.
+		for _, p := range inputs {
+			p.file.shunned.Store(true)
+		}
+	}
+	return err
+}
+
+// rewrite replaces parts by one segment of their live rows, or by nothing if they have none. Writes go on meanwhile.
+func (s *Shard) rewrite(ctx context.Context, slots turn, old parts) error {
+	if len(old) == 0 {
+		return nil
+	}
+	e := &entry{}
+	var sources parts
+	var inputs []segment.Input
+	for _, p := range old {
+		e.drop = append(e.drop, p.ID)
+		if p.live() > 0 {
+			sources, inputs = append(sources, p), append(inputs, p.input())
+		}
+	}
+	if len(inputs) == 0 {
+		return s.writer.do(ctx, func() error { return s.commit(e) })
+	}
+	return s.addSegment(ctx, slots, inputs, func(built Part) error {
+		return s.writer.do(ctx, func() error {
+			if err := s.refused(); err != nil {
+				return err
+			}
+			// The segment has the rows that were live when it was begun, in order. Some have died since.
+			var died []uint32
+			base := 0
+			for i, p := range sources {
+				for row := range s.state.parts[s.state.parts.find(p.ID)].Dead.Since(p.Dead) {
+					place := int(row)
+					if kept := inputs[i].Rows; kept != nil {
+						place, _ = slices.BinarySearch(kept, row)
+					}
+					died = append(died, uint32(base+place))
+				}
+				base += p.live()
+			}
+			if built.size.rows != base {
+				return fault.New(fault.Internal, "segment %s has %d rows, not %d", built.file.name, built.size.rows, base)
+			}
+			e.add = built
+			e.kill(built.ID, died)
+			return s.commit(e)
+		})
+	})
+}
+
+// input returns the live rows of p.
+func (p *Part) input() segment.Input {
+	if p.Dead.Count() == 0 {
+		return segment.Input{Table: p.Table}
+	}
+	return segment.Input{Table: p.Table, Rows: p.Dead.Live(p.Table.Rows())}
+}

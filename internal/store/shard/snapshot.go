@@ -1,0 +1,141 @@
+package shard
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/basalt-db/basalt/internal/store/dead"
+	"github.com/basalt-db/basalt/internal/store/segment"
+)
+
+// Part is a segment or a tail, as of one snapshot.
+type Part struct {
+	ID    uint64 // Never shared with another part of the shard. A row's address is this and its number.
+	Table *segment.Table
+	Dead  *dead.Set
+
+	size   amount // Dead rows included. The bytes are a segment's file, or a tail's columns.
+	file   *file  // Of a segment.
+	tail   *tail  // Of a tail.
+	frozen bool   // A tail that takes no more rows.
+}
+
+func (p *Part) live() int { return p.size.rows - p.Dead.Count() }
+
+// parts is a shard's parts: the segments, then the frozen tails, then the open tail if there is one.
+type parts []Part
+
+func (ps parts) find(id uint64) int {
+	for i := len(ps) - 1; i >= 0; i-- {
+		if ps[i].ID == id {
+			return i
+		}
+	}
+	return -1
+}
+
+func (ps parts) segments() parts {
+	n := len(ps)
+	for n > 0 && ps[n-1].tail != nil {
+		n--
+	}
+	return ps[:n]
+}
+
+func (ps parts) tails() parts { return ps[len(ps.segments()):] }
+
+func (ps parts) frozen() parts {
+	tails := ps.tails()
+	if ps.open() != nil {
+		return tails[:len(tails)-1]
+	}
+	return tails
+}
+
+// open returns the tail that takes new rows, or nil.
+func (ps parts) open() *Part {
+	if n := len(ps); n > 0 && ps[n-1].tail != nil && !ps[n-1].frozen {
+		return &ps[n-1]
+	}
+	return nil
+}
+
+// Snapshot is a shard as of one log entry. It never changes, and any number of goroutines may read it.
+type Snapshot struct {
+	Parts  []Part // Oldest first, tails last.
+	Offset uint64 // Of the last entry it reflects.
+	Closed bool   // The shard was closed, so this snapshot is empty and must not answer a query.
+
+	fields        fieldSet
+	checkpointDue uint64
+	refs          atomic.Int64 // Once zero, it stays zero.
+}
+
+// Snapshot returns the newest snapshot, which holds every acknowledged write. It takes no lock. The caller must
+// release it.
+func (s *Shard) Snapshot() *Snapshot {
+	for {
+		// A snapshot with no references has been replaced, so the next load finds a newer one.
+		snap := s.current.Load()
+		if n := snap.refs.Load(); n > 0 && snap.refs.CompareAndSwap(n, n+1) {
+			return snap
+		}
+	}
+}
+
+// Release ends one use of the snapshot. Nothing borrowed from its tables may be read afterwards.
+func (s *Snapshot) Release() {
+	if s.refs.Add(-1) != 0 {
+		return
+	}
+	for i := range s.Parts {
+		if f := s.Parts[i].file; f != nil && f.refs.Add(-1) == 0 {
+			f.discard()
+		}
+	}
+}
+
+// Documents returns the number of live rows.
+func (s *Snapshot) Documents() int64 {
+	var n int64
+	for _, p := range s.Parts {
+		n += int64(p.Table.Rows() - p.Dead.Count())
+	}
+	return n
+}
+
+// Holds reports whether any document ever had this top-level field. Once there are too many names to keep, it is true
+// of every name.
+func (s *Snapshot) Holds(field string) bool { return s.fields.holds(field) }
+
+// Fields returns the top-level names that are kept, in order. The caller must not change them. They stay valid after
+// the snapshot is released.
+func (s *Snapshot) Fields() []string { return slices.Clip(s.fields.names) }
+
+// FieldsVersion returns a number that rises whenever an answer of Holds changes.
+func (s *Snapshot) FieldsVersion() uint64 { return s.fields.version() }
+
+// publish shows the state to queries and starts any work that it calls for. The caller is the writer.
+func (s *Shard) publish() {
+	st := &s.state
+	st.freezeIfFull(s.limits)
+	for i := range st.parts {
+		if p := &st.parts[i]; p.Table == nil {
+			p.Table = p.tail.builder.View()
+		}
+	}
+	s.swap(&Snapshot{Parts: slices.Clone(st.parts), Offset: st.offset, fields: st.fields, checkpointDue: st.checkpointDue})
+	s.schedule()
+}
+
+func (s *Shard) swap(next *Snapshot) {
+	for i := range next.Parts {
+		if f := next.Parts[i].file; f != nil {
+			f.refs.Add(1)
+		}
+	}
+	next.refs.Store(1)
+	if old := s.current.Swap(next); old != nil {
+		old.Release()
+	}
+}

@@ -1,0 +1,127 @@
+package shard
+
+import (
+	"slices"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/segment"
+)
+
+// A tail is the rows that are in the log and in memory but in no segment. All but first belongs to the writer.
+type tail struct {
+	first   uint64 // The offset of the entry that began it.
+	builder *segment.Builder
+	logged  int64   // Bytes of log since it began.
+	ids     idIndex // Of every row. Only finding old rows needs it, so applying an entry leaves it alone.
+}
+
+// state is what the log's entries add up to.
+type state struct {
+	parts  parts // A tail's Table is nil from a change until the next snapshot.
+	offset uint64
+	lastID uint64 // The highest part ID in any entry.
+	fields fieldSet
+
+	checkpointDue uint64 // The last offset that called for a checkpoint.
+	logged        int64  // Bytes of log since then.
+}
+
+// apply adds the entry at offset, whose encoding took size bytes. It reads no segment, so recovery can apply entries
+// about files that are long gone.
+func (st *state) apply(offset uint64, e *entry, size int, limits limits) error {
+	if offset != st.offset+1 {
+		return fault.New(fault.Corrupt, "it follows entry %d", st.offset)
+	}
+	if len(e.rows) > 0 {
+		if open := st.parts.open(); open == nil || open.ID != e.tail {
+			if err := st.claim(e.tail); err != nil {
+				return err
+			}
+			st.freeze()
+			st.parts = append(st.parts, Part{ID: e.tail, tail: &tail{first: offset, builder: segment.NewBuilder()}})
+		}
+		st.parts.open().extend(e.rows)
+	}
+	if err := st.replace(e.drop, e.add); err != nil {
+		return err
+	}
+	for _, k := range e.kills {
+		i := st.parts.find(k.part)
+		if i < 0 || int(slices.Max(k.rows)) >= st.parts[i].size.rows {
+			return fault.New(fault.Corrupt, "it ends rows that part %d does not have", k.part)
+		}
+		st.parts[i].Dead = st.parts[i].Dead.With(k.rows)
+	}
+	st.fields = st.fields.with(e.fields)
+	st.offset = offset
+
+	st.countLogged(size)
+	if st.logged += int64(size); st.logged >= limits.logBytes || len(e.drop) > 0 || e.add.ID != 0 {
+		st.checkpointDue, st.logged = offset, 0
+	}
+	return nil
+}
+
+// extend appends rows to a tail.
+func (p *Part) extend(tables []*segment.Table) {
+	b := p.tail.builder
+	for _, t := range tables {
+		b.Append(t, nil)
+	}
+	p.Table, p.size = nil, amount{b.Rows(), int64(b.Size())}
+}
+
+// countLogged charges an entry to the open tail, which keeps it from being trimmed.
+func (st *state) countLogged(size int) {
+	if open := st.parts.open(); open != nil {
+		open.tail.logged += int64(size)
+	}
+}
+
+// claim notes the ID of a new part.
+func (st *state) claim(id uint64) error {
+	if id == 0 || st.parts.find(id) >= 0 {
+		return fault.New(fault.Corrupt, "it cannot begin part %d", id)
+	}
+	st.lastID = max(st.lastID, id)
+	return nil
+}
+
+// replace drops parts and adds a segment, unless its ID is zero. The segment takes the place of the oldest part that
+// it replaces, but always comes before the tails.
+func (st *state) replace(drop []uint64, add Part) error {
+	place := len(st.parts.segments())
+	for _, id := range drop {
+		i := st.parts.find(id)
+		if i < 0 {
+			return fault.New(fault.Corrupt, "it drops part %d, which does not exist", id)
+		}
+		if f := st.parts[i].file; f != nil {
+			f.obsolete.Store(true)
+		}
+		st.parts, place = slices.Delete(st.parts, i, i+1), min(place, i)
+	}
+	if add.ID == 0 {
+		return nil
+	}
+	if err := st.claim(add.ID); err != nil {
+		return err
+	}
+	st.parts = slices.Insert(st.parts, place, add)
+	return nil
+}
+
+// freeze closes the open tail to new rows. This needs no entry: the next rows name a new tail, which says as much.
+func (st *state) freeze() {
+	if open := st.parts.open(); open != nil {
+		open.frozen = true
+	}
+}
+
+// freezeIfFull freezes a tail that is due to be sealed. It is apart from apply so that a log can be replayed under
+// other limits than it was written with.
+func (st *state) freezeIfFull(limits limits) {
+	if open := st.parts.open(); open != nil && (open.size.reaches(limits.tail) || open.tail.logged >= limits.logBytes) {
+		open.frozen = true
+	}
+}
