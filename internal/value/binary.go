@@ -141,7 +141,8 @@ func decodeBinary(s string, depth int) (Value, bool) {
 }
 
 func decodeNested(kind Kind, body string, depth int) (Value, bool) {
-	count, ok := 0, true
+	var count int
+	var ok bool
 	for rest := body; rest != ""; count++ {
 		if _, _, rest, ok = cutEntry(kind, rest); !ok {
 			return Value{}, false

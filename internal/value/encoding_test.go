@@ -77,7 +77,7 @@ func TestJSONStringsMatchStandardLibrary(t *testing.T) {
 func FuzzJSON(f *testing.F) {
 	f.Add([]byte(`{"a":[1,2.5,"\u00e9",{"__rockset_type":"date","value":"2020-01-01"}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if v, err := ParseJSON(data); err == nil && !(json.Valid(data) && json.Valid(AppendJSON(nil, v))) {
+		if v, err := ParseJSON(data); err == nil && (!json.Valid(data) || !json.Valid(AppendJSON(nil, v))) {
 			t.Fatalf("%q gives %s", data, v)
 		}
 	})
