@@ -36,6 +36,7 @@ type file struct {
 	shard    *Shard
 	name     string
 	data     bucket.File
+	rawSize  int64        // Of its rows before they were sealed.
 	refs     atomic.Int64 // The snapshots that have it.
 	obsolete atomic.Bool  // The log has no more use for it.
 	shunned  atomic.Bool  // A merge that read it met damage, so others leave it out.
@@ -78,7 +79,7 @@ func (s *Shard) openSegment(ctx context.Context, id uint64) (Part, error) {
 		p.file.discard()
 		return Part{}, err
 	}
-	p.size = amount{p.Table.Rows(), int64(len(data.Bytes()))}
+	p.size, p.file.rawSize = amountOf(p.Table), p.Table.RawSize()
 	return p, nil
 }
 

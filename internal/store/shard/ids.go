@@ -22,7 +22,7 @@ func keysOf(tables ...*segment.Table) keys {
 	}
 	ids := make([]string, 0, n)
 	for _, t := range tables {
-		ids = append(ids, t.IDs(ids[len(ids):])...)
+		ids = t.IDs(ids)
 	}
 	return hashed(ids)
 }

@@ -16,14 +16,20 @@ const (
 	crowd = 12
 )
 
-// load is what a part counts for against the limits of a segment built from it.
-func (p *Part) load() amount { return amount{p.live(), p.size.bytes} }
+// weight is what the live rows of a part count for against the limits of a segment built from them.
+func (p *Part) weight() amount {
+	raw := p.size.bytes
+	if p.file != nil {
+		raw = p.file.rawSize
+	}
+	return amount{p.live(), raw * int64(p.live()) / int64(max(p.size.rows, 1))}
+}
 
 // fitting returns how many of the first parts fit in one segment. One always does.
 func (ps parts) fitting(limit amount) int {
 	var total amount
 	for i := range ps {
-		if total = total.plus(ps[i].load()); i > 0 && !total.within(limit) {
+		if total = total.plus(ps[i].weight()); i > 0 && !total.within(limit) {
 			return i
 		}
 	}
@@ -44,7 +50,7 @@ func pickMerge(segments parts, limit amount) parts {
 			if sparse == nil || p.Dead.Count() > sparse.Dead.Count() {
 				sparse = p
 			}
-		case !p.load().reaches(amount{limit.rows / minGrowth, limit.bytes / minGrowth}):
+		case !p.weight().reaches(amount{limit.rows / minGrowth, limit.bytes / minGrowth}):
 			small = append(small, *p)
 		}
 	}

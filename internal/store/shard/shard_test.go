@@ -142,6 +142,22 @@ func TestDamageStopsTheStartAndDeletesNothing(t *testing.T) {
 	}
 }
 
+func TestDamagedSegmentIsNotMerged(t *testing.T) {
+	r := newRig(t, true)
+	for i := range minFanIn {
+		r.seal(docs(fmt.Sprint(i), 5, 1)...)
+	}
+	before := r.files(segmentSuffix)
+	r.alter(before[0], func(b []byte) []byte { b[0] ^= 1; return b })
+	check(t, r.restart())
+	if err := r.merger.takeStep(t.Context()); fault.KindOf(err) != fault.Corrupt || !strings.Contains(err.Error(), before[0]) {
+		t.Errorf("got %v", err)
+	}
+	if r.merger.due(r.current.Load()) || !slices.Equal(r.files(segmentSuffix), before) {
+		t.Errorf("the merge is still due, or files changed to %q", r.files(segmentSuffix))
+	}
+}
+
 func TestIDIndexWithCollidingHashes(t *testing.T) {
 	var x idIndex
 	last := map[string]uint32{}
@@ -176,7 +192,7 @@ func TestMergingIsBounded(t *testing.T) {
 	} {
 		var st state
 		add := func(drop []uint64, rows int) {
-			check(t, st.replace(drop, Part{ID: st.lastID + 1, size: amount{rows, int64(rows) * 100}, file: &file{}}))
+			check(t, st.replace(drop, Part{ID: st.lastID + 1, size: amount{rows: rows}, file: &file{rawSize: int64(rows) * 100}}))
 		}
 		written, rewritten, most := 0, 0, 0
 		for i := range 600 {
