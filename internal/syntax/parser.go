@@ -24,7 +24,7 @@ type parser struct {
 	depth  int // Calls of enter not yet left.
 	height int // The tallest subtree finished since the last enter.
 
-	params    []string
+	params    []Name
 	paramAt   map[string]int
 	anonymous int // The ? parameters so far.
 }

@@ -68,7 +68,7 @@ func (p *parser) param(pos Pos, name string) Expr {
 			p.paramAt = map[string]int{}
 		}
 		index = len(p.params)
-		p.paramAt[name], p.params = index, append(p.params, name)
+		p.paramAt[name], p.params = index, append(p.params, Name{pos, name})
 	}
 	return &Param{pos, index}
 }

@@ -23,7 +23,7 @@ func (p Pos) Place() Pos { return p }
 // Script is one parsed statement with the names of its parameters.
 type Script struct {
 	Statement Statement
-	Params    []string // In order of first use. $1, and the first ?, are named "1".
+	Params    []Name // At and in order of their first use. $1, and the first ?, are named "1".
 }
 
 // Statement is a [*Query], [*Describe] or [*Explain].

@@ -1,0 +1,281 @@
+package plan
+
+import (
+	"math"
+	"strings"
+
+	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/function"
+	"github.com/basalt-db/basalt/internal/syntax"
+	"github.com/basalt-db/basalt/internal/value"
+)
+
+func (b *binder) exprs(list []syntax.Expr, sc *scope) []*scalar {
+	bound := make([]*scalar, len(list))
+	for i, e := range list {
+		bound[i] = b.expr(e, sc)
+	}
+	return bound
+}
+
+func (b *binder) expr(e syntax.Expr, sc *scope) *scalar {
+	switch e := e.(type) {
+	case *syntax.Literal:
+		return b.literal(e)
+	case *syntax.Constant:
+		return b.constant(e.Value)
+	case *syntax.Param:
+		return b.slot(b.literals + e.Index)
+	case *syntax.Ident:
+		return b.ident(syntax.Name(*e), sc)
+	case *syntax.Field:
+		return b.field(e, sc)
+	case *syntax.Subscript:
+		return b.subscript(b.expr(e.Of, sc), b.expr(e.Index, sc))
+	case *syntax.Operator:
+		return b.operator(e, b.exprs(e.Args, sc))
+	case *syntax.In:
+		if e.Query != nil {
+			panic(b.unsupported(e.Query.Pos, "a subquery in an expression"))
+		}
+		return b.in(e.Expr, e.List, sc)
+	case *syntax.Quantified:
+		return b.quantified(e, sc)
+	case *syntax.Case:
+		return b.caseExpr(e, sc)
+	case *syntax.Cast:
+		return b.cast(e, b.expr(e.Expr, sc))
+	case *syntax.Interval:
+		return b.interval(e, b.expr(e.Value, sc))
+	case *syntax.Array:
+		return b.apply("array_create", b.exprs(e.Elems, sc)...)
+	case *syntax.Object:
+		return b.apply("object_create", b.exprs(e.Pairs, sc)...)
+	case *syntax.Call:
+		return b.call(e, sc)
+	}
+	panic(b.unsupported(e.Place(), constructName(e)))
+}
+
+func constructName(e syntax.Expr) string {
+	switch e.(type) {
+	case *syntax.Subquery:
+		return "a subquery in an expression"
+	case *syntax.Lambda:
+		return "a lambda"
+	case *syntax.GroupingSets:
+		return "grouping by more than one set"
+	case *syntax.Slice:
+		return "an array slice"
+	}
+	return "a row value"
+}
+
+// subscript folds a known position or key into the path of a stored value.
+func (b *binder) subscript(of, index *scalar) *scalar {
+	if of.stored() {
+		switch v := b.known(index); {
+		case v.Kind() == value.String:
+			return b.step(of, value.Step{Key: v.Text()})
+		case v.Kind() == value.Int && v.Word() >= 1 && v.Word() <= math.MaxInt32:
+			return b.step(of, value.Step{Index: int(v.Word())})
+		}
+	}
+	return b.apply("subscript", of, index)
+}
+
+// operatorFunctions names the functions behind the operators that are not named after themselves.
+var operatorFunctions = map[string]string{
+	"NOT": "not", "LIKE": "like", "ILIKE": "ilike", "AT TIME ZONE": "at_time_zone",
+	"IS NULL": "is_null", "IS UNDEFINED": "is_undefined", "IS TRUE": "is_true", "IS FALSE": "is_false",
+	"IS DISTINCT FROM": "is_distinct",
+	"^":                "pow", "~": "regexp_like", "&": "bitwise_and", "|": "bitwise_or", "#": "bitwise_xor",
+}
+
+func (b *binder) operator(e *syntax.Operator, args []*scalar) *scalar {
+	name, renamed := operatorFunctions[e.Op]
+	if !renamed {
+		name = e.Op
+	}
+	switch unary := len(args) == 1; {
+	case e.Op == "AND":
+		return b.node(expr.And, args...)
+	case e.Op == "OR":
+		return b.node(expr.Or, args...)
+	case e.Op == "BETWEEN":
+		return b.node(expr.And, b.apply(">=", args[0], args[1]), b.apply("<=", args[0], args[2]))
+	case e.Op == "->":
+		return b.jsonStep(e, args)
+	case e.Op == "->>":
+		return b.build(scalar{op: expr.Cast, kind: value.String, args: []*scalar{b.jsonStep(e, args)}})
+	case e.Op == "!~":
+		return b.apply("not", b.borrowed(e.Pos, "the operator !~", "regexp_like", args...))
+	case unary && e.Op == "+":
+		return args[0]
+	case unary && e.Op == "~":
+		name = "bitwise_not"
+	case unary && e.Op == "-":
+		return b.arithmetic("neg", args)
+	case e.Op == "+" || e.Op == "-" || e.Op == "*":
+		return b.arithmetic(e.Op, args)
+	}
+	return b.borrowed(e.Pos, "the operator "+e.Op, name, args...)
+}
+
+// borrowed calls the function that a construct stands for, and refuses the construct if there is no such function.
+func (b *binder) borrowed(pos syntax.Pos, construct, name string, args ...*scalar) *scalar {
+	if function.LookupScalar(name) == nil {
+		panic(b.unsupported(pos, construct))
+	}
+	return b.apply(name, args...)
+}
+
+// jsonStep binds PostgreSQL's ->, which counts elements from zero.
+func (b *binder) jsonStep(e *syntax.Operator, args []*scalar) *scalar {
+	switch v := b.known(args[1]); {
+	case v.Kind() == value.String:
+		return b.step(args[0], value.Step{Key: v.Text()})
+	case v.Kind() == value.Int && v.Word() >= 0 && v.Word() < math.MaxInt32:
+		return b.step(args[0], value.Step{Index: int(v.Word()) + 1})
+	}
+	panic(b.unsupported(e.Pos, e.Op+" with anything but a constant key or a position from zero"))
+}
+
+func (b *binder) in(subject syntax.Expr, list []syntax.Expr, sc *scope) *scalar {
+	return b.node(expr.In, b.exprs(append([]syntax.Expr{subject}, list...), sc)...)
+}
+
+// quantified binds the two forms of ANY and ALL that are IN and NOT IN.
+func (b *binder) quantified(e *syntax.Quantified, sc *scope) *scalar {
+	if list, ok := e.Right.(*syntax.Array); ok && list.Elems != nil {
+		switch {
+		case e.Op == "=" && !e.All:
+			return b.in(e.Left, list.Elems, sc)
+		case e.Op == "<>" && e.All:
+			return b.apply("not", b.in(e.Left, list.Elems, sc))
+		}
+	}
+	panic(b.unsupported(e.Pos, "this form of ANY or ALL"))
+}
+
+func (b *binder) caseExpr(e *syntax.Case, sc *scope) *scalar {
+	var operand *scalar
+	if e.Operand != nil {
+		operand = b.repeatable(e.Operand, sc)
+	}
+	var args []*scalar
+	for _, when := range e.Whens {
+		cond := b.expr(when.Cond, sc)
+		if operand != nil {
+			cond = b.apply("=", operand, cond)
+		}
+		args = append(args, cond, b.expr(when.Then, sc))
+	}
+	if e.Else == nil {
+		return b.node(expr.Case, append(args, b.constant(value.NewNull()))...)
+	}
+	return b.node(expr.Case, append(args, b.expr(e.Else, sc))...)
+}
+
+// repeatable binds an operand that is written once but will be evaluated more than once.
+func (b *binder) repeatable(e syntax.Expr, sc *scope) *scalar {
+	s := b.expr(e, sc)
+	if s.has(volatile) {
+		panic(b.unsupported(e.Place(), "a random value here, unless a subquery in FROM computes it,"))
+	}
+	return s
+}
+
+// specialForms are written as calls but are not functions. Each has its least and most arguments.
+var specialForms = map[string][2]int{
+	"IF": {2, 3}, "NULLIF": {2, 2}, "COALESCE": {1, -1}, "IFNULL": {2, 2}, "TRY": {1, 1}, "FIELD": {1, 2},
+}
+
+func (b *binder) call(c *syntax.Call, sc *scope) *scalar {
+	if c.Over != nil {
+		panic(b.unsupported(c.Over.Pos, "a window function"))
+	}
+	for _, arg := range c.Args {
+		if _, ok := arg.(*syntax.Lambda); ok {
+			panic(b.unsupported(arg.Place(), constructName(arg)))
+		}
+	}
+	arity, special := specialForms[c.Name]
+	scalarFn, aggregateFn := function.LookupScalar(c.Name), function.LookupAggregate(c.Name)
+	switch {
+	case !special && scalarFn == nil && aggregateFn == nil:
+		b.unknownFunction(c)
+	case c.Options != nil:
+		b.fail(c.Options[0].Name.Pos, "%s takes no options", c.Name)
+	case aggregateFn != nil:
+		return b.aggregate(c, aggregateFn, sc)
+	case c.Star || c.Distinct || c.Filter != nil || c.OrderBy != nil || c.Limit != nil || c.Offset != nil || c.IgnoreNulls:
+		b.fail(c.Pos, "%s is not an aggregate function, so it takes only plain arguments", c.Name)
+	case special:
+		b.checkArguments(c, arity[0], arity[1])
+		return b.specialForm(c, sc)
+	}
+	b.checkArguments(c, scalarFn.MinArgs, scalarFn.MaxArgs)
+	return b.apply(strings.ToLower(c.Name), b.exprs(c.Args, sc)...)
+}
+
+func (b *binder) unknownFunction(c *syntax.Call) {
+	near := nearest{to: c.Name}
+	near.consider(function.Names()...)
+	for name := range specialForms {
+		near.consider(name)
+	}
+	near.best = strings.ToUpper(near.best)
+	b.fail(c.Pos, "unknown function %s%s", quote(c.Name), near.suggestion())
+}
+
+func (b *binder) checkArguments(c *syntax.Call, least, most int) {
+	noun := func(n int) string {
+		if n == 1 {
+			return "argument"
+		}
+		return "arguments"
+	}
+	switch n := len(c.Args); {
+	case n >= least && (n <= most || most < 0):
+	case least == most:
+		b.fail(c.Pos, "%s takes %d %s, not %d", c.Name, least, noun(least), n)
+	case n < least:
+		b.fail(c.Pos, "%s takes at least %d %s, not %d", c.Name, least, noun(least), n)
+	default:
+		b.fail(c.Pos, "%s takes at most %d %s, not %d", c.Name, most, noun(most), n)
+	}
+}
+
+func (b *binder) specialForm(c *syntax.Call, sc *scope) *scalar {
+	null := b.constant(value.NewNull())
+	switch c.Name {
+	case "IF":
+		return b.node(expr.Case, append(b.exprs(c.Args, sc), null)[:3]...)
+	case "NULLIF":
+		first := b.repeatable(c.Args[0], sc)
+		return b.node(expr.Case, b.apply("=", first, b.expr(c.Args[1], sc)), null, first)
+	case "TRY":
+		return b.node(expr.Try, b.expr(c.Args[0], sc))
+	case "FIELD":
+		path := b.fieldPath(c)
+		var e syntax.Expr = &syntax.Ident{Pos: c.Pos, Text: path[0]}
+		for _, key := range path[1:] {
+			e = &syntax.Field{Of: e, Name: syntax.Name{Pos: c.Pos, Text: key}}
+		}
+		return b.expr(e, sc)
+	}
+	return b.node(expr.Coalesce, b.exprs(c.Args, sc)...)
+}
+
+// fieldPath returns the names in FIELD('a.b') or FIELD('relation', 'a.b').
+func (b *binder) fieldPath(c *syntax.Call) (path []string) {
+	last := len(c.Args) - 1
+	if last > 0 {
+		path = append(path, b.knownName(c.Args[0]))
+	}
+	if path = append(path, strings.SplitN(b.knownName(c.Args[last]), ".", syntax.MaxDepth+1)...); len(path) > syntax.MaxDepth {
+		b.fail(c.Pos, "the path has more than %d steps", syntax.MaxDepth)
+	}
+	return path
+}
