@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -21,6 +20,7 @@ import (
 	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/catalog"
+	"github.com/basalt-db/basalt/internal/disk"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/meta"
 	"github.com/basalt-db/basalt/internal/plan"
@@ -72,7 +72,7 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
 	}
-	if err := os.MkdirAll(opts.Dir, 0o700); err != nil {
+	if err := disk.MakeDir(opts.Dir); err != nil {
 		return nil, err
 	}
 	store, err := meta.Open(filepath.Join(opts.Dir, "meta.db"))

@@ -4,13 +4,19 @@ import (
 	"context"
 	"io"
 
+	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest"
+	"github.com/basalt-db/basalt/internal/ingest/document"
+	"github.com/basalt-db/basalt/internal/value"
 )
+
+// Status is the outcome for one document of a write.
+type Status = ingest.Status
 
 // Written is the outcome of a write. The accepted documents are durable and became visible together.
 type Written struct {
-	Documents []ingest.Status // In the request's order.
-	Offset    uint64          // The write's position in the collection's log.
+	Documents []Status // In the request's order.
+	Offset    uint64   // The write's position in the collection's log.
 }
 
 // AddDocuments stores the documents of a JSON array. One with the _id of a stored document replaces it.
@@ -20,6 +26,16 @@ func (s *Session) AddDocuments(ctx context.Context, name Name, array []byte) (w 
 		return err
 	})
 	return w, err
+}
+
+// DocumentID returns the id under which a document with this one's _id would be stored.
+func DocumentID(doc value.Value) (string, error) {
+	special := document.Special{ID: doc.Field(document.ID)}
+	if special.ID.IsNull() {
+		return "", fault.New(fault.Invalid, "expected an object with an %s, not %s", document.ID, doc.Brief())
+	}
+	id, _, err := new(document.Stamper).Stamp(&special)
+	return id, err
 }
 
 // DeleteDocuments deletes the documents with these ids. An id that no document has is not an error.

@@ -1,0 +1,142 @@
+package rest
+
+import (
+	"time"
+
+	"github.com/basalt-db/basalt/internal/db"
+)
+
+var (
+	workspaceRequest  = shape{name: "the request", known: []string{"name", "description"}}
+	collectionRequest = shape{
+		name:  "the request",
+		known: []string{"name", "description", "storage_compression_type", "source_download_soft_limit_bytes"},
+		unbuilt: []string{
+			"sources", "field_mapping_query", "field_mappings", "retention_secs", "clustering_key", "event_time_info",
+			"insert_only",
+		},
+	}
+)
+
+type workspaceBody struct {
+	Name            string    `json:"name"`
+	Description     string    `json:"description"`
+	CreatedAt       time.Time `json:"created_at"`
+	CreatedBy       string    `json:"created_by"`
+	CollectionCount int       `json:"collection_count"`
+}
+
+func showWorkspace(w db.Workspace) workspaceBody {
+	return workspaceBody{w.Name, w.Description, w.CreatedAt, w.CreatedBy, w.Collections}
+}
+
+type collectionBody struct {
+	Name          string          `json:"name"`
+	Workspace     string          `json:"workspace"`
+	RRN           string          `json:"rrn"`
+	Description   string          `json:"description"`
+	CreatedAt     time.Time       `json:"created_at"`
+	CreatedBy     string          `json:"created_by"`
+	Status        string          `json:"status"`
+	Stats         collectionStats `json:"stats"`
+	ReadOnly      bool            `json:"read_only"`
+	InsertOnly    bool            `json:"insert_only"`
+	Sources       [0]int          `json:"sources"` // Always [], as are the next two.
+	FieldMappings [0]int          `json:"field_mappings"`
+	Aliases       [0]int          `json:"aliases"`
+}
+
+type collectionStats struct {
+	DocCount          int64   `json:"doc_count"`
+	TotalSize         int64   `json:"total_size"`
+	TotalIndexSize    int64   `json:"total_index_size"`
+	ColumnIndexSize   int64   `json:"column_index_size"`
+	InvertedIndexSize int64   `json:"inverted_index_size"`
+	RowIndexSize      int64   `json:"row_index_size"`
+	FillProgress      float64 `json:"fill_progress"`
+}
+
+func showCollection(c db.Collection) collectionBody {
+	body := collectionBody{
+		Name: c.Name, Workspace: c.Workspace, RRN: "rrn:col:basalt:" + c.ID, Description: c.Description,
+		CreatedAt: c.CreatedAt, CreatedBy: c.CreatedBy, Status: "READY",
+		Stats: collectionStats{
+			DocCount: c.Documents, TotalSize: c.Bytes, TotalIndexSize: c.Sizes.Columns + c.Sizes.Index + c.Sizes.RowIndex,
+			ColumnIndexSize: c.Sizes.Columns, InvertedIndexSize: c.Sizes.Index, RowIndexSize: c.Sizes.RowIndex,
+			FillProgress: 1,
+		},
+	}
+	if c.Offline != nil {
+		body.Status = "UNKNOWN"
+	}
+	return body
+}
+
+// showAll never returns nil, since an empty list must be [].
+func showAll[T, Body any](items []T, show func(T) Body) []Body {
+	bodies := make([]Body, len(items))
+	for i, item := range items {
+		bodies[i] = show(item)
+	}
+	return bodies
+}
+
+// readNew reads a request to create something.
+func (c call) readNew(s *shape) (name, description string, err error) {
+	body, err := c.readObject(s)
+	f := fields{err}
+	name, description = f.requiredText(body, "name"), f.text(body, "description")
+	return name, description, f.err
+}
+
+func createWorkspace(c call) error {
+	name, description, err := c.readNew(&workspaceRequest)
+	if err != nil {
+		return err
+	}
+	w, err := c.session.CreateWorkspace(c.r.Context(), name, description)
+	return c.replyData(showWorkspace(w), err)
+}
+
+func getWorkspace(c call) error {
+	w, err := c.session.Workspace(c.r.Context(), c.r.PathValue("ws"))
+	return c.replyData(showWorkspace(w), err)
+}
+
+func listWorkspaces(c call) error {
+	all, err := c.session.Workspaces(c.r.Context())
+	return c.replyData(showAll(all, showWorkspace), err)
+}
+
+func deleteWorkspace(c call) error {
+	w, err := c.session.DeleteWorkspace(c.r.Context(), c.r.PathValue("ws"))
+	return c.replyData(showWorkspace(w), err)
+}
+
+func createCollection(c call) error {
+	name, description, err := c.readNew(&collectionRequest)
+	if err != nil {
+		return err
+	}
+	info, err := c.session.CreateCollection(c.r.Context(), db.Name{Workspace: c.r.PathValue("ws"), Name: name}, description)
+	body := showCollection(info)
+	body.Status = "CREATED"
+	return c.replyData(body, err)
+}
+
+func getCollection(c call) error {
+	info, err := c.session.Collection(c.collection())
+	return c.replyData(showCollection(info), err)
+}
+
+func listCollections(c call) error {
+	all, err := c.session.Collections(c.r.Context(), c.r.PathValue("ws"))
+	return c.replyData(showAll(all, showCollection), err)
+}
+
+func deleteCollection(c call) error {
+	info, err := c.session.DeleteCollection(c.r.Context(), c.collection())
+	body := showCollection(info)
+	body.Status = "DELETED"
+	return c.replyData(body, err)
+}

@@ -1,0 +1,157 @@
+// Package rest serves Rockset's REST API over a [db.DB]. It translates, and holds no logic of its own.
+//
+// Every reply but the metrics is JSON, errors included. A request field that is not understood is refused, never
+// ignored. Queries and document writes are encoded by hand; the other calls are rare, and use reflection.
+package rest
+
+import (
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/basalt-db/basalt/internal/db"
+	"github.com/basalt-db/basalt/internal/fault"
+)
+
+// Prefix starts the path of every call that needs a key.
+const Prefix = "/v1/orgs/self"
+
+// IdentityPath is where a client may ask, without a key, for an [auth.Proof] of the query parameter "challenge".
+const IdentityPath = "/identity"
+
+const metricsPath = Prefix + "/metrics"
+
+// Options is what a handler serves.
+type Options struct {
+	DB      *db.DB
+	Metrics http.Handler
+	Logger  *slog.Logger // Gets the failures that are the server's own.
+	NoAuth  bool         // Every request is the admin's.
+}
+
+type server struct {
+	Options
+	mux *http.ServeMux
+}
+
+// call is one request. Its session is nil on the routes outside [Prefix].
+type call struct {
+	w       http.ResponseWriter
+	r       *http.Request
+	session *db.Session
+}
+
+// methods holds the handlers of one path. A handler either replies or returns an error.
+type methods map[string]func(call) error
+
+func (s *server) routes() map[string]methods {
+	const collection = Prefix + "/ws/{ws}/collections/{collection}"
+	return map[string]methods{
+		"/{$}":       {"GET": ping},
+		"/healthz":   {"GET": health},
+		IdentityPath: {"GET": s.identity},
+
+		metricsPath:                     {"GET": s.metrics},
+		Prefix + "/queries":             {"POST": s.query, "GET": notBuilt},
+		Prefix + "/ws":                  {"GET": listWorkspaces, "POST": createWorkspace},
+		Prefix + "/ws/{ws}":             {"GET": getWorkspace, "DELETE": deleteWorkspace},
+		Prefix + "/collections":         {"GET": listCollections},
+		Prefix + "/ws/{ws}/collections": {"GET": listCollections, "POST": createCollection},
+		collection:                      {"GET": getCollection, "DELETE": deleteCollection, "PUT": notBuilt},
+		collection + "/docs":            {"POST": addDocuments, "DELETE": deleteDocuments, "PATCH": notBuilt},
+		collection + "/load":            {"POST": load},
+	}
+}
+
+// New returns the API's handler.
+func New(opts Options) http.Handler {
+	s := &server{Options: opts, mux: http.NewServeMux()}
+	s.mux.HandleFunc("/", noRoute)
+	for pattern, handlers := range s.routes() {
+		if get := handlers["GET"]; get != nil {
+			handlers["HEAD"] = get
+		}
+		public := !strings.HasPrefix(pattern, Prefix)
+		s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := s.dispatch(call{w: w, r: r}, handlers, public); err != nil {
+				s.log(r, err)
+				WriteError(w, err)
+			}
+		})
+	}
+	return s
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != path.Clean(r.URL.Path) { // The mux would answer with a redirect, in HTML.
+		noRoute(w, r)
+		return
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+func (s *server) dispatch(c call, handlers methods, public bool) (err error) {
+	if !public {
+		if c.session, err = s.authenticate(c.r); err != nil {
+			return err
+		}
+	}
+	if handle := handlers[c.r.Method]; handle != nil {
+		return handle(c)
+	}
+	allowed := strings.Join(slices.Sorted(maps.Keys(handlers)), ", ")
+	c.w.Header().Set("Allow", allowed)
+	return &statusError{status{http.StatusMethodNotAllowed, "METHODNOTALLOWED"}, "this path takes only " + allowed}
+}
+
+func (s *server) authenticate(r *http.Request) (*db.Session, error) {
+	if s.NoAuth {
+		return s.DB.Admin(), nil
+	}
+	if scheme, key, _ := strings.Cut(header(r, "Authorization"), " "); strings.EqualFold(scheme, "ApiKey") {
+		return s.DB.Authenticate(strings.TrimSpace(key))
+	}
+	if key, _, ok := r.BasicAuth(); ok && r.Pattern == metricsPath {
+		return s.DB.Authenticate(key)
+	}
+	return nil, fault.New(fault.Unauthenticated, `an API key is needed: send the header "Authorization: ApiKey <key>"`)
+}
+
+// log records a failure that is not the caller's doing.
+func (s *server) log(r *http.Request, err error) {
+	if describe(err).code != http.StatusInternalServerError {
+		return
+	}
+	attrs := []any{"method", r.Method, "path", r.URL.Path, "error", err}
+	if stack := asFault(err).Stack; stack != nil {
+		attrs = append(attrs, "stack", string(stack))
+	}
+	s.Logger.Error("a request failed", attrs...)
+}
+
+func noRoute(w http.ResponseWriter, r *http.Request) {
+	WriteError(w, fault.New(fault.NotFound, "there is nothing at %.200q", r.URL.Path))
+}
+
+func notBuilt(c call) error {
+	return fault.New(fault.Unsupported, "%s on this path is not supported yet", c.r.Method)
+}
+
+// ping answers with the exact text that Rockset's Go client looks for.
+func ping(c call) error { return c.reply(map[string]string{"message": "GO ROCKSET!"}) }
+
+func health(c call) error { return c.reply(map[string]string{"status": "ok"}) }
+
+func (s *server) identity(c call) error {
+	addr := c.r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	return c.reply(s.DB.Keys().Prove(c.r.URL.Query().Get("challenge"), addr.String()))
+}
+
+func (s *server) metrics(c call) error {
+	s.Metrics.ServeHTTP(c.w, c.r)
+	return nil
+}

@@ -1,0 +1,80 @@
+// Package cli is the basalt command.
+//
+// Results go to standard output and everything else to standard error. Text that came from data or from a server
+// passes through printable before it is shown to a person.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/basalt-db/basalt/internal/node"
+)
+
+const defaultHTTP = "127.0.0.1:8480"
+
+// Exit statuses.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+type commands struct {
+	Demo  demoCommand  `cmd:"" help:"Try Basalt on sample data, in a temporary folder."`
+	Serve serveCommand `cmd:"" help:"Run the database."`
+	Load  loadCommand  `cmd:"" help:"Load files of JSON documents into a collection."`
+	SQL   sqlCommand   `cmd:"" help:"Run a query, a script on standard input, or an interactive shell."`
+}
+
+// keyDirFlag is shared by the commands that save the admin key and those that look for it.
+type keyDirFlag struct {
+	KeyDir string `help:"Folder of saved admin keys." default:"${keydir}" placeholder:"DIR"`
+}
+
+// Main runs the command with these arguments and returns its exit status.
+func Main(args []string) int {
+	parser := kong.Must(&commands{},
+		kong.Name("basalt"),
+		kong.Description("Basalt is a real-time search and analytics database: JSON in, every field indexed, SQL out."),
+		kong.DefaultEnvars("BASALT"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"http": defaultHTTP, "keydir": node.DefaultKeyDir()},
+	)
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		warnf("basalt: %v (see basalt --help)", err)
+		return exitUsage
+	}
+	if err := command.Run(); err != nil {
+		report(err)
+		return exitFailure
+	}
+	return 0
+}
+
+// report shows an error, with the place in the SQL if it has one.
+func report(err error) {
+	warnf("basalt: %v", err)
+	if placed, ok := errors.AsType[*placedError](err); ok {
+		fmt.Fprint(os.Stderr, placed.excerpt())
+	}
+}
+
+// warnf writes one line to standard error.
+func warnf(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...)))
+}
+
+// counted returns "1 row", "2 rows" and so on.
+func counted(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/basalt-db/basalt/internal/api/rest"
+)
+
+// outcome is the part of a query's reply that is not rows.
+type outcome struct {
+	rows     int64
+	elapsed  time.Duration // From sending the query to having read the last row.
+	warnings []string
+	failures []*rest.Error
+}
+
+// query runs one statement and prints its rows and warnings.
+func (c *client) query(ctx context.Context, sql string, out printer) (outcome, error) {
+	var o outcome
+	started := time.Now()
+	request := map[string]any{"sql": map[string]string{"query": sql}}
+	body, err := c.open(ctx, http.MethodPost, rest.Prefix+"/queries", request)
+	if err != nil {
+		return o, err
+	}
+	if err := errors.Join(o.read(body, out), body.Close()); err != nil {
+		return o, fmt.Errorf("the result is incomplete: %w", err)
+	}
+	o.elapsed = time.Since(started)
+	if len(o.failures) > 0 {
+		return o, fmt.Errorf("the result is incomplete: %w", o.failures[0])
+	}
+	err = out.finish()
+	for _, warning := range o.warnings {
+		warnf("warning: %s", warning)
+	}
+	return o, err
+}
+
+// read passes on the rows of a reply as they arrive. They stay JSON text, so that numbers keep every digit.
+func (o *outcome) read(body io.Reader, out printer) error {
+	in := jsontext.NewDecoder(body)
+	if _, err := in.ReadToken(); err != nil {
+		return err
+	}
+	var columns []struct{ Name string }
+	wanted := map[string]any{"column_fields": &columns, "warnings": &o.warnings, "query_errors": &o.failures}
+	for in.PeekKind() != '}' {
+		token, err := in.ReadToken()
+		if err != nil {
+			return err
+		}
+		if key := token.String(); key == "results" {
+			var names []string
+			for _, column := range columns {
+				names = append(names, column.Name)
+			}
+			out.start(names)
+			err = o.readRows(in, out)
+		} else {
+			err = readInto(in, wanted[key])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err := io.Copy(io.Discard, body) // So that the connection can be used again.
+	return err
+}
+
+func (o *outcome) readRows(in *jsontext.Decoder, out printer) error {
+	if _, err := in.ReadToken(); err != nil {
+		return err
+	}
+	for ; in.PeekKind() != ']'; o.rows++ {
+		row, err := in.ReadValue()
+		if err != nil {
+			return err
+		}
+		if err := out.row(row); err != nil {
+			return err
+		}
+	}
+	_, err := in.ReadToken()
+	return err
+}
+
+// readInto decodes the next value into target, or skips it if target is nil.
+func readInto(in *jsontext.Decoder, target any) error {
+	raw, err := in.ReadValue()
+	if err != nil || target == nil {
+		return err
+	}
+	return json.Unmarshal(raw, target)
+}

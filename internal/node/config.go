@@ -1,0 +1,93 @@
+package node
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/basalt-db/basalt/internal/auth"
+)
+
+// Config says how a node runs. Errors name its fields by the flags of the serve command.
+type Config struct {
+	Data  string
+	HTTP  string // Port 0 takes any free port.
+	PG    string // Checked like HTTP; nothing listens there. Empty is none.
+	Debug string // Where to serve profiles; empty is nowhere.
+
+	NoAuth   bool
+	AdminKey string // Becomes the admin key. Empty keeps the stored one, or makes one at the first start.
+	KeyDir   string // Where to save the admin key for the local CLI: see [DefaultKeyDir].
+
+	TLSCert, TLSKey string // PEM files.
+	BehindTLSProxy  bool
+
+	Logger *slog.Logger
+}
+
+// listeners is a checked Config's addresses, resolved once so that what was checked is what gets bound.
+type listeners struct {
+	http, debug *net.TCPAddr
+	tls         *tls.Config
+}
+
+// check refuses a configuration that would expose data or keys.
+func (c *Config) check() (l listeners, err error) {
+	if (c.TLSCert == "") != (c.TLSKey == "") {
+		return l, errors.New("--tls-cert and --tls-key go together")
+	}
+	if c.AdminKey != "" {
+		if err := auth.CheckKey(c.AdminKey); err != nil {
+			return l, fmt.Errorf("BASALT_ADMIN_KEY: %w", err)
+		}
+	}
+	if l.http, err = c.checkDoor("--http", c.HTTP); err != nil {
+		return l, err
+	}
+	if c.PG != "" {
+		if _, err = c.checkDoor("--pg", c.PG); err != nil {
+			return l, err
+		}
+	}
+	if c.Debug != "" {
+		if l.debug, err = resolve("--debug-addr", c.Debug); err != nil {
+			return l, err
+		}
+		if !l.debug.IP.IsLoopback() {
+			return l, fmt.Errorf("--debug-addr %s is not on loopback, and profiles are served without a key", c.Debug)
+		}
+	}
+	if c.TLSCert != "" {
+		cert, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+		if err != nil {
+			return l, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		l.tls = &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}
+	}
+	return l, nil
+}
+
+// checkDoor resolves an address at which clients will send keys and data.
+func (c *Config) checkDoor(flag, address string) (*net.TCPAddr, error) {
+	addr, err := resolve(flag, address)
+	switch {
+	case err != nil || addr.IP.IsLoopback():
+		return addr, err
+	case c.NoAuth:
+		return nil, fmt.Errorf("%s %s is not on loopback, so authentication cannot be off", flag, address)
+	case c.TLSCert == "" && !c.BehindTLSProxy:
+		return nil, fmt.Errorf("%s %s is not on loopback, so keys would cross the network in clear: "+
+			"give --tls-cert and --tls-key, or --behind-tls-proxy if a proxy ends TLS", flag, address)
+	}
+	return addr, nil
+}
+
+func resolve(flag, address string) (*net.TCPAddr, error) {
+	addr, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s must be HOST:PORT: %w", flag, err)
+	}
+	return addr, nil
+}

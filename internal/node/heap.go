@@ -1,0 +1,60 @@
+package node
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+)
+
+const (
+	// minHeadroom is how much may be allocated between collections, however little is live. Data is mapped, so the
+	// live heap is often a few megabytes, and the runtime's default would collect every few hundred queries.
+	minHeadroom = 64 << 20
+	// minPercent is the headroom of a large heap, as during a bulk load, in percent of what is live.
+	minPercent = 75
+	// runtimeMinHeap is the runtime's smallest heap goal at GOGC=100. It grows in step with GOGC.
+	runtimeMinHeap = 4 << 20
+)
+
+var tuning sync.Once
+
+// TuneGC sets the garbage collector's target for the rest of the process's life, unless the user has set GOGC.
+func TuneGC() {
+	if os.Getenv("GOGC") == "" {
+		tuning.Do(retune)
+	}
+}
+
+// retune sets the target from the last collection, and arranges to run again after the next.
+func retune() {
+	debug.SetGCPercent(gcPercent(readMetrics("/gc/heap/live:bytes", "/gc/scan/stack:bytes", "/gc/scan/globals:bytes")))
+	// The object holds a pointer so that the allocator does not batch it with others that may live on.
+	runtime.AddCleanup(new(*byte), func(struct{}) { retune() }, struct{}{})
+}
+
+func gcPercent(live uint64) int {
+	return max(minPercent, int(100*minHeadroom/max(live, runtimeMinHeap)))
+}
+
+// heapPeak returns the memory that the heap has ever claimed. The runtime claims more only when what it has is too
+// little, and keeps counting what it has released, so this misses no peak as sampling would.
+func heapPeak() uint64 {
+	const class = "/memory/classes/heap/"
+	return readMetrics(class+"objects:bytes", class+"unused:bytes", class+"free:bytes", class+"released:bytes",
+		class+"stacks:bytes")
+}
+
+// readMetrics returns the sum of some of the runtime's figures.
+func readMetrics(names ...string) (sum uint64) {
+	samples := make([]metrics.Sample, len(names))
+	for i, name := range names {
+		samples[i].Name = name
+	}
+	metrics.Read(samples)
+	for _, sample := range samples {
+		sum += sample.Value.Uint64()
+	}
+	return sum
+}

@@ -1,0 +1,126 @@
+// Package node wires the parts of Basalt into a running server, and holds the rules that make it safe by default:
+// authentication is on unless every listener is on loopback, and keys cross a network only under TLS.
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"time"
+
+	"github.com/basalt-db/basalt/internal/api/rest"
+	"github.com/basalt-db/basalt/internal/db"
+)
+
+// grace is how long running requests may take to finish once the node is told to stop.
+const grace = 5 * time.Second
+
+// Node is a running server.
+type Node struct {
+	DB       *db.DB
+	URL      string // Of the REST API, with the port that was bound.
+	DebugURL string // Empty unless profiles are served.
+	KeyFile  string // Holds the admin key; empty if there is no such file.
+
+	logger  *slog.Logger
+	servers []*http.Server
+	failed  chan error
+}
+
+// Start opens the database and starts serving. The caller must call [Node.Stop].
+func Start(ctx context.Context, cfg Config) (*Node, error) {
+	addrs, err := cfg.check()
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{logger: cfg.Logger, failed: make(chan error, 1)}
+	if n.DB, err = db.Open(ctx, db.Options{Dir: cfg.Data, Logger: cfg.Logger}); err != nil {
+		return nil, err
+	}
+	if err := n.start(ctx, &cfg, addrs); err != nil {
+		return nil, errors.Join(err, n.Stop())
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context, cfg *Config, addrs listeners) (err error) {
+	api := rest.New(rest.Options{DB: n.DB, Metrics: metricsHandler(n.DB), Logger: cfg.Logger, NoAuth: cfg.NoAuth})
+	if cfg.NoAuth {
+		api = localOnly(api)
+	} else if n.KeyFile, err = setUpAdminKey(ctx, n.DB.Keys(), cfg); err != nil {
+		return err
+	}
+	if addrs.debug != nil {
+		if n.DebugURL, err = n.serve(addrs.debug, nil, localOnly(profiles())); err != nil {
+			return err
+		}
+	}
+	n.URL, err = n.serve(addrs.http, addrs.tls, api)
+	return err
+}
+
+// serve starts an HTTP server and returns its URL.
+func (n *Node) serve(addr *net.TCPAddr, tlsConfig *tls.Config, handler http.Handler) (url string, err error) {
+	var listener net.Listener
+	if listener, err = net.ListenTCP("tcp", addr); err != nil {
+		return "", err
+	}
+	url = "http://" + listener.Addr().String()
+	if tlsConfig != nil {
+		url, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, tlsConfig)
+	}
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       5 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
+	}
+	n.servers = append(n.servers, server)
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			select {
+			case n.failed <- err:
+			default:
+			}
+		}
+	}()
+	return url, nil
+}
+
+// Wait returns nil when ctx ends, or sooner the error of a listener that failed.
+func (n *Node) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-n.failed:
+		return err
+	}
+}
+
+// Stop refuses new requests, gives running ones a few seconds, cuts off the rest and closes the database.
+func (n *Node) Stop() error {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	var errs []error
+	for _, server := range n.servers {
+		if server.Shutdown(ctx) != nil {
+			n.logger.Warn("cutting off the requests that are still running")
+			errs = append(errs, server.Close())
+		}
+	}
+	return errors.Join(append(errs, n.DB.Close())...)
+}
+
+func profiles() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return mux
+}
