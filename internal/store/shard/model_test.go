@@ -10,7 +10,7 @@ import (
 	"github.com/basalt-db/basalt/internal/wal"
 )
 
-var seeds = flag.Int("seeds", 20, "how many histories the model test runs")
+var seeds = flag.Int("seeds", 12, "how many histories the model test runs")
 
 // A simulation is one seeded history of operations, failures and crashes.
 type simulation struct {

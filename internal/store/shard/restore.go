@@ -32,8 +32,10 @@ func (s *Shard) restore(ctx context.Context) error {
 		return err
 	}
 	s.lastID.Store(s.state.lastID)
+	// A crash can bring back an orphan whose ID has since gone to a tail, so only segments count as owners.
+	segments := s.state.parts.segments()
 	for _, name := range names {
-		if id, ok := s.fileNumber(name, segmentSuffix); ok && s.state.parts.find(id) < 0 {
+		if id, ok := s.fileNumber(name, segmentSuffix); ok && segments.find(id) < 0 {
 			s.remove(name)
 		}
 	}

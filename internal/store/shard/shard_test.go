@@ -142,6 +142,19 @@ func TestDamageStopsTheStartAndDeletesNothing(t *testing.T) {
 	}
 }
 
+func TestOrphansAreRemoved(t *testing.T) {
+	r := newRig(t, true)
+	r.write(doc{"a", 1})
+	const foreign = "c/10/00000000000000000002.segment"
+	for _, name := range []string{r.fileName(r.lastID.Load(), segmentSuffix), r.fileName(9, segmentSuffix), foreign} {
+		check(t, r.bucket.Create(t.Context(), name, func(io.Writer) error { return nil }))
+	}
+	if check(t, r.restart()); !slices.Equal(r.files(""), []string{foreign}) {
+		t.Errorf("files are %q", r.files(""))
+	}
+	expect(t, r.Shard, model{"a": 1})
+}
+
 func TestDamagedSegmentIsNotMerged(t *testing.T) {
 	r := newRig(t, true)
 	for i := range minFanIn {
