@@ -42,6 +42,9 @@ type Vector struct {
 	// Packed says that Texts lie back to back in Heap, from its start, so that one search can cover them all.
 	Packed bool
 
+	// Backing is for whoever fills the vector, to keep other memory that its rows borrow.
+	Backing any
+
 	tags []value.Kind // Kept for reuse while Tags is nil.
 }
 

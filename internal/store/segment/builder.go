@@ -241,7 +241,7 @@ func (n *Node) buffer(kind value.Kind) *buffer {
 
 func hasOffsets(kind value.Kind) bool { return kind.IsText() || kind == value.Array }
 
-func (b *buffer) end() uint32 { return b.offsets[b.count] }
+func (b *buffer) end() uint32 { return b.offsets[len(b.offsets)-1] }
 
 func (b *buffer) mark(slot uint32) {
 	if b.sparse || slot != b.count {

@@ -22,9 +22,8 @@ type Reader struct {
 	Path value.Path
 	// AsTime lets strings that are stored as instants come as timestamps.
 	AsTime bool
-	// Expected is about how many values will be read from the current table. It decides whether decoding a whole
-	// dictionary, to return coded vectors, will pay.
-	Expected int
+	// Dictionaries, if set, are those of the current table, and let texts come as coded vectors.
+	Dictionaries *Dictionaries
 
 	scratch
 	arena
@@ -33,9 +32,6 @@ type Reader struct {
 	picks  []uint32
 	slots  []uint32
 	loose  []value.Value
-
-	dictionary   *vector.Vector
-	dictionaryOf *column
 }
 
 // Read sets out to the value at the path from each of from's slots.
@@ -63,7 +59,7 @@ func (r *Reader) Read(from Level, out *vector.Vector) {
 }
 
 func (r *Reader) readNode(n *node, slots Slots, out *vector.Vector) {
-	if c := n.codedColumn(); c != nil && c.Entries <= r.Expected {
+	if c := n.codedColumn(); c != nil && r.Dictionaries != nil && c.Entries <= r.Dictionaries.Expected {
 		r.readCoded(n, c, slots, out)
 		return
 	}
@@ -127,20 +123,10 @@ func (n *node) codedColumn() (coded *column) {
 	return coded
 }
 
-// readCoded returns codes into the whole dictionary, which gets entries for undefined and null if it needs them.
+// readCoded returns codes into the whole dictionary.
 func (r *Reader) readCoded(n *node, c *column, slots Slots, out *vector.Vector) {
 	full := c.Present.Count == n.slots
-	if r.dictionaryOf != c {
-		d := &vector.Vector{Texts: make([]string, 0, c.Entries+2)}
-		c.readEntries(Slots{N: c.Entries}, d, &r.scratch)
-		if packed := d.Packed; !full {
-			d.Push(value.Value{})
-			d.Push(value.NewNull())
-			d.Packed = packed
-		}
-		r.dictionary, r.dictionaryOf = d, c
-	}
-	out.SetCoded(r.dictionary, slots.N)
+	out.SetCoded(r.Dictionaries.get(c, full), slots.N)
 	if full {
 		c.Dictionary.read(out.Codes, slots)
 		return
@@ -187,9 +173,9 @@ func (r *Reader) readElement(n *node, path value.Path, slots Slots, out *vector.
 		}
 	}
 	if r.rest == nil {
-		r.rest = &Reader{AsTime: r.AsTime}
+		r.rest = new(Reader)
 	}
-	r.rest.Path, r.rest.Expected = path[1:], r.Expected
+	r.rest.Path, r.rest.AsTime, r.rest.Dictionaries = path[1:], r.AsTime, r.Dictionaries
 	elements := Level{Slots: listed(r.slots), node: n.elem}
 	switch len(r.picks) {
 	case 0:

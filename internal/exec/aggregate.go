@@ -1,0 +1,236 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/basalt-db/basalt/internal/exec/group"
+	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/function"
+	"github.com/basalt-db/basalt/internal/kernel"
+	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// aggregation is one goroutine's groups and their states.
+type aggregation struct {
+	*run
+	keys   programs
+	groups *group.Table // Nil without keys, when there is one group.
+	calls  []call
+	rows   []uint32 // The groups being put out.
+	picked []uint32
+}
+
+// call is the state of one aggregate function.
+type call struct {
+	args  programs
+	state function.Accumulator
+	sieve *sieve
+	// With DISTINCT, rows are only noted here, by group and arguments, until every goroutine's have been merged.
+	seen    *group.Table
+	numbers vector.Vector
+	key     []*vector.Vector
+	results vector.Vector
+}
+
+func (r *run) newAggregation(n *plan.Aggregate) *aggregation {
+	a := &aggregation{run: r, keys: r.compile(n.Keys), calls: make([]call, len(n.Calls))}
+	if len(n.Keys) > 0 {
+		a.groups = group.New(len(n.Keys))
+	}
+	for i, spec := range n.Calls {
+		c := &a.calls[i]
+		c.args, c.state = r.compile(spec.Args), spec.Func.New()
+		if spec.Filter != nil {
+			c.sieve = &sieve{condition: expr.Compile(spec.Filter, &r.Env)}
+		}
+		if spec.Distinct {
+			c.seen = group.New(min(len(n.Keys), 1) + len(spec.Args))
+		}
+	}
+	a.grow()
+	return a
+}
+
+func (r *run) aggregate(n *plan.Aggregate, open opener) error {
+	var parts []*aggregation
+	err := r.node(n.Input, func() sink {
+		parts = append(parts, r.newAggregation(n))
+		return parts[len(parts)-1].add
+	})
+	if err != nil {
+		return err
+	}
+	if len(parts) == 0 {
+		parts = append(parts, r.newAggregation(n))
+	}
+	slices.SortFunc(parts, func(a, b *aggregation) int { return b.size() - a.size() })
+	if err := reduce(parts, (*aggregation).merge); err != nil {
+		return err
+	}
+	return parts[0].finish(open())
+}
+
+func (a *aggregation) len() int {
+	if a.groups == nil {
+		return 1
+	}
+	return a.groups.Len()
+}
+
+// size is the entries that merging a into another would move.
+func (a *aggregation) size() int {
+	n := a.len()
+	for i := range a.calls {
+		if seen := a.calls[i].seen; seen != nil {
+			n += seen.Len()
+		}
+	}
+	return n
+}
+
+func (a *aggregation) grow() {
+	for i := range a.calls {
+		a.calls[i].state.Grow(a.len())
+	}
+}
+
+// find returns the group of each row, making new ones as needed, or nil if there are no keys.
+func (a *aggregation) find(keys []*vector.Vector) []uint32 {
+	if a.groups == nil {
+		return nil
+	}
+	before := a.groups.Len()
+	groups := a.groups.Add(keys)
+	if a.groups.Len() > before {
+		a.grow()
+	}
+	return groups
+}
+
+func (a *aggregation) add(all *vector.Batch) error {
+	keys, err := a.keys.eval(all)
+	if err != nil {
+		return err
+	}
+	allGroups := a.find(keys)
+	for i := range a.calls {
+		c, b, groups := &a.calls[i], all, allGroups
+		if c.sieve != nil {
+			var rows []uint32
+			if b, rows, err = c.sieve.apply(all); err != nil {
+				return err
+			} else if b == nil {
+				continue
+			}
+			if groups != nil {
+				groups = compose(groups, rows, &a.picked)
+			}
+		}
+		args, err := c.args.eval(b)
+		if err != nil {
+			return err
+		}
+		if c.seen != nil {
+			c.note(groups, args)
+		} else if err := c.state.Add(b.N, groups, args); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *call) note(groups []uint32, args []*vector.Vector) {
+	if groups != nil {
+		c.numbers.Reset(value.Int, len(groups))
+		for i, g := range groups {
+			c.numbers.Words[i] = int64(g)
+		}
+		c.key = append(append(c.key[:0], &c.numbers), args...)
+		args = c.key
+	}
+	c.seen.Add(args)
+}
+
+// eachSeen calls visit with the distinct arguments of a call and their groups.
+func (a *aggregation) eachSeen(c *call, visit func(groups []uint32, args []*vector.Vector) error) error {
+	var groups []uint32
+	var flat vector.Vector
+	return a.batches(c.seen.Len(), func(first, n int) error {
+		args := c.seen.Keys(first, n)
+		if a.groups != nil {
+			groups = vector.Resize(groups, n)
+			for i, g := range args[0].Flat(&flat).Words {
+				groups[i] = uint32(g)
+			}
+			args = args[1:]
+		}
+		return visit(groups, args)
+	})
+}
+
+func (a *aggregation) merge(from *aggregation) error {
+	var renumbered []uint32
+	err := a.batches(from.len(), func(first, n int) error {
+		var groups []uint32
+		if a.groups != nil {
+			groups = a.find(from.groups.Keys(first, n))
+			renumbered = append(renumbered, groups...)
+		}
+		for i := range a.calls {
+			if c := &a.calls[i]; c.seen == nil {
+				if err := c.state.Combine(groups, from.calls[i].state.Partial(first, n)); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	for i := range a.calls {
+		if c := &a.calls[i]; c.seen != nil && err == nil {
+			err = from.eachSeen(&from.calls[i], func(groups []uint32, args []*vector.Vector) error {
+				kernel.Lookup32(groups, renumbered, groups)
+				c.note(groups, args)
+				return nil
+			})
+		}
+	}
+	return err
+}
+
+func (a *aggregation) finish(next sink) error {
+	for i := range a.calls {
+		if c := &a.calls[i]; c.seen != nil {
+			add := func(groups []uint32, args []*vector.Vector) error { return c.state.Add(args[0].N, groups, args) }
+			if err := a.eachSeen(c, add); err != nil {
+				return err
+			}
+		}
+	}
+	var b vector.Batch
+	return a.batches(a.len(), func(first, n int) error {
+		a.rows = vector.Sequence(a.rows, first, n)
+		for i := range a.calls {
+			if err := a.calls[i].state.Result(a.rows, &a.calls[i].results); err != nil {
+				return err
+			}
+		}
+		b.Defer(n, len(a.keys.compiled)+len(a.calls), a)
+		return next(&b)
+	})
+}
+
+// Fill implements [vector.Source].
+func (a *aggregation) Fill(column int, rows []uint32, out *vector.Vector) {
+	keys := len(a.keys.compiled)
+	if column < keys {
+		a.groups.Key(column, compose(a.rows, rows, &a.picked), out)
+		return
+	}
+	if rows == nil {
+		a.picked = vector.Sequence(a.picked, 0, len(a.rows))
+		rows = a.picked
+	}
+	out.Take(&a.calls[column-keys].results, rows)
+}

@@ -1,0 +1,175 @@
+// Package exec runs plans.
+//
+// Operators push batches to the one above. A scan may do so from several goroutines, so an operator gives its input a
+// way to open sinks: each goroutine gets its own, with private state that the operator merges when the input ends.
+// A query starts on its caller's goroutine and recruits others only once it has proved not to be short.
+package exec
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/store/shard"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// Query is a plan with everything that it reads.
+type Query struct {
+	Plan      *plan.Plan
+	Env       expr.Env
+	Snapshots []*shard.Snapshot // One for each of Plan.Collections.
+}
+
+// Stats is the work that a query did.
+type Stats struct {
+	Segments        int64    // Segments and tails considered.
+	SegmentsSkipped int64    // Of those, the ones in which no row was looked at.
+	RowsScanned     int64    // Rows that were scanned or that an index listed.
+	RowsSaved       int64    // The other rows.
+	Indexes         []string // The paths whose index listed rows.
+	Warnings        []string
+}
+
+// sink takes batches, which are never empty and are valid only during the call.
+type sink func(*vector.Batch) error
+
+// opener returns a sink for one more goroutine. It is called by one goroutine at a time.
+type opener func() sink
+
+// run is one execution of a query.
+type run struct {
+	Query
+	ctx      context.Context
+	stats    Stats
+	profiles map[plan.Node]*profile // Nil unless the plan is being explained.
+}
+
+// Run executes a query. It calls emit from one goroutine at a time, in result order, with columns that, like all that
+// they borrow, are valid only during the call.
+func Run(ctx context.Context, q Query, emit func(columns []*vector.Vector, n int) error) (Stats, error) {
+	r := &run{Query: q, ctx: ctx}
+	var mu sync.Mutex
+	deliver := func() sink {
+		var columns []*vector.Vector
+		return func(b *vector.Batch) error {
+			columns = vector.Resize(columns, b.Width())
+			for i := range columns {
+				columns[i] = b.Column(i)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			return emit(columns, b.N)
+		}
+	}
+	err := fault.Guard(func() error {
+		if q.Plan.Explain {
+			return r.explain(deliver)
+		}
+		return r.node(q.Plan.Root, deliver)
+	})
+	return r.stats, err
+}
+
+// node runs an operator to its end.
+func (r *run) node(n plan.Node, open opener) error {
+	if p := r.profiles[n]; p != nil {
+		defer p.start()()
+		open = p.watch(open)
+	}
+	switch n := n.(type) {
+	case *plan.Scan:
+		return r.scan(n, nil, open)
+	case *rankedScan:
+		return r.scan(n.Scan, n, open)
+	case *plan.Values:
+		return r.values(n, open)
+	case *plan.Describe:
+		return r.describe(n, open)
+	case *plan.Filter:
+		return r.filter(n, open)
+	case *plan.Project:
+		return r.project(n, open)
+	case *plan.Unnest:
+		return r.unnest(n, open)
+	case *plan.Aggregate:
+		return r.aggregate(n, open)
+	case *plan.Sort:
+		return r.sort(n, open)
+	}
+	return fmt.Errorf("no operator runs %T", n)
+}
+
+// programs are expressions compiled for one goroutine, with room for their results.
+type programs struct {
+	compiled []*expr.Program
+	results  []*vector.Vector
+}
+
+func (r *run) compile(exprs []*expr.Node) programs {
+	p := programs{make([]*expr.Program, len(exprs)), make([]*vector.Vector, len(exprs))}
+	for i, e := range exprs {
+		p.compiled[i] = expr.Compile(e, &r.Env)
+	}
+	return p
+}
+
+func (p programs) eval(b *vector.Batch) (results []*vector.Vector, err error) {
+	for i, program := range p.compiled {
+		if p.results[i], err = program.Eval(b); err != nil {
+			return nil, err
+		}
+	}
+	return p.results, nil
+}
+
+// batches calls each for n rows, a batch at a time, until the query is cancelled.
+func (r *run) batches(n int, each func(first, n int) error) error {
+	for first := 0; first < n; first += vector.Size {
+		if err := r.ctx.Err(); err != nil {
+			return err
+		}
+		if err := each(first, min(vector.Size, n-first)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// table is rows held in flat vectors of any length. As a source it gives those picked in rows.
+type table struct {
+	columns []vector.Vector
+	rows    []uint32
+	picked  []uint32
+}
+
+// Fill implements [vector.Source].
+func (t *table) Fill(column int, rows []uint32, out *vector.Vector) {
+	out.Take(&t.columns[column], compose(t.rows, rows, &t.picked))
+}
+
+// emit sends the given rows of a table, in that order.
+func (r *run) emit(columns []vector.Vector, rows []uint32, open opener) error {
+	t, next := table{columns: columns}, open()
+	var b vector.Batch
+	return r.batches(len(rows), func(first, n int) error {
+		t.rows = rows[first : first+n]
+		b.Defer(n, len(columns), &t)
+		return next(&b)
+	})
+}
+
+// compose returns outer[inner[i]], in buf if need be. A nil list picks everything.
+func compose(outer, inner []uint32, buf *[]uint32) []uint32 {
+	switch {
+	case outer == nil:
+		return inner
+	case inner == nil:
+		return outer
+	}
+	*buf = vector.Gather(*buf, outer, inner)
+	return *buf
+}

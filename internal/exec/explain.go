@@ -1,0 +1,298 @@
+package exec
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// profile is what one operator did, for EXPLAIN ANALYZE.
+type profile struct {
+	rows    atomic.Int64
+	above   atomic.Int64  // Nanoseconds spent in the operators above, summed over goroutines.
+	wall    time.Duration // From its start to its end.
+	elapsed time.Duration // That, and the time of any goroutines that it recruited.
+	scan    *scan
+}
+
+func (p *profile) start() (end func()) {
+	began := time.Now()
+	return func() {
+		p.wall = time.Since(began)
+		p.elapsed += p.wall
+	}
+}
+
+func (p *profile) watch(open opener) opener {
+	return func() sink {
+		next := open()
+		return func(b *vector.Batch) error {
+			p.rows.Add(int64(b.N))
+			began := time.Now()
+			err := next(b)
+			p.above.Add(int64(time.Since(began)))
+			return err
+		}
+	}
+}
+
+func inputOf(n plan.Node) plan.Node {
+	switch n := n.(type) {
+	case *plan.Filter:
+		return n.Input
+	case *plan.Project:
+		return n.Input
+	case *plan.Unnest:
+		return n.Input
+	case *plan.Aggregate:
+		return n.Input
+	case *plan.Sort:
+		return n.Input
+	}
+	return nil
+}
+
+// explainer writes a plan as lines of text.
+type explainer struct {
+	*run
+	lines  vector.Vector
+	indent string
+	names  map[columnKey]string
+}
+
+func (r *run) explain(open opener) error {
+	r.profiles = map[plan.Node]*profile{}
+	for n := r.Plan.Root; n != nil; n = inputOf(n) {
+		r.profiles[n] = new(profile)
+	}
+	if r.Plan.Analyze {
+		discard := func(b *vector.Batch) error {
+			for i := range b.Width() {
+				b.Column(i)
+			}
+			return nil
+		}
+		if err := r.node(r.Plan.Root, func() sink { return discard }); err != nil {
+			return err
+		}
+	}
+	e := &explainer{run: r, names: map[columnKey]string{}}
+	for n := r.Plan.Root; n != nil; n = inputOf(n) {
+		title, err := e.title(n)
+		if err != nil {
+			return err
+		}
+		e.line("%s%s", title, e.measures(n))
+		e.indent += "  "
+		if scan, ok := n.(*plan.Scan); ok {
+			e.scanDetails(scan)
+		}
+	}
+	return r.emit([]vector.Vector{e.lines}, vector.Sequence(nil, 0, e.lines.N), open)
+}
+
+func (e *explainer) line(format string, args ...any) {
+	e.lines.Push(value.NewString(e.indent + fmt.Sprintf(format, args...)))
+}
+
+// measures gives an operator's rows and own time. Reading a column counts for the operator that first uses it.
+func (e *explainer) measures(n plan.Node) string {
+	if !e.Plan.Analyze {
+		return ""
+	}
+	p := e.profiles[n]
+	own := p.elapsed - time.Duration(p.above.Load())
+	if input := e.profiles[inputOf(n)]; input != nil {
+		own += time.Duration(input.above.Load()) - input.wall
+	}
+	return fmt.Sprintf("  (rows=%d time=%.3fms)", p.rows.Load(), max(own, 0).Seconds()*1000)
+}
+
+func (e *explainer) title(n plan.Node) (string, error) {
+	switch n := n.(type) {
+	case *plan.Scan:
+		return "Scan " + e.collection(n.Source), nil
+	case *plan.Describe:
+		return "Describe " + e.collection(n.Source), nil
+	case *plan.Values:
+		return fmt.Sprintf("Values: %d rows", len(n.Rows)), nil
+	case *plan.Filter:
+		return "Filter " + e.text(n.Input, n.Cond), nil
+	case *plan.Unnest:
+		return "Unnest " + e.text(n.Input, n.Array), nil
+	case *plan.Project:
+		return "Project " + e.columns(n, 0, n.Width()), nil
+	case *plan.Aggregate:
+		title := strings.TrimSpace("Aggregate " + e.columns(n, len(n.Keys), n.Width()))
+		if len(n.Keys) == 0 {
+			return title, nil
+		}
+		estimate, err := e.groups(n)
+		return title + " by " + e.columns(n, 0, len(n.Keys)) + estimate, err
+	case *plan.Sort:
+		return e.sortTitle(n), nil
+	}
+	return "", fmt.Errorf("cannot explain %T", n)
+}
+
+func (e *explainer) collection(source int) string {
+	name := e.Plan.Collections[source]
+	return name.Workspace + "." + name.Name
+}
+
+func (e *explainer) sortTitle(n *plan.Sort) string {
+	var keys []string
+	for _, key := range n.Keys {
+		text := e.text(n.Input, key.Expr)
+		if key.Desc {
+			text += " DESC"
+		}
+		if key.NullsFirst {
+			text += " NULLS FIRST"
+		}
+		keys = append(keys, text)
+	}
+	title := "Cut"
+	if keys != nil {
+		title = "Sort " + strings.Join(keys, ", ")
+	}
+	if n.Limit != nil {
+		title += " limit " + e.text(n.Input, n.Limit)
+	}
+	if n.Offset != nil {
+		title += " offset " + e.text(n.Input, n.Offset)
+	}
+	return title
+}
+
+// groups estimates, from the stored sketches, the groups that one plain key makes.
+func (e *explainer) groups(n *plan.Aggregate) (string, error) {
+	scan, ok := n.Input.(*plan.Scan)
+	if !ok || len(n.Keys) != 1 || n.Keys[0].Op != expr.Column || scan.Columns[n.Keys[0].Index].Level != 0 {
+		return "", nil
+	}
+	var tables []*segment.Table
+	for _, part := range e.Snapshots[scan.Source].Parts {
+		tables = append(tables, part.Table)
+	}
+	distinct, err := segment.Distinct(tables, scan.Columns[n.Keys[0].Index].Path)
+	if distinct == 0 {
+		return "", err
+	}
+	return fmt.Sprintf(" (about %d values stored)", distinct), err
+}
+
+func (e *explainer) scanDetails(n *plan.Scan) {
+	if n.Width() > 0 {
+		e.line("columns: %s", e.columns(n, 0, n.Width()))
+	}
+	for level := range n.Unnests {
+		e.line("unnest: %s", levelPath(n, level+1, nil))
+	}
+	for _, f := range n.Filters {
+		e.line("filter: %s", e.text(n, f.Expr))
+	}
+	s := e.profiles[n].scan
+	if s == nil {
+		s = e.newScan(n, nil)
+		for _, part := range s.waiting {
+			s.record(part, part.Table.Filter(s.predicates).Select(part.Dead, n.Access))
+		}
+	}
+	a := &s.access
+	e.line("segments: %d by index, %d by scan, %d skipped", a.byIndex, a.byScan, a.skipped)
+	if names := s.indexNames(); names != nil {
+		e.line("indexes: %s", strings.Join(names, ", "))
+	}
+	e.line("rows: %d examined of %d", a.examined, a.rows)
+}
+
+// levelPath returns the path from the document of a path from a level.
+func levelPath(n *plan.Scan, level int, path value.Path) value.Path {
+	for ; level > 0; level = n.Unnests[level-1].Level {
+		path = append(append(append(value.Path{}, n.Unnests[level-1].Path...), value.Step{Index: value.AnyElement}), path...)
+	}
+	return path
+}
+
+func (e *explainer) text(input plan.Node, x *expr.Node) string {
+	return x.Format(func(i int) string { return e.column(input, i) }, &e.Env)
+}
+
+func (e *explainer) columns(n plan.Node, from, to int) string {
+	var names []string
+	for i := from; i < to; i++ {
+		names = append(names, e.column(n, i))
+	}
+	return strings.Join(names, ", ")
+}
+
+// column names an operator's column by what it is computed from, cut short because that can double at each operator.
+func (e *explainer) column(n plan.Node, i int) string {
+	key := columnKey{n, i}
+	name, ok := e.names[key]
+	if !ok {
+		name = fmt.Sprintf("%.*s", maxColumnName, e.spell(n, i))
+		e.names[key] = name
+	}
+	return name
+}
+
+const maxColumnName = 400
+
+type columnKey struct {
+	node   plan.Node
+	column int
+}
+
+func (e *explainer) spell(n plan.Node, i int) string {
+	switch n := n.(type) {
+	case *plan.Scan:
+		c := n.Columns[i]
+		switch path := levelPath(n, c.Level, c.Path); {
+		case c.Ordinal:
+			return "position of " + path.String()
+		case len(path) == 0:
+			return "*"
+		default:
+			return path.String()
+		}
+	case *plan.Project:
+		return e.text(n.Input, n.Exprs[i])
+	case *plan.Aggregate:
+		if i < len(n.Keys) {
+			return e.text(n.Input, n.Keys[i])
+		}
+		return e.callText(n.Input, n.Calls[i-len(n.Keys)])
+	case *plan.Unnest:
+		if i >= n.Input.Width() {
+			return [...]string{"element of ", "position in "}[i-n.Input.Width()] + e.text(n.Input, n.Array)
+		}
+	}
+	if input := inputOf(n); input != nil {
+		return e.column(input, i)
+	}
+	return fmt.Sprintf("column%d", i+1)
+}
+
+func (e *explainer) callText(input plan.Node, c plan.AggregateCall) string {
+	args := []string{"*"}
+	for i, arg := range c.Args {
+		args = append(args[:i], e.text(input, arg))
+	}
+	if c.Distinct {
+		args[0] = "DISTINCT " + args[0]
+	}
+	text := strings.ToUpper(c.Func.Name) + "(" + strings.Join(args, ", ") + ")"
+	if c.Filter != nil {
+		text += " FILTER (WHERE " + e.text(input, c.Filter) + ")"
+	}
+	return text
+}

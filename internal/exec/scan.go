@@ -1,0 +1,242 @@
+package exec
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/store/shard"
+)
+
+// scan shares the parts of a snapshot among goroutines. Each takes a part of its own while there are any, because what
+// it works out from a part's dictionaries is private, and after that takes pieces from the others'.
+type scan struct {
+	*run
+	node       *plan.Scan
+	ranked     *rankedScan // Nil unless only the best rows are wanted.
+	predicates []segment.Predicate
+	exact      []bool
+	open       opener
+	began      time.Time
+	crew       crew
+
+	mu      sync.Mutex
+	waiting []shard.Part
+	started []*task
+	access  access
+}
+
+// task is the selected rows of one part.
+type task struct {
+	part         shard.Part
+	selection    *segment.Selection
+	dictionaries segment.Dictionaries
+	next         atomic.Int32 // The first piece that nobody has taken.
+}
+
+func (t *task) left() int { return t.selection.Pieces() - int(t.next.Load()) }
+
+// access is how a scan found its rows.
+type access struct {
+	byIndex, byScan, skipped int64 // Parts.
+	examined, rows           int64
+	indexed                  []int // Filters.
+}
+
+func (r *run) newScan(n *plan.Scan, ranked *rankedScan) *scan {
+	s := &scan{
+		run: r, node: n, ranked: ranked, waiting: r.Snapshots[n.Source].Parts,
+		predicates: make([]segment.Predicate, len(n.Filters)), exact: make([]bool, len(n.Filters)),
+	}
+	for i, f := range n.Filters {
+		s.predicates[i], s.exact[i] = r.predicate(f)
+	}
+	return s
+}
+
+func (r *run) scan(n *plan.Scan, ranked *rankedScan, open opener) error {
+	s := r.newScan(n, ranked)
+	s.open, s.began = open, time.Now()
+	first := s.newWorker()
+	first.leads = true
+	s.crew.do(first.work)
+	err := s.crew.wait()
+
+	r.stats.Segments += s.access.byIndex + s.access.byScan + s.access.skipped
+	r.stats.SegmentsSkipped += s.access.skipped
+	r.stats.RowsScanned += s.access.examined
+	r.stats.RowsSaved += max(s.access.rows-s.access.examined, 0)
+	r.stats.Indexes = append(r.stats.Indexes, s.indexNames()...)
+	if p := r.profiles[n]; p != nil {
+		p.scan, p.elapsed = s, p.elapsed+time.Duration(s.crew.busy.Load())
+	}
+	return err
+}
+
+func (s *scan) indexNames() (names []string) {
+	slices.Sort(s.access.indexed)
+	for _, i := range s.access.indexed {
+		terms := s.ranked.terms()
+		if i < len(s.node.Filters) {
+			terms = s.node.Filters[i].Terms
+		}
+		for _, term := range terms {
+			if name := term.Path.String(); !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// record notes how the rows of a part were found, in one selection or several.
+func (s *scan) record(part shard.Part, selections ...*segment.Selection) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a := &s.access
+	a.rows += int64(part.Table.Rows())
+	how := &a.skipped
+	for _, selection := range selections {
+		a.examined += int64(selection.Examined())
+		if selection.Pieces() > 0 && how != &a.byScan {
+			if how = &a.byIndex; selection.Indexed == nil {
+				how = &a.byScan
+			}
+		}
+		for _, i := range selection.Indexed {
+			if !slices.Contains(a.indexed, i) {
+				a.indexed = append(a.indexed, i)
+			}
+		}
+	}
+	*how++
+}
+
+// take returns a part that nobody has started. Later parts hold later rows, so a descending order starts with them.
+func (s *scan) take() (part shard.Part, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch last := len(s.waiting) - 1; {
+	case last < 0:
+		return part, false
+	case s.ranked != nil && s.ranked.desc:
+		part, s.waiting = s.waiting[last], s.waiting[:last]
+	default:
+		part, s.waiting = s.waiting[0], s.waiting[1:]
+	}
+	return part, true
+}
+
+// share lets other goroutines take pieces of a task.
+func (s *scan) share(t *task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.started = append(slices.DeleteFunc(s.started, func(t *task) bool { return t.left() <= 0 }), t)
+}
+
+// busiest returns the shared task with the most pieces left, or nil.
+func (s *scan) busiest() (best *task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.started {
+		if t.left() > 0 && (best == nil || t.left() > best.left()) {
+			best = t
+		}
+	}
+	return best
+}
+
+// recruit starts helpers on the spare cores, if the scan is not short and has work for them.
+func (s *scan) recruit(t *task) {
+	if time.Since(s.began) < shortWork {
+		return
+	}
+	s.mu.Lock()
+	work := len(s.waiting)
+	s.mu.Unlock()
+	if s.ranked == nil {
+		work += t.left() / 4
+	}
+	for ; work > 0 && reserve(); work-- {
+		s.crew.start(s.newWorker().work)
+	}
+}
+
+func (w *worker) work() error {
+	s := w.scan
+	for !s.crew.stop.Load() {
+		part, ok := s.take()
+		if !ok {
+			break
+		}
+		if err := w.readPart(part); err != nil {
+			return err
+		}
+	}
+	for t := s.busiest(); t != nil && !s.crew.stop.Load(); t = s.busiest() {
+		if err := w.readTask(t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *worker) readPart(part shard.Part) error {
+	s := w.scan
+	filter := part.Table.Filter(s.predicates)
+	if s.ranked != nil {
+		if done, err := w.readRanked(part, filter); done || err != nil {
+			return err
+		}
+	}
+	selection := filter.Select(part.Dead, s.node.Access)
+	s.record(part, selection)
+	if selection.Pieces() == 0 {
+		return nil
+	}
+	t := newTask(part, selection)
+	if selection.Pieces() > 1 {
+		s.share(t)
+	}
+	return w.readTask(t)
+}
+
+func newTask(part shard.Part, selection *segment.Selection) *task {
+	t := &task{part: part, selection: selection}
+	if selection.Expected >= minCoded {
+		t.dictionaries.Expected = selection.Expected
+	}
+	return t
+}
+
+// minCoded is the fewest rows for which working on dictionary codes repays setting it up.
+const minCoded = 64
+
+// recruitEvery is how many pieces pass between looks for a spare core, after the first few.
+const recruitEvery = 16
+
+func (w *worker) readTask(t *task) error {
+	s := w.scan
+	w.task = t
+	for !s.crew.stop.Load() {
+		piece := int(t.next.Add(1)) - 1
+		if piece >= t.selection.Pieces() {
+			break
+		}
+		if err := s.ctx.Err(); err != nil {
+			return err
+		}
+		if rows := t.selection.Piece(piece, &w.matcher); rows.N > 0 {
+			if err := w.stages[0].push(t.part.Table.Documents(rows)); err != nil {
+				return err
+			}
+		}
+		if w.pieces++; w.leads && (w.pieces < recruitEvery || w.pieces%recruitEvery == 0) {
+			s.recruit(t)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package exec
+
+import (
+	"errors"
+	"math"
+	"sync"
+
+	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// unlimited is a number of rows that no result reaches, and small enough to add to another.
+const unlimited = math.MaxInt / 4
+
+// count evaluates LIMIT or OFFSET.
+func (r *run) count(e *expr.Node, clause string, absent int) (int, error) {
+	if e == nil {
+		return absent, nil
+	}
+	v, err := expr.Constant(e, &r.Env)
+	if err != nil || v.IsNull() {
+		return absent, err
+	}
+	n, ok := v.ExactInt()
+	if !ok || n < 0 {
+		return 0, fault.New(fault.Query, "%s needs a whole number that is not negative, but got %s", clause, v)
+	}
+	return int(min(n, unlimited)), nil
+}
+
+func (r *run) sort(n *plan.Sort, open opener) error {
+	limit, err := r.count(n.Limit, "LIMIT", unlimited)
+	if err != nil {
+		return err
+	}
+	offset, err := r.count(n.Offset, "OFFSET", 0)
+	if err != nil || limit == 0 {
+		return err
+	}
+	if len(n.Keys) == 0 {
+		return r.cut(n.Input, offset, limit, open)
+	}
+
+	exprs := make([]*expr.Node, len(n.Keys))
+	for i, key := range n.Keys {
+		exprs[i] = key.Expr
+	}
+	input := rank(n, offset+limit)
+	if r.profiles != nil {
+		r.profiles[input] = r.profiles[n.Input]
+	}
+	var sorters []*sorter
+	err = r.node(input, func() sink {
+		s := &sorter{order: order{keys: n.Keys}, exprs: r.compile(exprs), wanted: offset + limit}
+		s.kept = make([]vector.Vector, len(n.Keys)+n.Width())
+		sorters = append(sorters, s)
+		return s.add
+	})
+	if err != nil || len(sorters) == 0 {
+		return err
+	}
+	all := sorters[0]
+	for _, s := range sorters[1:] {
+		for i := range s.kept {
+			all.kept[i].Append(&s.kept[i])
+		}
+	}
+	rows := all.best()
+	return r.emit(all.kept[len(n.Keys):], rows[min(offset, len(rows)):], open)
+}
+
+// cut passes on a window of its input's rows and then stops the input.
+func (r *run) cut(input plan.Node, offset, limit int, open opener) error {
+	enough := errors.New("enough rows")
+	var mu sync.Mutex
+	var window vector.Batch
+	var rows []uint32
+	next := open()
+	err := r.node(input, func() sink {
+		return func(b *vector.Batch) error {
+			mu.Lock()
+			defer mu.Unlock()
+			skip := min(offset, b.N)
+			n := min(limit, b.N-skip)
+			offset, limit = offset-skip, limit-n
+			if n > 0 {
+				rows = vector.Sequence(rows, skip, n)
+				if n < b.N {
+					window.Select(b, rows)
+					b = &window
+				}
+				if err := next(b); err != nil {
+					return err
+				}
+			}
+			if limit == 0 {
+				return enough
+			}
+			return nil
+		}
+	})
+	if errors.Is(err, enough) {
+		return nil
+	}
+	return err
+}
+
+// sorter keeps the rows that may be among the first wanted of those it has seen.
+type sorter struct {
+	order
+	exprs  programs
+	wanted int
+
+	kept   []vector.Vector // The keys, then the columns.
+	spare  []vector.Vector
+	cutoff []value.Value // The keys of the last wanted row, once there is one.
+
+	flat   vector.Vector
+	rows   []uint32
+	picked vector.Batch
+}
+
+func (s *sorter) add(b *vector.Batch) error {
+	keys, err := s.exprs.eval(b)
+	if err != nil {
+		return err
+	}
+	if s.cutoff != nil {
+		s.rows = s.before(s.cutoff, keys, s.rows[:0])
+	} else {
+		s.rows = vector.Sequence(s.rows, 0, b.N)
+	}
+	if len(s.rows) == 0 {
+		return nil
+	}
+	if len(s.rows) > s.wanted {
+		s.rows = s.first(s.wanted, s.rows, keys)
+	}
+	s.picked.Select(b, s.rows)
+	for i := range s.kept {
+		if i < len(keys) {
+			s.flat.Take(keys[i], s.rows)
+			s.kept[i].Append(&s.flat)
+		} else {
+			s.kept[i].Append(s.picked.Column(i - len(keys)))
+		}
+	}
+	if n := s.kept[0].N; n >= 2*s.wanted || n >= s.wanted && s.cutoff == nil {
+		s.tighten()
+	}
+	return nil
+}
+
+// best returns the wanted rows of s.kept, in order.
+func (s *sorter) best() []uint32 {
+	keys := make([]*vector.Vector, len(s.keys))
+	for i := range keys {
+		keys[i] = &s.kept[i]
+	}
+	s.rows = vector.Sequence(s.rows, 0, s.kept[0].N)
+	return s.first(s.wanted, s.rows, keys)
+}
+
+// tighten drops the rows that cannot be wanted, and sets the cutoff.
+func (s *sorter) tighten() {
+	rows := s.best()
+	s.cutoff = vector.Resize(s.cutoff, len(s.keys))
+	for i := range s.cutoff {
+		s.cutoff[i] = s.kept[i].Value(int(rows[len(rows)-1])).Clone()
+	}
+	if len(rows) == s.kept[0].N {
+		return
+	}
+	s.spare = vector.Resize(s.spare, len(s.kept))
+	for i := range s.kept {
+		s.flat.Take(&s.kept[i], rows)
+		s.spare[i].Reset(value.Undefined, 0)
+		s.spare[i].Append(&s.flat)
+	}
+	s.kept, s.spare = s.spare, s.kept
+}

@@ -1,0 +1,176 @@
+package exec
+
+import (
+	"sort"
+
+	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// worker is one goroutine's part in a scan.
+type worker struct {
+	scan    *scan
+	leads   bool // It runs on the query's own goroutine.
+	next    sink
+	stages  []stage
+	matcher segment.Matcher
+	task    *task
+	pieces  int // Read so far.
+	emitted int // Rows sent on so far.
+	buffers [3][]uint32
+}
+
+// stage is the rows at one level of a scan: documents, or the elements of arrays in the rows of the stage before.
+type stage struct {
+	*worker
+	depth   int
+	filters []stageFilter
+	level   segment.Level
+	batch   vector.Batch
+	passed  [2][]uint32
+
+	// The rows are the elements from first on. Those from bounds[i] belong to row holders[which[i]] of the stage before.
+	arrays    segment.Reader
+	slots     []uint32
+	first     int
+	bounds    []uint32
+	which     segment.Slots
+	holders   []uint32
+	parents   []uint32 // Worked out from the above when first needed.
+	positions []int64
+}
+
+type stageFilter struct {
+	sieve
+	index int
+}
+
+func (s *scan) newWorker() *worker {
+	w := &worker{scan: s, next: s.open(), stages: make([]stage, len(s.node.Unnests)+1)}
+	for i := range w.stages {
+		w.stages[i].worker, w.stages[i].depth = w, i
+	}
+	// A filter runs as early as its columns and the filters before it allow.
+	depth := 0
+	for i, f := range s.node.Filters {
+		depth = max(depth, s.depthOf(f.Expr))
+		w.stages[depth].filters = append(w.stages[depth].filters, stageFilter{index: i})
+	}
+	return w
+}
+
+func (s *scan) depthOf(e *expr.Node) (depth int) {
+	if e.Op == expr.Column {
+		return s.node.Columns[e.Index].Level
+	}
+	for _, arg := range e.Args {
+		depth = max(depth, s.depthOf(arg))
+	}
+	return depth
+}
+
+// push filters a batch of the stage's rows and sends the rest on.
+func (st *stage) push(level segment.Level) error {
+	s := st.scan
+	st.level, st.parents = level, st.parents[:0]
+	st.batch.Defer(level.Slots.N, len(s.node.Columns), st)
+	b := &st.batch
+	var passed []uint32
+	for i := range st.filters {
+		f := &st.filters[i]
+		if s.exact[f.index] && st.task.selection.Answered[f.index] {
+			continue
+		}
+		if f.condition == nil {
+			f.condition = expr.Compile(s.node.Filters[f.index].Expr, &s.Env)
+		}
+		narrowed, rows, err := f.apply(b)
+		if narrowed == nil {
+			return err
+		}
+		if b = narrowed; passed != nil && rows != nil {
+			st.passed[0], st.passed[1] = st.passed[1], st.passed[0]
+		}
+		passed = compose(passed, rows, &st.passed[0])
+	}
+	if st.depth+1 < len(st.stages) {
+		return st.stages[st.depth+1].unnest(passed)
+	}
+	st.emitted += b.N
+	return st.next(b)
+}
+
+// unnest pushes the elements of the arrays in the given rows of the stage before.
+func (st *stage) unnest(holders []uint32) error {
+	u := st.scan.node.Unnests[st.depth-1]
+	owner, rows := st.stages[st.depth-1].ancestor(u.Level, holders)
+	st.arrays.Path, st.holders = u.Path, holders
+	var elements segment.Level
+	elements, st.which, st.bounds = st.arrays.Unnest(owner.pick(rows, &st.slots))
+	return st.scan.batches(elements.Slots.N, func(first, n int) error {
+		some := elements
+		some.Slots, st.first = elements.Slots.Slice(first, first+n), first
+		return st.push(some)
+	})
+}
+
+// ancestor returns the stage at an earlier depth, and the rows in it that the given rows came from.
+func (st *stage) ancestor(depth int, rows []uint32) (*stage, []uint32) {
+	for ; st.depth > depth; st = &st.stages[st.depth-1] {
+		st.trace()
+		rows = compose(st.parents, rows, &st.buffers[st.depth%2])
+	}
+	return st, rows
+}
+
+// trace finds each element's parent row and its position in its array.
+func (st *stage) trace() {
+	if len(st.parents) > 0 {
+		return
+	}
+	n := st.level.Slots.N
+	st.parents, st.positions = vector.Resize(st.parents, n), vector.Resize(st.positions, n)
+	array := sort.Search(st.which.N, func(i int) bool { return int(st.bounds[i+1]) > st.first })
+	for row := 0; row < n; array++ {
+		parent, start := st.which.Get(array), int(st.bounds[array])-st.first
+		if st.holders != nil {
+			parent = st.holders[parent]
+		}
+		for end := min(int(st.bounds[array+1])-st.first, n); row < end; row++ {
+			st.parents[row], st.positions[row] = parent, int64(row-start+1)
+		}
+	}
+}
+
+func (st *stage) pick(rows []uint32, buf *[]uint32) segment.Level {
+	level := st.level
+	if rows != nil {
+		level.Slots = level.Slots.Take(rows, buf)
+	}
+	return level
+}
+
+// Fill implements [vector.Source].
+func (st *stage) Fill(column int, rows []uint32, out *vector.Vector) {
+	c := &st.scan.node.Columns[column]
+	owner, rows := st.ancestor(c.Level, rows)
+	if c.Ordinal {
+		owner.trace()
+		out.Reset(value.Int, 0)
+		if out.Words = append(out.Words, owner.positions...); rows != nil {
+			out.Words = vector.Gather(out.Words, owner.positions, rows)
+		}
+		out.N = len(out.Words)
+		return
+	}
+	// What a reader returns borrows its memory, and one column may be read into several vectors that are all in use.
+	reader, _ := out.Backing.(*segment.Reader)
+	if reader == nil {
+		reader = new(segment.Reader)
+		out.Backing = reader
+	}
+	reader.Path, reader.AsTime, reader.Dictionaries = c.Path, c.AsTime, &st.task.dictionaries
+	reader.Read(owner.pick(rows, &st.buffers[2]), out)
+}
