@@ -16,7 +16,7 @@ import (
 // MaxTimeout is the longest that a query may run, and how long it may by default.
 const MaxTimeout = 2 * time.Minute
 
-// Query is a statement to run. The plan cache may keep its strings, so their memory must never be reused.
+// Query is a statement to run.
 type Query struct {
 	SQL          string
 	Params       map[string]value.Value
