@@ -22,7 +22,7 @@ var (
 	quiet       = slog.New(slog.DiscardHandler)
 	tiny        = limits{
 		segment: amount{120, 1 << 30}, tail: amount{16, 1 << 20}, idleRows: 4, idleTime: 2 * time.Second,
-		frozen: 2, logBytes: 4 << 10, retry: time.Millisecond,
+		frozen: 2, logBytes: 4 << 10, ahead: 2 << 10, retry: time.Millisecond,
 	}
 )
 

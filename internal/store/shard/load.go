@@ -36,7 +36,7 @@ func (s *Shard) NewLoad(ctx context.Context) *Load {
 }
 
 // Add adds the rows of an unsealed table, which replace earlier rows with their ids. The load keeps the table, so its
-// builder must not be reset. Add waits while one segment is being built and the next is full.
+// builder must not be reset. While a segment is being built Add takes only so much more, and then waits.
 func (l *Load) Add(rows *segment.Table) error {
 	size := amountOf(rows)
 	if l.err == nil {
@@ -47,6 +47,9 @@ func (l *Load) Add(rows *segment.Table) error {
 	}
 	if l.err == nil && !l.size.plus(size).within(l.shard.limits.segment) {
 		l.build()
+	}
+	if l.size.bytes >= l.shard.limits.ahead {
+		l.wait()
 	}
 	if l.err == nil && size.rows > 0 {
 		l.tables, l.size = append(l.tables, rows), l.size.plus(size)

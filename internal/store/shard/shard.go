@@ -55,6 +55,7 @@ type limits struct {
 	idleTime time.Duration
 	frozen   int           // Writers wait while this many tails await sealing.
 	logBytes int64         // So much log freezes the tail that pins it, and calls for a checkpoint.
+	ahead    int64         // The bytes that a load collects during a build. Builds use every core, so more only swells the heap.
 	retry    time.Duration // The first pause after background work fails.
 }
 
@@ -65,6 +66,7 @@ var defaultLimits = limits{
 	idleTime: 2 * time.Second,
 	frozen:   4,
 	logBytes: 64 << 20,
+	ahead:    64 << 20,
 	retry:    250 * time.Millisecond,
 }
 
