@@ -153,7 +153,10 @@ func (p *parser) oneOf(keys ...string) string {
 			}
 			names = append(names, key)
 		}
-		p.expected(strings.Join(names, " or "))
+		if last := len(names) - 1; last > 0 {
+			names = append(names[:last-1], names[last-1]+" or "+names[last])
+		}
+		p.expected(strings.Join(names, ", "))
 	}
 	return p.advance()
 }
@@ -270,6 +273,9 @@ func (p *parser) startsName() bool {
 
 func (p *parser) name(what string) Name {
 	if !p.startsName() {
+		if reserved[p.key] && slices.Contains([]string{",", ".", "=", "FROM"}, p.peek(1)) {
+			p.fail(p.pos(), "expected %s; %s is a reserved word, and needs double quotes to be a name", what, p.key)
+		}
 		p.expected(what)
 	}
 	return p.anyName()

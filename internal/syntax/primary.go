@@ -148,14 +148,16 @@ func (p *parser) unit(n int) string {
 
 // interval parses an interval literal, or returns nil where INTERVAL is a field's name.
 func (p *parser) interval(pos Pos) Expr {
-	unitAt := 2
-	switch p.peek(1) {
-	case "-", "+", ":":
+	unitAt := 0
+	switch next := p.peek(1); {
+	case next == "-" || next == "+" || next == ":":
 		unitAt = 3
-	case "(":
+	case next == "(":
 		unitAt = p.pastBracket(1)
+	case next == "?" || p.kind(1) == tokenParam || p.isName(1) && !reserved[next]:
+		unitAt = 2
 	}
-	if p.kind(1) < tokenNumber && (p.unit(unitAt) == "" || reserved[p.peek(1)] || p.peek(1) == ",") {
+	if p.kind(1) < tokenNumber && p.unit(unitAt) == "" {
 		return nil
 	}
 	p.advance()
