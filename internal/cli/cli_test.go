@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -122,15 +123,20 @@ func TestSavedKeyGoesOnlyToItsServer(t *testing.T) {
 }
 
 func TestIncompleteResultIsAnError(t *testing.T) {
+	var wide []byte
+	for i := range maxColumns {
+		wide = fmt.Appendf(wide, `{"k%d":1},`, i)
+	}
 	for _, reply := range []string{
 		`{"results":[{"n":1}],"status":"ERROR","query_errors":[{"message":"late"}]}`,
 		`{"results":[{"n":1},`,
 		`{"results":[{"n":1}]`,
+		`{"results":[` + string(wide) + `{"n":1}]}`,
 	} {
 		s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, reply) }))
 		_, err := (&client{url: s.URL}).query(t.Context(), "SELECT 1", newPrinter("table", bufio.NewWriter(io.Discard)))
 		if err == nil || !strings.Contains(err.Error(), "incomplete") {
-			t.Errorf("%s gives %v", reply, err)
+			t.Errorf("%.100s gives %v", reply, err)
 		}
 		s.Close()
 	}

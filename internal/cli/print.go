@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -46,6 +47,9 @@ func (p jsonPrinter) row(object []byte) error {
 }
 
 func (jsonPrinter) finish() error { return nil }
+
+// maxColumns limits a table or CSV, whose size is rows times columns even if each row has keys of its own.
+const maxColumns = 10_000
 
 // grid gathers rows whose keys may differ, giving each key a column in order of first appearance.
 type grid struct {
@@ -89,6 +93,9 @@ func (g *grid) row(object []byte) error {
 			return err
 		}
 		column := g.column(key.String())
+		if column >= maxColumns {
+			return fmt.Errorf("it has more than %d columns; select fewer, or use --format json", maxColumns)
+		}
 		raw, err := g.in.ReadValue()
 		if err != nil {
 			return err

@@ -58,7 +58,7 @@ type blameClient struct{ io.Reader }
 
 func (b blameClient) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = readError(err)
 	}
 	return n, err

@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/fault"
@@ -96,9 +97,13 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *server) dispatch(c call, handlers methods, public bool) (err error) {
 	if !public {
-		if c.session, err = s.authenticate(c.r); err != nil {
-			return err
-		}
+		c.session, err = s.authenticate(c.r)
+	}
+	if c.session == nil {
+		limitUnreadBody(c.w, c.r)
+	}
+	if err != nil {
+		return err
 	}
 	if handle := handlers[c.r.Method]; handle != nil {
 		return handle(c)
@@ -133,7 +138,16 @@ func (s *server) log(r *http.Request, err error) {
 	s.Logger.Error("a request failed", attrs...)
 }
 
+// limitUnreadBody keeps a caller without a key from holding a connection by never finishing a body, which net/http
+// reads even if the handler does not.
+func limitUnreadBody(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(stallLimit)) // Fails only if it is closed.
+	}
+}
+
 func noRoute(w http.ResponseWriter, r *http.Request) {
+	limitUnreadBody(w, r)
 	WriteError(w, fault.New(fault.NotFound, "there is nothing at %.200q", r.URL.Path))
 }
 
