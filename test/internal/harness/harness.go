@@ -1,0 +1,132 @@
+// Package harness drives a database from tests, through the facade that every door calls.
+//
+// The database seals and merges only when told to, so a test decides exactly where its rows lie.
+package harness
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/basalt-db/basalt/internal/db"
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/value"
+)
+
+// Hints end a query to choose each access path, starting with the engine's own choice.
+var Hints = []string{"", " HINT(access_path=index_filter)", " HINT(access_path=column_scan)"}
+
+// DB is a database in a temporary folder. A failure of anything but a query ends the test.
+type DB struct {
+	t           testing.TB
+	dir         string
+	db          *db.DB
+	collections []string
+}
+
+// Open returns an empty database that lasts as long as the test.
+func Open(t testing.TB) *DB {
+	d := &DB{t: t, dir: t.TempDir()}
+	d.open()
+	t.Cleanup(func() { d.must(d.db.Close()) })
+	return d
+}
+
+func (d *DB) open() {
+	var err error
+	d.db, err = db.Open(d.t.Context(), db.Options{Dir: d.dir, Manual: true})
+	d.must(err)
+}
+
+func (d *DB) must(err error) {
+	if err != nil {
+		d.t.Helper()
+		d.t.Fatal(Explain(err))
+	}
+}
+
+// Explain returns an error's message and, for a recovered panic, its stack.
+func Explain(err error) string {
+	if e, ok := errors.AsType[*fault.Error](err); ok && e.Stack != nil {
+		return err.Error() + "\n" + string(e.Stack)
+	}
+	return err.Error()
+}
+
+// name returns the full name of a collection, which it creates if need be.
+func (d *DB) name(collection string) db.Name {
+	name := db.Name{Workspace: db.DefaultWorkspace, Name: collection}
+	if !slices.Contains(d.collections, collection) {
+		_, err := d.db.Admin().CreateCollection(d.t.Context(), name, "")
+		d.must(err)
+		d.collections = append(d.collections, collection)
+	}
+	return name
+}
+
+// Write stores JSON documents in one request, and returns the errors of those that were refused.
+func (d *DB) Write(collection string, docs []string) (refused []error) {
+	written, err := d.db.Admin().AddDocuments(d.t.Context(), d.name(collection), []byte("["+strings.Join(docs, ",")+"]"))
+	d.must(err)
+	for _, status := range written.Documents {
+		if status.Err != nil {
+			refused = append(refused, status.Err)
+		}
+	}
+	return refused
+}
+
+// Load stores JSON documents as a bulk load, which must take them all.
+func (d *DB) Load(collection string, docs []string) {
+	report, err := d.db.Admin().Load(d.t.Context(), d.name(collection), strings.NewReader(strings.Join(docs, "\n")))
+	d.must(err)
+	if report.Refused > 0 {
+		d.t.Fatalf("the load refused documents: %v", report.Errors)
+	}
+}
+
+// Delete deletes documents.
+func (d *DB) Delete(collection string, ids []string) {
+	_, err := d.db.Admin().DeleteDocuments(d.t.Context(), d.name(collection), ids)
+	d.must(err)
+}
+
+// Seal moves a collection's fresh rows into a segment.
+func (d *DB) Seal(collection string) { d.must(d.db.Admin().Seal(d.t.Context(), d.name(collection))) }
+
+// Merge merges a collection's segments.
+func (d *DB) Merge(collection string) { d.must(d.db.Admin().Merge(d.t.Context(), d.name(collection))) }
+
+// Reopen closes the database and opens it again, which also empties its plan cache.
+func (d *DB) Reopen() {
+	d.must(d.db.Close())
+	d.open()
+}
+
+// Result is the whole answer to a query.
+type Result struct {
+	Rows  [][]value.Member
+	Stats db.Stats
+}
+
+// Start implements [db.Receiver].
+func (*Result) Start(db.Header) error { return nil }
+
+// Row implements [db.Receiver].
+func (r *Result) Row(fields []value.Member) error {
+	row := make([]value.Member, len(fields))
+	for i, f := range fields {
+		row[i] = value.Member{Key: strings.Clone(f.Key), Value: f.Value.Clone()}
+	}
+	r.Rows = append(r.Rows, row)
+	return nil
+}
+
+// Query runs a statement.
+func (d *DB) Query(sql string, params map[string]value.Value) (Result, error) {
+	var r Result
+	stats, err := d.db.Admin().Query(d.t.Context(), db.Query{SQL: sql, Params: params}, &r)
+	r.Stats = stats
+	return r, err
+}
