@@ -1,0 +1,203 @@
+// Package expr evaluates bound expressions over batches of rows.
+//
+// [Compile] turns a tree of [Node] into a tree of steps, each of which owns the vector that it returns and reuses it
+// for the next batch. What is the same for all functions is done here, once: constants are computed a single time,
+// dictionaries stand in for their rows, nulls are set aside, mixed vectors are split by kind, and conditions narrow
+// the batch, so that a column is fetched, and an error raised, only for rows that need the value.
+//
+// Wherever a condition is expected, a value that is not a bool counts as null.
+package expr
+
+import (
+	"github.com/basalt-db/basalt/internal/function"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// Env is what an expression reads besides columns. It is the same for a whole query.
+type Env struct {
+	Params []value.Value
+	Now    int64 // Microseconds since the epoch.
+}
+
+// Program is a compiled expression with its working memory. One goroutine uses it.
+type Program struct {
+	root  condition
+	scope scope
+	empty *vector.Vector
+}
+
+// Compile prepares an expression. It evaluates nothing, and so cannot fail. A nil env has no parameters.
+func Compile(n *Node, env *Env) *Program {
+	if env == nil {
+		env = new(Env)
+	}
+	return &Program{root: condition{step: compile(n, env).isolated()}}
+}
+
+// Eval returns the expression's value in each row, in any form. It is valid until the next call, while b is unchanged.
+func (p *Program) Eval(b *vector.Batch) (*vector.Vector, error) {
+	if b.N == 0 {
+		if p.empty == nil {
+			p.empty = new(vector.Vector)
+		}
+		return p.empty, nil
+	}
+	p.scope.batch = b
+	return p.root.eval(&p.scope)
+}
+
+// Filter returns the rows where the expression is true, in order. They are valid until the next call, and the caller
+// may change them.
+func (p *Program) Filter(b *vector.Batch) ([]uint32, error) {
+	if b.N == 0 {
+		return nil, nil
+	}
+	p.scope.batch = b
+	return p.root.rows(&p.scope)
+}
+
+// Constant evaluates an expression that reads no column.
+func Constant(n *Node, env *Env) (value.Value, error) {
+	if x, ok := literal(n, env); ok {
+		return x, nil
+	}
+	return evalOnce(Compile(n, env).root.step)
+}
+
+func literal(n *Node, env *Env) (value.Value, bool) {
+	switch n.Op {
+	case Const:
+		return n.Value, true
+	case Param:
+		return env.Params[n.Index], true
+	}
+	return value.Value{}, false
+}
+
+// step is a compiled node.
+type step interface {
+	// eval returns a value for each row of the scope, which has at least one. The caller must not change it.
+	eval(s *scope) (*vector.Vector, error)
+}
+
+// What a subtree reads is the index of its only column, or one of these.
+const (
+	readsNothing = -1
+	readsMore    = -2 // Several columns, or a volatile function.
+)
+
+type subtree struct {
+	step  step
+	reads int
+}
+
+// isolated returns the step for a subtree whose parent reads more than it does. Such a subtree is as large as one can
+// be that depends only on constants, or only on one column, so this is where its results are kept.
+func (t subtree) isolated() step {
+	switch t.step.(type) {
+	case *constant, column:
+		return t.step
+	}
+	switch t.reads {
+	case readsMore:
+		return t.step
+	case readsNothing:
+		return &constant{pending: t.step}
+	}
+	return &perDictionary{inner: condition{step: t.step}, column: t.reads}
+}
+
+func compile(n *Node, env *Env) subtree {
+	if x, ok := literal(n, env); ok {
+		c := new(constant)
+		c.out.SetConst(x, 1)
+		return subtree{c, readsNothing}
+	}
+	switch n.Op {
+	case Column:
+		return subtree{column(n.Index), n.Index}
+	case In:
+		return compileIn(n, env)
+	}
+	args, reads := compileAll(n.Args, env, n.Op == Call && n.Func.Volatile)
+	var s step
+	switch n.Op {
+	case Call:
+		s = newCall(n.Func, args, env)
+	case Cast:
+		s = &cast{call: *newCall(function.CastTo(n.Kind), args, env), kind: n.Kind}
+	case And:
+		s = &conjunction{logic: logic{terms: conditions(args), decisive: 0}}
+	case Or:
+		s = &disjunction{logic: logic{terms: conditions(args), decisive: 1}}
+	case Case:
+		s = &choice{args: conditions(args), scopes: make([]*subscope, len(args))}
+	case Coalesce:
+		s = &coalesce{args: args, scopes: make([]*subscope, len(args))}
+	default:
+		s = &try{arg: args[0]}
+	}
+	return subtree{s, reads}
+}
+
+// compileAll compiles a node's arguments and returns what they read together.
+func compileAll(nodes []*Node, env *Env, volatile bool) ([]step, int) {
+	reads := readsNothing
+	if volatile {
+		reads = readsMore
+	}
+	trees := make([]subtree, 0, 4)
+	for _, n := range nodes {
+		t := compile(n, env)
+		trees = append(trees, t)
+		if reads == readsNothing {
+			reads = t.reads
+		} else if t.reads != readsNothing && t.reads != reads {
+			reads = readsMore
+		}
+	}
+	steps := make([]step, len(trees))
+	for i, t := range trees {
+		if steps[i] = t.step; t.reads != reads {
+			steps[i] = t.isolated()
+		}
+	}
+	return steps, reads
+}
+
+type column int
+
+func (c column) eval(s *scope) (*vector.Vector, error) { return s.batch.Column(int(c)), nil }
+
+// constant is a literal, or a subtree that reads nothing, computed when a row first needs it.
+type constant struct {
+	pending step
+	err     error
+	out     vector.Vector
+}
+
+func (c *constant) eval(s *scope) (*vector.Vector, error) {
+	if c.pending != nil {
+		var x value.Value
+		x, c.err = evalOnce(c.pending)
+		c.pending = nil
+		c.out.SetConst(x, 1)
+	}
+	if c.err != nil {
+		return s.failAll(&c.out, c.err)
+	}
+	c.out.N = s.batch.N
+	return &c.out, nil
+}
+
+// oneRow has no columns, so evaluating over it changes nothing and any goroutine may.
+var oneRow = scope{batch: &vector.Batch{N: 1}}
+
+func evalOnce(s step) (value.Value, error) {
+	v, err := s.eval(&oneRow)
+	if err != nil {
+		return value.Value{}, err
+	}
+	return v.Value(0), nil
+}

@@ -1,0 +1,34 @@
+package expr
+
+import (
+	"github.com/basalt-db/basalt/internal/function"
+	"github.com/basalt-db/basalt/internal/value"
+)
+
+// Op says what a [Node] computes.
+type Op uint8
+
+// The operations. Whatever evaluates all its arguments, operators included, is a Call.
+const (
+	Const    Op = iota // Value.
+	Param              // Env.Params[Index]: a query parameter or a lifted literal.
+	Column             // Column Index of the batch.
+	Call               // Func of Args.
+	Cast               // Args[0] as Kind.
+	And                // Args, left to right; a later one is evaluated only for rows not yet false.
+	Or                 // Likewise, for rows not yet true.
+	Case               // Args are condition, result, ..., and last the ELSE; only the chosen result is evaluated.
+	Coalesce           // The first of Args that is not null; later ones are evaluated only where needed.
+	Try                // Args[0], or null in the rows where it fails.
+	In                 // Whether Args[0] equals one of the other Args, in three-valued logic.
+)
+
+// Node is a bound expression. It is immutable, so that cached plans can share it.
+type Node struct {
+	Op    Op
+	Args  []*Node
+	Index int
+	Value value.Value
+	Kind  value.Kind
+	Func  *function.Scalar
+}

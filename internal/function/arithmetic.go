@@ -1,0 +1,187 @@
+package function
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/basalt-db/basalt/internal/kernel"
+	"github.com/basalt-db/basalt/internal/value"
+)
+
+const errFloatRange problem = "the result is too large for a float"
+
+func init() {
+	const f family = "Arithmetic"
+	f.scalar("+", "a + b", "Adds numbers or intervals, an interval to a date or time, or days to a date.", "1 + 2", "3",
+		append(numeric('+', value.Dec.Add), timeSums()...)...)
+	f.scalar("-", "a - b", "Subtracts. Two times give an interval, and two dates a count of days.",
+		"DATE '2024-03-01' - DATE '2024-02-01'", "29", append(numeric('-', value.Dec.Sub), timeDifferences()...)...)
+	f.scalar("*", "a * b", "Multiplies numbers, or an interval by a number.", "6 * 7", "42",
+		append(numeric('*', value.Dec.Mul), intervalProducts()...)...)
+	f.scalar("/", "a / b", "Divides numbers, or an interval by a number. Two ints give an int, cut toward zero.", "7 / 2", "3",
+		append(numeric('/', value.Dec.Div), intervalQuotients()...)...)
+	f.scalar("% mod", "a % b", "The remainder, with the sign of a.", "-7 % 3", "-1", numeric('%', value.Dec.Mod)...)
+	f.scalar("neg", "-x", "Negates a number or an interval.", "-(1 + 2)", "-3",
+		fn1(negate[int64]), pure1(func(x float64) float64 { return -x }).exactly(),
+		onDecimal(func(d value.Dec) (value.Dec, error) { return d.Neg(), nil }), fn1(negate[micros]).exactly(), fn1(negate[months]))
+}
+
+func negate[T ~int64](_ *Call, x T) (T, error) { return subtract(0, x) }
+
+func add[T ~int64](a, b T) (T, error) {
+	if sum := a + b; (a^sum)&(b^sum) >= 0 {
+		return sum, nil
+	}
+	return 0, errOverflow
+}
+
+func subtract[T ~int64](a, b T) (T, error) {
+	if difference := a - b; (a^b)&(a^difference) >= 0 {
+		return difference, nil
+	}
+	return 0, errOverflow
+}
+
+func multiply(a, b int64) (int64, error) {
+	hi, lo := bits.Mul64(uint64(a), uint64(b))
+	if int64(hi)-a>>63&b-b>>63&a == int64(lo)>>63 {
+		return int64(lo), nil
+	}
+	return 0, errOverflow
+}
+
+func divide(a, b int64) (int64, error) {
+	switch {
+	case b == 0:
+		return 0, errDivision
+	case b == -1 && a == math.MinInt64:
+		return 0, errOverflow
+	}
+	return a / b, nil
+}
+
+func remainder(a, b int64) (int64, error) {
+	if b == 0 {
+		return 0, errDivision
+	}
+	return a % b, nil
+}
+
+// numeric returns an operator's overloads for numbers. A decimal makes the result exact, unless the other operand is a
+// float that no decimal can hold.
+func numeric(op byte, exact func(a, b value.Dec) (value.Dec, error)) []overload {
+	intOrFloat := param{kind: value.Float, exact: 1<<value.Int | 1<<value.Float}
+	return []overload{
+		loop(func(c *Call) error { return intArithmetic(c, op) }, paramFor(value.Int), paramFor(value.Int)),
+		loop(func(c *Call) error { return floatArithmetic(c, op) }, intOrFloat, intOrFloat),
+		fn2(func(_ *Call, a, b number) (value.Value, error) {
+			x, xOK := a.AsDec()
+			y, yOK := b.AsDec()
+			switch {
+			case xOK && yOK:
+				d, err := exact(x, y)
+				return value.NewDecimal(d), err
+			case a.Kind() != value.Float && b.Kind() != value.Float:
+				return value.Value{}, problem("a u256 is too large for arithmetic")
+			}
+			p, _ := a.AsFloat()
+			q, _ := b.AsFloat()
+			result, err := floatOperation(op, p, q)
+			return value.NewFloat(result), err
+		}),
+	}
+}
+
+// onDecimal makes an overload of a function of one decimal.
+func onDecimal(f func(value.Dec) (value.Dec, error)) overload {
+	return fn1(func(_ *Call, x decimal) (value.Value, error) {
+		d, err := f(x.Dec())
+		return value.NewDecimal(d), err
+	})
+}
+
+// intArithmetic has a loop for each operator, so that each is inlined. A loop stops at a row that fails.
+func intArithmetic(c *Call, op byte) (err error) {
+	a, b, out := words(c.Args[0]), words(c.Args[1]), results[int64](c)
+	for i := 0; i < len(out); {
+		switch op {
+		case '+':
+			for ; i < len(out) && err == nil; i++ {
+				out[i], err = add(a.at(i), b.at(i))
+			}
+		case '-':
+			for ; i < len(out) && err == nil; i++ {
+				out[i], err = subtract(a.at(i), b.at(i))
+			}
+		case '*':
+			for ; i < len(out) && err == nil; i++ {
+				out[i], err = multiply(a.at(i), b.at(i))
+			}
+		case '/':
+			for ; i < len(out) && err == nil; i++ {
+				out[i], err = divide(a.at(i), b.at(i))
+			}
+		default:
+			for ; i < len(out) && err == nil; i++ {
+				out[i], err = remainder(a.at(i), b.at(i))
+			}
+		}
+		if err != nil {
+			if err = c.fail(i-1, err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// floatArithmetic first computes with no checks. Every failure leaves an infinity or a NaN, and so shows in the sum.
+func floatArithmetic(c *Call, op byte) error {
+	a, b, out := arg[float64](c, 0), arg[float64](c, 1), results[float64](c)
+	switch op {
+	case '+':
+		for i := range out {
+			out[i] = a.at(i) + b.at(i)
+		}
+	case '-':
+		for i := range out {
+			out[i] = a.at(i) - b.at(i)
+		}
+	case '*':
+		for i := range out {
+			out[i] = a.at(i) * b.at(i)
+		}
+	case '/':
+		for i := range out {
+			out[i] = a.at(i) / b.at(i)
+		}
+	}
+	if op != '%' && finite(kernel.SumFloat64(out)) {
+		return nil
+	}
+	return eachRow(c, func(i int) (float64, error) { return floatOperation(op, a.at(i), b.at(i)) })
+}
+
+func floatOperation(op byte, a, b float64) (float64, error) {
+	var result float64
+	switch {
+	case op == '+':
+		result = a + b
+	case op == '-':
+		result = a - b
+	case op == '*':
+		result = a * b
+	case b == 0:
+		return 0, errDivision
+	case op == '/':
+		result = a / b
+	default:
+		result = math.Mod(a, b)
+	}
+	if math.IsInf(result, 0) && finite(a) && finite(b) {
+		return 0, errFloatRange
+	}
+	return result, nil
+}
+
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }

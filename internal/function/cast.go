@@ -1,0 +1,108 @@
+package function
+
+import (
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+var casts [value.Kinds]*Scalar
+
+// CastTo returns the function that casts its argument to a kind.
+func CastTo(kind value.Kind) *Scalar { return casts[kind] }
+
+func init() {
+	for kind := range value.Kinds {
+		casts[kind] = newScalar("cast", castFrom(anyParam, kind))
+		casts[kind].KeepsUndefined = true
+	}
+
+	const f family = "Types"
+	f.scalar("typeof", "(x)", "The name of x's type.", "TYPEOF(1.5)", `"float"`, loop(typeOf, anyParam)).infallible().takesNulls()
+	f.scalar("is_scalar", "(x)", "Whether x is neither an array, an object nor null.", "IS_SCALAR([1])", "false",
+		hasKind(^kindSet(1<<value.Array|1<<value.Object|1<<value.Null|1<<value.Undefined))).infallible().takesNulls()
+	f.scalar("static_cast", "(x AS type)", "A cast that never reads or prints text. To bool, zero and whatever is empty are false.",
+		"STATIC_CAST('' AS bool)", "false",
+		fn2(func(c *Call, x value.Value, name string) (value.Value, error) {
+			kind, err := remember(c, name, kindNamed)
+			if err != nil {
+				return x, err
+			}
+			return value.StaticCast(x, kind)
+		})).KeepsUndefined = true
+}
+
+func kindNamed(name string) (value.Kind, error) {
+	if kind, ok := value.KindNamed(name); ok {
+		return kind, nil
+	}
+	return 0, problemf("there is no type %s", brief(name))
+}
+
+func typeOf(c *Call) error {
+	v, out := c.Args[0], results[string](c)
+	for i := range out {
+		out[i] = v.KindAt(i).String()
+	}
+	return nil
+}
+
+func castFrom(from param, to value.Kind) overload {
+	return loop(func(c *Call) error { return c.cast(c.Out, c.Args[0], to) }, from)
+}
+
+func castString(to value.Kind) overload { return castFrom(paramFor(value.String), to) }
+
+// cast sets dst to src as another kind. A row that fails leniently gets a harmless value of that kind.
+func (c *Call) cast(dst, src *vector.Vector, to value.Kind) error {
+	if src.Const {
+		x, err := value.Cast(src.Value(0), to)
+		dst.SetConst(x, c.N)
+		return err
+	}
+	dst.Reset(to, c.N)
+	switch from := src.Kind; {
+	case from == value.Int && to == value.Float:
+		out := dst.Floats()
+		for i, x := range src.Words[:len(out)] {
+			out[i] = float64(x)
+		}
+	case to.IsWord() && from == to, from == value.Bool && to == value.Int, min(from, to) == value.Datetime && max(from, to) == value.Timestamp:
+		copy(dst.Words, src.Words)
+	case (from == value.Datetime || from == value.Timestamp) && to == value.Date:
+		for i, t := range src.Words[:c.N] {
+			dst.Words[i] = floorDiv(t, value.MicrosPerDay)
+		}
+	case to == value.String && from != value.String && from != value.Bytes:
+		for i := range dst.Texts {
+			var err error
+			if dst.Texts[i], err = c.text(value.AppendText(c.buffer(), src.Value(i))); err != nil {
+				return err
+			}
+		}
+	default:
+		return c.castRows(dst, src, to)
+	}
+	return nil
+}
+
+func (c *Call) castRows(dst, src *vector.Vector, to value.Kind) error {
+	for i := range c.N {
+		x, ok := value.TryCast(src.Value(i), to)
+		switch {
+		case !ok && !c.Lenient:
+			_, err := value.Cast(src.Value(i), to)
+			return err
+		case !ok:
+			c.Failed, x = append(c.Failed, uint32(i)), value.Value{}
+		}
+		switch {
+		case to.IsWord():
+			dst.Words[i] = x.Word()
+		case to.IsText():
+			dst.Texts[i] = x.Text()
+		case to.IsNested():
+			dst.Nested[i] = x
+		}
+	}
+	return nil
+}
