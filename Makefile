@@ -3,7 +3,7 @@ LINT         := $(CURDIR)/.tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 MODULES      := . internal/kernel/gen bench
 
 # The packages that start goroutines or are shared between them.
-CONCURRENT := $(addprefix ./internal/,api/... auth bucket catalog cli db exec ingest/... meta node plan store/... wal)
+CONCURRENT := $(addprefix ./internal/,api/... auth bucket catalog cli db exec ingest/... meta node plan store/... value wal)
 
 export CGO_ENABLED := 0
 
