@@ -21,14 +21,19 @@ const (
 	Coalesce           // The first of Args that is not null; later ones are evaluated only where needed.
 	Try                // Args[0], or null in the rows where it fails.
 	In                 // Whether Args[0] equals one of the other Args, in three-valued logic.
+	Apply              // Higher of Args: the values, then the lambdas.
+	// Lambda is an argument of an Apply, with Index parameters. Args[0] is its body, in which Column i is parameter i
+	// or, from Index on, Args[1+i-Index]: an expression over the enclosing batch, which the lambda captures.
+	Lambda
 )
 
 // Node is a bound expression. It is immutable, so that cached plans can share it.
 type Node struct {
-	Op    Op
-	Args  []*Node
-	Index int
-	Value value.Value
-	Kind  value.Kind
-	Func  *function.Scalar
+	Op     Op
+	Args   []*Node
+	Index  int
+	Value  value.Value
+	Kind   value.Kind
+	Func   *function.Scalar
+	Higher *function.HigherOrder
 }

@@ -66,7 +66,7 @@ func Names() []string {
 		names = append(names, e.Names...)
 	}
 	slices.Sort(names)
-	return slices.DeleteFunc(names, func(name string) bool { return !unicode.IsLetter(rune(name[0])) })
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !unicode.IsLetter(rune(name[0])) })
 }
 
 // Entries returns the manual's entries, family by family.
