@@ -183,24 +183,38 @@ func (b *binder) applyHints(hints []syntax.Option, first int) {
 	}
 }
 
-// known returns the value of a constant, literal or parameter, and pins it. For anything else, and for a parameter
-// that is an array or an object, it returns undefined, and the caller must plan for any value.
+// known returns the value of a constant, literal or parameter, and pins it. For anything else it returns undefined.
 func (b *binder) known(s *scalar) value.Value {
 	switch {
 	case s.op == expr.Const:
 		return s.value
-	case s.op != expr.Param || b.slots[s.slot].Kind().IsNested():
+	case s.op != expr.Param:
 		return value.Value{}
 	}
 	v := b.slots[s.slot].Clone()
 	if !b.pinned[s.slot] {
 		b.pinned[s.slot] = true
 		b.pins = append(b.pins, pin{slot: s.slot, text: s.text, value: v})
-		if b.bytes += nodeBytes; v.Kind().IsText() {
-			b.bytes += len(v.Text())
-		}
+		b.bytes += nodeBytes + valueBytes(v)
 	}
 	return v
+}
+
+// valueBytes is about what the parts of a value occupy.
+func valueBytes(v value.Value) (n int) {
+	switch kind := v.Kind(); {
+	case kind.IsText():
+		return len(v.Text())
+	case kind == value.Array:
+		for _, e := range v.Elems() {
+			n += 24 + valueBytes(e)
+		}
+	case kind == value.Object:
+		for _, m := range v.Members() {
+			n += 40 + len(m.Key) + valueBytes(m.Value)
+		}
+	}
+	return n
 }
 
 // tie notes that the plan relies on two expressions with one id being the same.

@@ -161,7 +161,7 @@ func (b *binder) quantified(e *syntax.Quantified, sc *scope) *scalar {
 func (b *binder) caseExpr(e *syntax.Case, sc *scope) *scalar {
 	var operand *scalar
 	if e.Operand != nil {
-		operand = b.repeatable(e.Operand, sc)
+		operand = b.repeatable(b.expr(e.Operand, sc), e.Operand.Place())
 	}
 	var args []*scalar
 	for _, when := range e.Whens {
@@ -177,18 +177,17 @@ func (b *binder) caseExpr(e *syntax.Case, sc *scope) *scalar {
 	return b.node(expr.Case, append(args, b.expr(e.Else, sc))...)
 }
 
-// repeatable binds an operand that is written once but will be evaluated more than once.
-func (b *binder) repeatable(e syntax.Expr, sc *scope) *scalar {
-	s := b.expr(e, sc)
+// repeatable checks an expression that is written once but will be evaluated more than once.
+func (b *binder) repeatable(s *scalar, pos syntax.Pos) *scalar {
 	if s.has(volatile) {
-		panic(b.unsupported(e.Place(), "a random value here, unless a subquery in FROM computes it,"))
+		panic(b.unsupported(pos, "a random value here, unless a subquery in FROM computes it,"))
 	}
 	return s
 }
 
 // specialForms are written as calls but are not functions. Each has its least and most arguments.
 var specialForms = map[string][2]int{
-	"IF": {2, 3}, "NULLIF": {2, 2}, "COALESCE": {1, -1}, "IFNULL": {2, 2}, "TRY": {1, 1}, "FIELD": {1, 2},
+	"IF": {2, 3}, "COALESCE": {1, -1}, "IFNULL": {2, 2}, "TRY": {1, 1}, "FIELD": {1, 2},
 }
 
 func (b *binder) call(c *syntax.Call, sc *scope) *scalar {
@@ -248,13 +247,9 @@ func (b *binder) checkArguments(c *syntax.Call, least, most int) {
 }
 
 func (b *binder) specialForm(c *syntax.Call, sc *scope) *scalar {
-	null := b.constant(value.NewNull())
 	switch c.Name {
 	case "IF":
-		return b.node(expr.Case, append(b.exprs(c.Args, sc), null)[:3]...)
-	case "NULLIF":
-		first := b.repeatable(c.Args[0], sc)
-		return b.node(expr.Case, b.apply("=", first, b.expr(c.Args[1], sc)), null, first)
+		return b.node(expr.Case, append(b.exprs(c.Args, sc), b.constant(value.NewNull()))[:3]...)
 	case "TRY":
 		return b.node(expr.Try, b.expr(c.Args[0], sc))
 	case "FIELD":

@@ -91,8 +91,11 @@ func (b *binder) tryOverGroups(op *aggregateOp, s *scalar) (restated, missing *s
 		if c := b.grouped(op, s); c != nil {
 			return b.ref(c, s.pos)
 		}
-		if s.op != expr.Column || s.column.owner == op {
+		if s.op != expr.Column {
 			return nil
+		}
+		if s.column.owner == op { // To an outer query, a call's result is a column like any other.
+			return b.ref(s.column, s.pos)
 		}
 		inside := b.insideKey(op, s.column, s.pos)
 		if inside == nil && missing == nil {
@@ -109,7 +112,7 @@ func (b *binder) insideKey(op *aggregateOp, c *column, pos syntax.Pos) *scalar {
 	if key := b.grouped(op, b.ref(c, pos)); key != nil {
 		return b.ref(key, pos)
 	}
-	if c.parent == nil {
+	if c.parent == nil || slices.Contains(op.erased[c.parent], c.step.Key) {
 		return nil
 	}
 	parent := b.insideKey(op, c.parent, pos)
@@ -125,12 +128,18 @@ func (b *binder) inReach(sc *scope, s *scalar) bool {
 		return true
 	}
 	_, missing := b.tryOverGroups(sc.aggregate, s)
+	if missing != nil && s.op != expr.Column { // With other literals it might have matched a key.
+		b.pinAll(s)
+		for _, key := range sc.aggregate.keys {
+			b.pinAll(key.value)
+		}
+	}
 	return missing == nil
 }
 
 // distinct groups r by all that it shows.
 func (b *binder) distinct(pos syntax.Pos, r *result) *aggregateOp {
-	op := &aggregateOp{input: r.op}
+	op := &aggregateOp{input: r.op, erased: map[*column][]string{}}
 	var names []string
 	for _, o := range r.outputs {
 		if !o.spread && !o.element {
@@ -141,7 +150,8 @@ func (b *binder) distinct(pos syntax.Pos, r *result) *aggregateOp {
 		key := o.value
 		if o.spread && len(o.except)+len(names) > 0 { // Members that are not shown must not tell rows apart.
 			var hidden []value.Value
-			for _, name := range slices.Concat(o.except, names) {
+			op.erased[o.value.column] = slices.Concat(o.except, names)
+			for _, name := range op.erased[o.value.column] {
 				hidden = append(hidden, value.NewString(name))
 			}
 			b.spend(len(hidden))
@@ -154,7 +164,7 @@ func (b *binder) distinct(pos syntax.Pos, r *result) *aggregateOp {
 		} else {
 			c = b.groupKey(op, key)
 		}
-		if id := b.id(o.value); key != o.value && op.byID[id].column == nil {
+		if id := b.id(o.value); key != o.value && o.value.stored() && op.byID[id].column == nil {
 			op.byID[id] = computed{c, o.value} // ORDER BY may read the members that are left.
 		}
 		r.outputs[i].value = b.ref(c, o.value.pos)

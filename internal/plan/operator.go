@@ -126,6 +126,8 @@ type aggregateOp struct {
 	keys  []computed
 	calls []aggregateCall
 	byID  map[int]computed // Keys and calls.
+	// erased has the members that DISTINCT leaves out of an object before grouping by it.
+	erased map[*column][]string
 }
 
 type aggregateCall struct {

@@ -154,7 +154,7 @@ func (b *binder) choose(found []candidate, name syntax.Name) *scalar {
 // resolve binds a name among relations, with a warning if none of them can have it.
 func (b *binder) resolve(relations []*relation, name syntax.Name) *scalar {
 	found, how := b.candidates(relations, name.Text)
-	if how >= unheld && len(b.plan.Warnings) < maxWarnings {
+	if how >= unheld {
 		b.warnUnknown(relations, name.Text)
 	}
 	if how == noMatch {
@@ -165,15 +165,15 @@ func (b *binder) resolve(relations []*relation, name syntax.Name) *scalar {
 
 func (b *binder) warnUnknown(relations []*relation, name string) {
 	prefix := "the field " + quote(name) + " does not exist, so it is undefined"
-	if slices.ContainsFunc(b.plan.Warnings, func(w string) bool { return strings.HasPrefix(w, prefix) }) {
+	warned := slices.ContainsFunc(b.plan.Warnings, func(w string) bool { return strings.HasPrefix(w, prefix) })
+	if warned || len(b.plan.Warnings) == maxWarnings {
 		return
 	}
 	near := nearest{to: name}
 	for _, r := range relations {
 		for _, o := range r.outputs {
 			if o.collection != nil {
-				fields := o.collection.Fields()
-				near.consider(fields...)
+				near.consider(o.collection.Fields()...)
 			} else if !o.spread {
 				near.consider(o.name)
 			}
@@ -189,7 +189,11 @@ func (b *binder) ident(name syntax.Name, sc *scope) *scalar {
 		aliases, aliasHow := b.aliases(sc, name.Text)
 		// An input wins a tie, unless grouping has put it out of reach.
 		if aliases != nil && (aliasHow < how || aliasHow == how && !b.inReach(sc, b.choose(found, name))) {
-			return b.choose(aliases, name)
+			s := b.choose(aliases, name)
+			if sc.aggregate != nil && b.grouped(sc.aggregate, s) == nil {
+				b.repeatable(s, name.Pos)
+			}
+			return s
 		}
 	}
 	if how <= ignoringCase {
@@ -301,7 +305,7 @@ func (b *binder) star(star *syntax.Star, sc *scope) []output {
 		for _, c := range found {
 			dropped[c] = !c.output().spread
 		}
-		if how >= unheld && len(b.plan.Warnings) < maxWarnings {
+		if how >= unheld {
 			b.warnUnknown(relations, name.Text)
 		}
 	}

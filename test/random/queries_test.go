@@ -29,9 +29,14 @@ type operand struct {
 	cast value.Kind // What the leaf is cast to, if anything.
 }
 
+func (x operand) numeric() bool { return x.summable && x.cast == value.Undefined }
+
 func (a *asker) query() *oracle.Query {
 	q := &oracle.Query{From: collection, Limit: -1}
-	for tries := pick(a.dice, 0, 0, 0, 3, 6); tries > 0 && len(q.Unnests) < 2; tries-- {
+	if a.oneIn(15) { // A limit keeps paths and filters from reaching the scan.
+		q.From = "(SELECT * FROM " + collection + pick(a.dice, ")", " LIMIT 1000000)")
+	}
+	for tries := pick(a.dice, 0, 0, 0, 3, 8); tries > 0 && len(q.Unnests) < 3; tries-- {
 		a.unnest(q)
 	}
 	if !a.oneIn(5) {
@@ -61,7 +66,7 @@ func (a *asker) query() *oracle.Query {
 	return q
 }
 
-// unnest adds an UNNEST if the leaf that it picks lies in an array that has none, or else rarely a second one.
+// unnest adds an UNNEST if the leaf that it picks lies in an array that has none yet.
 func (a *asker) unnest(q *oracle.Query) {
 	path := pick(a.dice, a.leaves...).path
 	for i, step := range path {
@@ -71,7 +76,7 @@ func (a *asker) unnest(q *oracle.Query) {
 		}
 		array := a.path(path[:i])
 		if a.oneIn(8) { // A computed array is not read from columns.
-			array = oracle.Coalesce(array, oracle.Const(value.NewArray(nil), "[]"))
+			array = oracle.Coalesce(array, oracle.Const(value.NewInt(0), "0"))
 		}
 		q.Unnests, a.unnested = append(q.Unnests, array), append(a.unnested, path[:i+1])
 		return
@@ -90,7 +95,7 @@ func (a *asker) group(q *oracle.Query) (sortable []oracle.Expr) {
 	for i := range 1 + a.IntN(3) {
 		x := a.operand()
 		call := oracle.Aggregate{Name: pick(a.dice, "COUNT", "COUNT", "MIN", "MAX"), Arg: x.Expr, Distinct: a.oneIn(3)}
-		if x.summable && x.cast == value.Undefined && !a.oneIn(4) {
+		if x.numeric() && !a.oneIn(4) {
 			call.Name = pick(a.dice, "SUM", "SUM", "AVG")
 		} else if a.oneIn(3) {
 			call = oracle.Aggregate{Name: "COUNT"}
@@ -165,6 +170,10 @@ func (a *asker) expression() oracle.Expr {
 		return oracle.Coalesce(x.Expr, pick(a.dice, a.operand().Expr, a.constant(x)))
 	case 3:
 		return oracle.TypeOf(a.path(x.path))
+	case 4, 5, 6:
+		if y := a.operand(); x.numeric() && y.numeric() {
+			return oracle.Arithmetic(x.Expr, pick[byte](a.dice, '+', '-', '*'), y.Expr)
+		}
 	}
 	return x.Expr
 }
@@ -191,7 +200,7 @@ func (a *asker) condition(depth int) oracle.Expr {
 
 func (a *asker) test(x operand) oracle.Expr {
 	negated := a.oneIn(5)
-	switch a.IntN(16) {
+	switch a.IntN(19) {
 	case 0, 1:
 		return oracle.Compare(x.Expr, "=", a.constant(x))
 	case 2, 3:
@@ -213,6 +222,14 @@ func (a *asker) test(x operand) oracle.Expr {
 	case 9:
 		return pick(a.dice, oracle.IsUndefined(a.path(x.path), a.oneIn(2)), oracle.Not(a.test(x)))
 	case 10:
+		if last := len(x.path) - 1; x.path[last] == anyElement {
+			return oracle.Contains(a.path(x.path[:last]), a.constant(x))
+		}
+	case 11: // A field alone is a condition.
+		return pick(a.dice, oracle.Or(x.Expr, a.test(a.operand())), oracle.Not(x.Expr), a.test(x))
+	case 12:
+		return a.test(operand{Expr: a.expression(), leaf: x.leaf})
+	case 13:
 		return oracle.Compare(pick(a.dice, a.constant(x), a.operand().Expr), pick(a.dice, oracle.Operators...), x.Expr)
 	}
 	return oracle.Compare(x.Expr, pick(a.dice, oracle.Operators...), a.constant(x))

@@ -14,6 +14,7 @@ import (
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/test/internal/harness"
+	"github.com/basalt-db/basalt/test/internal/oracle"
 )
 
 const collection = "docs"
@@ -86,6 +87,7 @@ func runHistory(t *testing.T, seed uint64, rows, queries int) {
 	h.write(1+h.skewed(rows/8), 50)
 	step("reopen", reopen)
 	h.ask(queries)
+	h.describe()
 	h.readBack()
 }
 
@@ -158,6 +160,28 @@ func (h *history) ask(queries int) {
 				h.t.Fatalf("%s\n%s%s\nparameters %v, kernels %v, after %q", harness.Explain(err), q.SQL(), hint, a.params, level, h.steps)
 			}
 		}
+	}
+}
+
+// describe checks DESCRIBE, which may leave out paths only if it says so.
+func (h *history) describe() {
+	result, err := h.db.Query("DESCRIBE "+collection, nil)
+	if err != nil {
+		h.t.Fatal(harness.Explain(err))
+	}
+	want := map[string]bool{}
+	for _, row := range oracle.Describe(h.docs) {
+		want[row.String()] = true
+	}
+	for _, row := range result.Rows {
+		got := value.NewObject(row).String()
+		if !want[got] {
+			h.t.Fatalf("DESCRIBE has the wrong row %s", got)
+		}
+		delete(want, got)
+	}
+	if len(want) > 0 && len(result.Stats.Warnings) == 0 {
+		h.t.Fatalf("DESCRIBE lacks %d rows", len(want))
 	}
 }
 

@@ -6,7 +6,10 @@ package oracle
 
 import (
 	"fmt"
+	"math"
+	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/value"
@@ -67,7 +70,7 @@ func connect(word string, decisive bool, terms []Expr) Expr {
 	return Expr{SQL: "(" + join(terms, word) + ")", Eval: func(r Row) value.Value {
 		result := value.NewBool(!decisive)
 		for _, term := range terms {
-			if v := term.Eval(r); v.IsNull() {
+			if v := term.Eval(r); v.Kind() != value.Bool {
 				result = null
 			} else if v.Bool() == decisive {
 				return v
@@ -93,7 +96,7 @@ func unary(format string, x Expr, f func(value.Value) value.Value) Expr {
 // Not is NOT x.
 func Not(x Expr) Expr {
 	return unary("(NOT %s)", x, func(v value.Value) value.Value {
-		if v.IsNull() {
+		if v.Kind() != value.Bool {
 			return null
 		}
 		return value.NewBool(!v.Bool())
@@ -161,6 +164,47 @@ func IsNull(x Expr, negated bool) Expr {
 func IsUndefined(x Expr, negated bool) Expr {
 	test := unary("%s", x, func(v value.Value) value.Value { return value.NewBool(v.Kind() == value.Undefined) })
 	return infix(test, x.SQL+" IS", negated, "UNDEFINED")
+}
+
+// Contains is whether x is an array with an element equal to item.
+func Contains(x, item Expr) Expr {
+	sql := fmt.Sprintf("(TYPEOF(%s) = 'array' AND ARRAY_CONTAINS(%[1]s, %s) IS TRUE)", x.SQL, item.SQL)
+	return Expr{SQL: sql, Eval: func(r Row) value.Value {
+		array := x.Eval(r)
+		return value.NewBool(array.Kind() == value.Array && slices.ContainsFunc(array.Elems(), func(elem value.Value) bool {
+			order, ok := value.CompareSQL(elem, item.Eval(r))
+			return ok && order == 0
+		}))
+	}}
+}
+
+// Arithmetic is TRY(a op b), where op is + or - or *, and the operands are ints, floats or null.
+func Arithmetic(a Expr, op byte, b Expr) Expr {
+	exact := map[byte]func(z, x, y *big.Int) *big.Int{'+': (*big.Int).Add, '-': (*big.Int).Sub, '*': (*big.Int).Mul}[op]
+	return Expr{SQL: fmt.Sprintf("TRY(%s %c %s)", a.SQL, op, b.SQL), Eval: func(r Row) value.Value {
+		x, y := a.Eval(r), b.Eval(r)
+		if x.IsNull() || y.IsNull() {
+			return null
+		}
+		if x.Kind() == value.Int && y.Kind() == value.Int {
+			if z := exact(new(big.Int), big.NewInt(x.Word()), big.NewInt(y.Word())); z.IsInt64() {
+				return value.NewInt(z.Int64())
+			}
+			return null
+		}
+		p, _ := x.AsFloat()
+		q, _ := y.AsFloat()
+		z := p * q
+		if op == '+' {
+			z = p + q
+		} else if op == '-' {
+			z = p - q
+		}
+		if math.IsInf(z, 0) && !math.IsInf(p, 0) && !math.IsInf(q, 0) {
+			return null
+		}
+		return value.NewFloat(z)
+	}}
 }
 
 // TypeOf is TYPEOF(x).

@@ -12,7 +12,7 @@ import (
 
 // Query is a SELECT from one collection, whose alias is t. Its outputs are Select and then Aggregates.
 type Query struct {
-	From    string
+	From    string // The collection, or a subquery that gives the same documents.
 	Unnests []Expr // The arrays. See [Element] for the columns that they add.
 	Where   Expr   // Zero for every row.
 	Select  []Expr
@@ -176,6 +176,8 @@ func (q *Query) identity(values Row) string {
 		v := values[i]
 		if v.IsNull() && !e.Stored {
 			v = null
+		} else if v.Kind() == value.Float && math.IsNaN(v.Float()) {
+			v = value.NewFloat(math.NaN()) // Its sign and payload do not show.
 		}
 		key = value.AppendBinary(key, v)
 	}
