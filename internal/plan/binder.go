@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,21 +27,23 @@ const (
 // binder plans one statement. It reports an error by panicking with a failure, which bind recovers.
 type binder struct {
 	entry
-	cat      Catalog
-	sql      string
-	slots    []value.Value
-	literals int // The slots before the parameters.
-	pinned   map[int]bool
-	ids      map[string]int // See id.
-	scans    []*scanOp
-	columns  int // Made so far.
-	depth    int // Of queries, counting those reached through a CTE.
-	steps    int // Left to spend.
+	cat       Catalog
+	sql       string
+	workspace string
+	slots     []value.Value
+	literals  int // The slots before the parameters.
+	pinned    map[int]bool
+	ids       map[string]int // See id.
+	scans     []*scanOp
+	columns   int // Made so far.
+	depth     int // Of queries, counting those reached through a CTE.
+	steps     int // Left to spend.
 }
 
 type failure struct{ error }
 
-func bind(cat Catalog, sql string, script syntax.Script, slots []value.Value, defaultLimit bool) (e *entry, err error) {
+func bind(cat Catalog, req Request, script syntax.Script, slots []value.Value) (e *entry, err error) {
+	sql, defaultLimit := req.SQL, req.DefaultLimit > 0
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -52,7 +55,7 @@ func bind(cat Catalog, sql string, script syntax.Script, slots []value.Value, de
 	}()
 	b := &binder{
 		entry: entry{plan: &Plan{}, params: script.Params, bytes: len(sql) + nodeBytes*8},
-		cat:   cat, sql: sql, slots: slots, literals: len(slots) - len(script.Params) - 1,
+		cat:   cat, workspace: cmp.Or(req.Workspace, DefaultWorkspace), sql: sql, slots: slots, literals: len(slots) - len(script.Params) - 1,
 		pinned: map[int]bool{}, ids: map[string]int{}, steps: baseSteps + stepsPerByte*len(sql),
 	}
 	statement := script.Statement
@@ -66,6 +69,8 @@ func bind(cat Catalog, sql string, script syntax.Script, slots []value.Value, de
 	case *syntax.Query:
 		r = b.query(s, nil)
 		defaultLimit = defaultLimit && !hasLimit(s)
+	default:
+		return nil, ErrNotQuery
 	}
 	if defaultLimit {
 		r.op = sorted(r.op, nil, b.slot(len(slots)-1), nil)
@@ -107,7 +112,7 @@ func (b *binder) warn(format string, args ...any) {
 // source returns a collection and its index in the plan.
 func (b *binder) source(pos syntax.Pos, name CollectionName) (Collection, int) {
 	if name.Workspace == "" {
-		name.Workspace = DefaultWorkspace
+		name.Workspace = b.workspace
 	}
 	c, err := b.cat.Collection(name)
 	if e, ok := errors.AsType[*fault.Error](err); ok {
@@ -116,9 +121,12 @@ func (b *binder) source(pos syntax.Pos, name CollectionName) (Collection, int) {
 	if err != nil {
 		panic(failure{err})
 	}
+	if d := c.Definition(); d.View != nil || d.Policy != nil {
+		panic(b.unsupported(pos, "a view or row policy"))
+	}
 	i := slices.Index(b.plan.Collections, name)
 	if i < 0 {
-		i = len(b.plan.Collections)
+		i, b.plan.origins = len(b.plan.Collections), append(b.plan.origins, origin{})
 		b.plan.Collections, b.versions = append(b.plan.Collections, name), append(b.versions, c.Version())
 	}
 	return c, i

@@ -51,12 +51,14 @@ func (e *entry) fits(literals []syntax.Literal, slots []value.Value) bool {
 }
 
 func (e *entry) current(cat Catalog) bool {
-	for i, name := range e.plan.Collections {
-		if c, err := cat.Collection(name); err != nil || c.Version() != e.versions[i] {
+	var room [4]Collection
+	opened, err := e.plan.Open(room[:0], cat)
+	for i, c := range opened {
+		if c.Version() != e.versions[i] {
 			return false
 		}
 	}
-	return true
+	return err == nil
 }
 
 // cache holds plans by the shape of their text. When full it drops shapes not used since it last looked at them.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -17,9 +18,12 @@ type testCatalog map[CollectionName]*testCollection
 
 type testCollection struct{ fields []string }
 
-func (c *testCollection) Version() uint64         { return uint64(len(c.fields)) }
-func (c *testCollection) Holds(field string) bool { return slices.Contains(c.fields, field) }
-func (c *testCollection) Fields() []string        { return c.fields }
+func (c *testCollection) Version() uint64          { return uint64(len(c.fields)) }
+func (c *testCollection) Holds(field string) bool  { return slices.Contains(c.fields, field) }
+func (c *testCollection) Fields() []string         { return c.fields }
+func (c *testCollection) Definition() Definition   { return Definition{} }
+func (c *testCollection) Documents() int64         { return 0 }
+func (c *testCollection) Tables() []*segment.Table { return nil }
 
 func (c testCatalog) Collection(name CollectionName) (Collection, error) {
 	if c[name] == nil {

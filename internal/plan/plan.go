@@ -10,6 +10,7 @@
 package plan
 
 import (
+	"encoding/binary"
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/fault"
@@ -17,17 +18,16 @@ import (
 	"github.com/basalt-db/basalt/internal/value"
 )
 
-// DefaultWorkspace holds the collections that a query names without one.
-const DefaultWorkspace = "commons"
-
 // Plan is a statement ready to run. It is shared between queries and must not be changed.
 type Plan struct {
 	Root        Node
-	Outputs     []Output // One for each column of Root; under Explain, the one column of text.
-	Collections []CollectionName
+	Outputs     []Output         // One for each column of Root; under Explain, the one column of text.
+	Collections []CollectionName // See [Plan.Open].
 	Warnings    []string
 	Explain     bool
 	Analyze     bool
+
+	origins []origin // One for each of Collections.
 }
 
 // Output describes one column of a result. Names may repeat; a door that needs distinct ones adds suffixes.
@@ -39,32 +39,14 @@ type Output struct {
 	Except []string
 }
 
-// CollectionName is a collection's full name.
-type CollectionName struct{ Workspace, Name string }
-
-func (n CollectionName) String() string { return n.Workspace + "." + n.Name }
-
-// Catalog finds collections.
-type Catalog interface {
-	// Collection returns a [fault.NotFound] error if there is none of that name.
-	Collection(name CollectionName) (Collection, error)
-}
-
-// Collection is what binding needs to know of one.
-type Collection interface {
-	// Version changes when the collection is recreated or given a new top-level name.
-	Version() uint64
-	// Holds reports whether any document has ever had the top-level field.
-	Holds(field string) bool
-	// Fields lists the top-level names.
-	Fields() []string
-}
-
 // Request is a statement with its arguments.
 type Request struct {
 	SQL          string
 	Params       map[string]value.Value // $1, and the first ?, are named "1".
 	DefaultLimit int64                  // Applies if the statement has no LIMIT; zero is none.
+	Workspace    string                 // Of names given without one; empty for [DefaultWorkspace].
+	// Scope keeps apart the cached plans of requests to which the catalog gives different definitions.
+	Scope string
 }
 
 // Planner plans the statements of one database and remembers the plans. It is safe for concurrent use.
@@ -81,9 +63,7 @@ func (p *Planner) Plan(cat Catalog, req Request) (*Plan, []value.Value, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if req.DefaultLimit > 0 {
-		key = append(key, 0)
-	}
+	key = req.appendKey(key)
 	var stale *entry
 	if entries := p.cache.get(key); entries != nil {
 		slots, missing := fillSlots(literals, entries[0].params, req)
@@ -99,21 +79,53 @@ func (p *Planner) Plan(cat Catalog, req Request) (*Plan, []value.Value, error) {
 		}
 	}
 
-	sql := strings.Clone(req.SQL) // The plan outlives the request.
-	script, err := syntax.Parse(sql)
+	req.SQL, req.Workspace = strings.Clone(req.SQL), strings.Clone(req.Workspace) // The plan outlives the request.
+	script, err := syntax.Parse(req.SQL)
 	if err != nil {
 		return nil, nil, err
 	}
-	slots, missing := fillSlots(literals, script.Params, req)
-	if missing != nil {
-		return nil, nil, syntax.ErrorAt(sql, missing.Pos, fault.Query, "no value was given for the parameter %q", missing.Text)
-	}
-	e, err := bind(cat, sql, script, slots, req.DefaultLimit > 0)
+	e, slots, err := planScript(cat, req, script, literals)
 	if err != nil {
 		return nil, nil, err
 	}
 	p.cache.put(string(key), e, stale)
 	return e.plan, slots, nil
+}
+
+// Embedded plans a query that is part of another statement, or is put together from its parts. The statement was parsed
+// from req.SQL, with the parameters params. The plan is not cached, and borrows the text.
+func Embedded(cat Catalog, req Request, params []syntax.Name, q *syntax.Query) (*Plan, []value.Value, error) {
+	_, literals, err := syntax.Shape(nil, nil, req.SQL)
+	if err != nil {
+		return nil, nil, err
+	}
+	e, slots, err := planScript(cat, req, syntax.Script{Statement: q, Params: params}, literals)
+	if err != nil {
+		return nil, nil, err
+	}
+	return e.plan, slots, nil
+}
+
+// ErrNotQuery is what [Planner.Plan] returns for a valid statement that is not a query, DESCRIBE or EXPLAIN of one.
+var ErrNotQuery = fault.New(fault.Query, "the statement is not a query")
+
+var errRedefined = fault.New(fault.Query, "a view or policy changed while the query was planned")
+
+func planScript(cat Catalog, req Request, script syntax.Script, literals []syntax.Literal) (*entry, []value.Value, error) {
+	slots, missing := fillSlots(literals, script.Params, req)
+	if missing != nil {
+		return nil, nil, syntax.ErrorAt(req.SQL, missing.Pos, fault.Query, "no value was given for the parameter %q", missing.Text)
+	}
+	e, err := bind(cat, req, script, slots)
+	return e, slots, err
+}
+
+// appendKey appends what, besides the shape of its text, tells one request's plan from another's. It can be read from
+// the end in only one way.
+func (req *Request) appendKey(key []byte) []byte {
+	key = binary.LittleEndian.AppendUint32(append(key, req.Workspace...), uint32(len(req.Workspace)))
+	key = binary.LittleEndian.AppendUint32(append(key, req.Scope...), uint32(len(req.Scope)))
+	return append(key, byte(min(max(req.DefaultLimit, 0), 1)))
 }
 
 // fillSlots returns the literals, then the parameters, then the default limit; or else a parameter that has no value.
