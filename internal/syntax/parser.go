@@ -45,7 +45,7 @@ func Parse(sql string) (script Script, err error) {
 	}()
 	p := &parser{sql: sql, upper: upperASCII(sql)}
 	p.tokenize()
-	statement := p.statement()
+	statement := p.command()
 	ended := false
 	for p.accept(";") {
 		ended = true
