@@ -5,6 +5,8 @@
 // are its caller's business, so an overload is one typed loop. The registry also holds each function's manual entry.
 package function
 
+//go:generate go run ./manual ../../docs/functions.md
+
 import (
 	"slices"
 	"strings"
@@ -88,11 +90,6 @@ type family string
 // bracket gets the name in front.
 func (f family) describe(names, signature, description, example, result string) []string {
 	list := strings.Fields(names)
-	for _, name := range list {
-		if scalars[name] != nil || aggregates[name] != nil {
-			panic("function: " + name + " is defined twice")
-		}
-	}
 	if signature[0] == '(' {
 		signature = strings.ToUpper(list[0]) + signature
 	}
@@ -100,12 +97,17 @@ func (f family) describe(names, signature, description, example, result string) 
 	return list
 }
 
-// scalar registers a scalar function. Earlier overloads are preferred.
+// scalar registers a scalar function. Earlier overloads are preferred. Families may share a name if they take
+// different kinds; such a function is fallible and sees no nulls.
 func (f family) scalar(names, signature, description, example, result string, overloads ...overload) *Scalar {
 	list := f.describe(names, signature, description, example, result)
 	s := newScalar(list[0], overloads...)
 	for _, name := range list {
-		scalars[name] = s
+		if other := scalars[name]; other != nil {
+			scalars[name] = newScalar(name, slices.Concat(other.overloads, overloads)...)
+		} else {
+			scalars[name] = s
+		}
 	}
 	return s
 }
