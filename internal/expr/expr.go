@@ -9,6 +9,8 @@
 package expr
 
 import (
+	"context"
+
 	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
@@ -18,6 +20,8 @@ import (
 type Env struct {
 	Params []value.Value
 	Now    int64 // Microseconds since the epoch.
+	// Context, if set, can end an expression whose lambdas run long.
+	Context context.Context
 }
 
 // Program is a compiled expression with its working memory. One goroutine uses it.

@@ -22,9 +22,11 @@ const (
 	Try                // Args[0], or null in the rows where it fails.
 	In                 // Whether Args[0] equals one of the other Args, in three-valued logic.
 	Apply              // Higher of Args: the values, then the lambdas.
-	// Lambda is an argument of an Apply, with Index parameters. Args[0] is its body, in which Column i is parameter i
-	// or, from Index on, Args[1+i-Index]: an expression over the enclosing batch, which the lambda captures.
+	// Lambda is an argument of an Apply, with Index parameters. Args[0] is its body, which holds no Column. The other
+	// Args are expressions over the enclosing rows, which the lambda captures.
 	Lambda
+	// Local is, in the body of the nearest Lambda, parameter Index or, past the parameters, what it captures.
+	Local
 )
 
 // Node is a bound expression. It is immutable, so that cached plans can share it.

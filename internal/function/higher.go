@@ -6,7 +6,8 @@ const lambdaFamily family = "Functions that take a lambda"
 
 // HigherOrder is a function that takes lambdas besides values. It is immutable.
 type HigherOrder struct {
-	Name string
+	Name, Signature string
+	Infallible      bool // It fails only where its lambda does.
 	// Values and Lambdas are the least and most arguments of each sort; -1 is no limit. Where a lambda may be left out,
 	// the elements of the one array stand for its results.
 	Values, Lambdas [2]int
@@ -34,7 +35,7 @@ func LookupHigherOrder(name string) *HigherOrder { return higherOrders[strings.T
 func (f family) higher(names, signature, description, example, result string) *HigherOrder {
 	list := strings.Fields(names)
 	entries = append(entries, Entry{string(f), list, strings.ToUpper(list[0]) + signature, description, example, result})
-	h := &HigherOrder{Name: list[0], Values: [2]int{1, -1}, Lambdas: [2]int{1, 1}, Params: func(_, values int) int { return values }}
+	h := &HigherOrder{Name: list[0], Signature: strings.ToUpper(list[0]) + signature, Values: [2]int{1, -1}, Lambdas: [2]int{1, 1}, Params: func(_, values int) int { return values }}
 	for _, name := range list {
 		higherOrders[name] = h
 	}

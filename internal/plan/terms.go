@@ -8,6 +8,9 @@ import (
 	"github.com/basalt-db/basalt/internal/value"
 )
 
+// Among is the comparison of a [Term] whose value equals some element of its one argument, an array.
+const Among TermOp = 100
+
 var comparisons = map[string]struct {
 	op, swapped TermOp
 	negated     string
