@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -14,33 +15,38 @@ import (
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
-const allEngines = "basalt,clickhouse,duckdb,postgres"
-
 type options struct {
 	measure.Options
 	docs         int
+	scale        float64
 	seed         uint64
 	engines      []suite.Engine
 	queries      *regexp.Regexp
-	growth       bool
+	loadOnly     bool
 	generateOnly bool
 }
 
-func parseOptions(args []string) (o options, err error) {
+// parseOptions reads the flags that all suites share, after the command has added its own.
+func parseOptions(flags *flag.FlagSet, c command, args []string) (o options, err error) {
 	// Not under the home folder, where PostgreSQL could not reach it when started by root.
 	cache := fmt.Sprintf("/var/tmp/basalt-bench-%d", os.Geteuid())
 
-	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	engines := flags.String("engines", allEngines, "the engines to run, in order")
+	engines := flags.String("engines", c.engines, "the engines to run, in order")
 	queries := flags.String("queries", "", "run only the queries whose names match this `regexp`")
-	flags.IntVar(&o.docs, "docs", 5_000_000, "number of documents")
+	if c.docs > 0 {
+		flags.IntVar(&o.docs, "docs", c.docs, "number of documents")
+	}
+	if c.scale > 0 {
+		flags.Float64Var(&o.scale, "scale", c.scale, "scale factor")
+	}
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the data and of the parameters")
 	flags.StringVar(&o.Cache, "cache", cache, "`folder` that the peers are installed in")
-	flags.StringVar(&o.Dir, "dir", "", "`folder` for the generated file and the databases (default: data in the cache)")
+	flags.StringVar(&o.Dir, "dir", "", "`folder` for the generated files and the databases (default: data in the cache)")
 	flags.StringVar(&o.Basalt, "basalt", "", "`path` of the basalt binary (default: build the parent folder)")
-	flags.BoolVar(&o.Reuse, "reuse", false, "use the peers' databases from an earlier run")
-	flags.BoolVar(&o.growth, "growth", false, "time Basalt's needles at a fifth of the size and at full size")
-	flags.BoolVar(&o.generateOnly, "generate-only", false, "generate the file and print its path")
+	flags.BoolVar(&o.Reuse, "reuse", false, "use the databases of an earlier run")
+	flags.BoolVar(&o.Reload, "reload", false, "with --reuse, load Basalt again")
+	flags.BoolVar(&o.loadOnly, "load-only", false, "load the databases for a later --reuse, and stop")
+	flags.BoolVar(&o.generateOnly, "generate-only", false, "generate the files and print their paths")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
@@ -51,10 +57,13 @@ func parseOptions(args []string) (o options, err error) {
 		return o, fmt.Errorf("--queries: %w", err)
 	}
 	for name := range strings.SplitSeq(*engines, ",") {
-		if !slices.Contains(strings.Split(allEngines, ","), name) || slices.Contains(o.engines, suite.Engine(name)) {
-			return o, fmt.Errorf("--engines: %q is unknown or repeated; choose from %s", name, allEngines)
+		if !slices.Contains(strings.Split(c.engines, ","), name) || slices.Contains(o.engines, suite.Engine(name)) {
+			return o, fmt.Errorf("--engines: %q is unknown or repeated; choose from %s", name, c.engines)
 		}
 		o.engines = append(o.engines, suite.Engine(name))
+	}
+	if o.docs < 0 || o.scale < 0 || o.docs == 0 && c.docs > 0 || o.scale == 0 && c.scale > 0 {
+		return o, errors.New("the size must be positive")
 	}
 	if o.Dir == "" {
 		o.Dir = filepath.Join(o.Cache, "data")

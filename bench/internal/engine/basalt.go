@@ -28,30 +28,37 @@ func BuildBasalt(ctx context.Context, source, dir string) (string, error) {
 	return binary, run(cmd)
 }
 
-// basalt is a Basalt server with its default settings.
-type basalt struct {
-	*restClient
+// Basalt is a Basalt server with its default settings.
+type Basalt struct {
+	*Client
 	binary string
 	data   string
 	env    []string
 	server *process
 }
 
-func startBasalt(ctx context.Context, binary, dir string) (Engine, error) {
+func startBasalt(ctx context.Context, config Config, dir string) (Engine, error) {
+	key, err := savedKey(dir)
+	if err != nil {
+		return nil, err
+	}
 	ports, err := freePorts(2)
 	if err != nil {
 		return nil, err
 	}
-	b := &basalt{
-		restClient: &restClient{address: loopback + ":" + ports[0], key: rand.Text()},
-		binary:     binary,
-		data:       filepath.Join(dir, "data"),
+	b := &Basalt{
+		Client: &Client{address: loopback + ":" + ports[0], key: key},
+		binary: config.Basalt,
+		data:   filepath.Join(dir, "data"),
 	}
 	// The user's own settings would be tuning, and their saved key must not be replaced.
 	b.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BASALT_") })
 	b.env = append(b.env, "HOME="+dir, "XDG_CONFIG_HOME="+dir, "BASALT_ADMIN_KEY="+b.key, "BASALT_API_KEY="+b.key)
 
-	cmd := exec.Command(binary, "serve", "--data", b.data, "--http", b.address, "--pg", loopback+":"+ports[1])
+	cmd := exec.Command(b.binary, "serve", "--data", b.data, "--http", b.address, "--pg", loopback+":"+ports[1])
+	if config.Memory != "" {
+		cmd.Args = append(cmd.Args, "--memory", config.Memory)
+	}
 	cmd.Env = b.env
 	if b.server, err = spawn(cmd, dir, syscall.SIGTERM); err != nil {
 		return nil, err
@@ -66,7 +73,21 @@ func startBasalt(ctx context.Context, binary, dir string) (Engine, error) {
 	return b, nil
 }
 
-func (b *basalt) Version(context.Context) (string, error) {
+// savedKey returns the admin key of the database in dir, which it makes for a new one.
+func savedKey(dir string) (string, error) {
+	path := filepath.Join(dir, "key")
+	if saved, err := os.ReadFile(path); err == nil {
+		return string(saved), nil
+	}
+	key := rand.Text()
+	return key, os.WriteFile(path, []byte(key), 0o600)
+}
+
+// Connect returns a further client, for another goroutine.
+func (b *Basalt) Connect() *Client { return &Client{address: b.address, key: b.key} }
+
+// Version names the binary's commit and compiler.
+func (b *Basalt) Version(context.Context) (string, error) {
 	info, err := buildinfo.ReadFile(b.binary)
 	if err != nil {
 		return "", err
@@ -75,37 +96,75 @@ func (b *basalt) Version(context.Context) (string, error) {
 }
 
 // Load counts the wait for sealing and merging as part of the load.
-func (b *basalt) Load(ctx context.Context, s *suite.Suite) (load Load, err error) {
-	b.hangUp() // The server may close a connection that is idle for the whole load.
-	cmd := exec.CommandContext(ctx, b.binary, "load", "--url", "http://"+b.address, s.Table, s.File)
-	cmd.Env = b.env
+func (b *Basalt) Load(ctx context.Context, s *suite.Suite) (load Load, err error) {
+	b.HangUp() // The server may close a connection that is idle for the whole load.
 	start := time.Now()
-	if err := run(cmd); err != nil {
-		return load, err
-	}
-	for {
-		jobs, err := b.metric(ctx, "basalt_background_jobs")
-		if err != nil {
+	for _, table := range s.Tables {
+		if err := b.LoadFile(ctx, table); err != nil {
 			return load, err
 		}
-		if jobs == 0 {
-			break
-		}
-		time.Sleep(pollInterval)
+	}
+	if err := b.Settle(ctx); err != nil {
+		return load, err
 	}
 	load.Time = time.Since(start)
 
-	if load.PeakHeap, err = b.metric(ctx, "basalt_heap_peak_bytes"); err != nil {
-		return load, err
-	}
-	if load.PeakRSS, err = peakRSS(b.server.cmd.Process.Pid); err != nil {
+	if load.PeakHeap, load.PeakRSS, err = b.Peaks(ctx); err != nil {
 		return load, err
 	}
 	load.Bytes, err = folderSize(b.data)
 	return load, err
 }
 
-func (b *basalt) metric(ctx context.Context, name string) (int64, error) {
+// LoadFile runs basalt load. It may be called while the server is being queried.
+func (b *Basalt) LoadFile(ctx context.Context, table suite.Table) error {
+	cmd := exec.CommandContext(ctx, b.binary, "load", "--url", "http://"+b.address, table.Name, table.File)
+	cmd.Env = b.env
+	return run(cmd)
+}
+
+// Settle waits until no seal or merge is running or due.
+func (b *Basalt) Settle(ctx context.Context) error {
+	for {
+		if jobs, err := b.metric(ctx, jobsMetric); err != nil || jobs == 0 {
+			return err
+		}
+		time.Sleep(pollInterval)
+	}
+}
+
+// Peaks returns the largest heap and resident set that the server has had.
+func (b *Basalt) Peaks(ctx context.Context) (heap, rss int64, err error) {
+	if heap, err = b.metric(ctx, "basalt_heap_peak_bytes"); err != nil {
+		return 0, 0, err
+	}
+	rss, err = peakRSS(b.server.cmd.Process.Pid)
+	return heap, rss, err
+}
+
+// Storage is the state of the server's files.
+type Storage struct {
+	Segments int   // Of one collection.
+	Jobs     int64 // Seals and merges that are running or due.
+	Bytes    int64 // The whole data folder.
+}
+
+// Storage looks at the files while writes may be going on.
+func (b *Basalt) Storage(ctx context.Context, table string) (s Storage, err error) {
+	if _, _, err := b.Query(ctx, "SELECT COUNT(*) FROM "+table+" WHERE _id = ''", nil); err != nil {
+		return s, err
+	}
+	s.Segments = b.segments
+	if s.Jobs, err = b.metric(ctx, jobsMetric); err != nil {
+		return s, err
+	}
+	s.Bytes, err = folderSize(b.data)
+	return s, err
+}
+
+const jobsMetric = "basalt_background_jobs"
+
+func (b *Basalt) metric(ctx context.Context, name string) (int64, error) {
 	page, _, err := b.call(ctx, http.MethodGet, "/v1/orgs/self/metrics", nil)
 	if err != nil {
 		return 0, err
@@ -133,7 +192,8 @@ func numberAfter(page, name string) (int64, error) {
 	return 0, errors.New("no value for " + name)
 }
 
-func (b *basalt) Close() error {
-	b.hangUp()
+// Close stops the server.
+func (b *Basalt) Close() error {
+	b.HangUp()
 	return b.server.stop()
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/basalt-db/basalt/bench/internal/answer"
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
@@ -65,7 +66,7 @@ func (c *clickHouse) Version(ctx context.Context) (string, error) {
 }
 
 func (c *clickHouse) Load(ctx context.Context, s *suite.Suite) (Load, error) {
-	load, err := loadPeer(s.Setup[suite.ClickHouse], s.File, func(sql string) error {
+	load, err := loadPeer(s, suite.ClickHouse, func(sql string) error {
 		_, _, err := c.send(sql)
 		return err
 	})
@@ -77,11 +78,11 @@ func (c *clickHouse) Load(ctx context.Context, s *suite.Suite) (Load, error) {
 	return load, err
 }
 
-func (c *clickHouse) Query(_ context.Context, sql string, params suite.Params) ([]Row, time.Duration, error) {
+func (c *clickHouse) Query(_ context.Context, sql string, params suite.Params) ([]answer.Row, time.Duration, error) {
 	return c.send(inline(sql, params))
 }
 
-func (c *clickHouse) send(sql string) ([]Row, time.Duration, error) {
+func (c *clickHouse) send(sql string) ([]answer.Row, time.Duration, error) {
 	if err := c.requests.Encode(sql); err != nil {
 		return nil, 0, fmt.Errorf("writing to node: %w", err)
 	}
@@ -95,7 +96,7 @@ func (c *clickHouse) send(sql string) ([]Row, time.Duration, error) {
 	if reply.Error != "" {
 		return nil, 0, errors.New(reply.Error)
 	}
-	rows, err := decodeRows([]byte(reply.Rows))
+	rows, err := decodeRows([]byte(reply.Rows), nil)
 	return rows, reply.Nanos, err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2"
 
+	"github.com/basalt-db/basalt/bench/internal/answer"
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
@@ -37,7 +38,7 @@ func (d *duckDB) Version(ctx context.Context) (string, error) {
 }
 
 func (d *duckDB) Load(ctx context.Context, s *suite.Suite) (Load, error) {
-	load, err := loadPeer(s.Setup[suite.DuckDB], s.File, func(sql string) error {
+	load, err := loadPeer(s, suite.DuckDB, func(sql string) error {
 		_, err := d.db.ExecContext(ctx, sql)
 		return err
 	})
@@ -48,9 +49,13 @@ func (d *duckDB) Load(ctx context.Context, s *suite.Suite) (Load, error) {
 	return load, err
 }
 
-func (d *duckDB) Query(ctx context.Context, query string, params suite.Params) ([]Row, time.Duration, error) {
+func (d *duckDB) Query(ctx context.Context, query string, params suite.Params) ([]answer.Row, time.Duration, error) {
 	query, args := numbered(query, params)
 	statement := d.prepared[query]
+	if len(args) == 0 {
+		// With nothing to bind, planning is part of the query.
+		return timeDuck(func() (*sql.Rows, error) { return d.db.Query(query) })
+	}
 	if statement == nil {
 		var err error
 		if statement, err = d.db.PrepareContext(ctx, query); err != nil {
@@ -58,10 +63,14 @@ func (d *duckDB) Query(ctx context.Context, query string, params suite.Params) (
 		}
 		d.prepared[query] = statement
 	}
-	// The driver computes the whole result before it returns. A context that cannot be cancelled
-	// spares it the cost of watching one.
+	return timeDuck(func() (*sql.Rows, error) { return statement.Query(args...) })
+}
+
+// timeDuck times a call. The driver computes the whole result before it returns. A context that
+// cannot be cancelled spares it the cost of watching one.
+func timeDuck(query func() (*sql.Rows, error)) ([]answer.Row, time.Duration, error) {
 	start := time.Now()
-	result, err := statement.Query(args...)
+	result, err := query()
 	elapsed := time.Since(start)
 	if err != nil {
 		return nil, 0, err
@@ -70,7 +79,7 @@ func (d *duckDB) Query(ctx context.Context, query string, params suite.Params) (
 	return rows, elapsed, errors.Join(err, result.Close())
 }
 
-func duckRows(result *sql.Rows) ([]Row, error) {
+func duckRows(result *sql.Rows) ([]answer.Row, error) {
 	names, err := result.Columns()
 	if err != nil {
 		return nil, err
@@ -79,14 +88,14 @@ func duckRows(result *sql.Rows) ([]Row, error) {
 	for i := range values {
 		targets[i] = &values[i]
 	}
-	var rows []Row
+	var rows []answer.Row
 	for result.Next() {
 		if err := result.Scan(targets...); err != nil {
 			return nil, err
 		}
-		row := Row{}
-		for i, name := range names {
-			row[name] = duckValue(values[i])
+		row := make(answer.Row, len(names))
+		for i := range names {
+			row[i] = duckValue(values[i])
 		}
 		rows = append(rows, row)
 	}
@@ -97,6 +106,10 @@ func duckValue(v any) any {
 	switch v := v.(type) {
 	case duckdb.Decimal:
 		return v.Float64()
+	case []any:
+		for i := range v {
+			v[i] = duckValue(v[i])
+		}
 	case *big.Int:
 		if v.IsInt64() {
 			return v.Int64()

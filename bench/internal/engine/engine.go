@@ -7,6 +7,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/basalt-db/basalt/bench/internal/answer"
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
@@ -21,17 +23,13 @@ import (
 type Engine interface {
 	// Version names the build.
 	Version(ctx context.Context) (string, error)
-	// Load puts the suite's file into an empty database.
+	// Load puts the suite's files into an empty database.
 	Load(ctx context.Context, s *suite.Suite) (Load, error)
 	// Query runs sql once and returns its rows and how long it took.
-	Query(ctx context.Context, sql string, params suite.Params) ([]Row, time.Duration, error)
+	Query(ctx context.Context, sql string, params suite.Params) ([]answer.Row, time.Duration, error)
 	// Close stops the database and leaves its files.
 	Close() error
 }
-
-// Row is one row by column name. A value is nil, a bool, an int64, a float64, a string or a
-// time.Time; an absent column is null.
-type Row map[string]any
 
 // Load is what loading cost.
 type Load struct {
@@ -46,6 +44,7 @@ type Load struct {
 type Config struct {
 	Cache  string // The folder that peers are installed in.
 	Basalt string // The basalt binary.
+	Memory string // Basalt's memory budget; empty for its default.
 }
 
 // Start runs the named engine on the data in dir, an existing folder that may be empty. It first
@@ -53,7 +52,7 @@ type Config struct {
 func Start(ctx context.Context, name suite.Engine, config Config, dir string) (Engine, error) {
 	switch name {
 	case suite.Basalt:
-		return startBasalt(ctx, config.Basalt, dir)
+		return startBasalt(ctx, config, dir)
 	case suite.ClickHouse:
 		return startClickHouse(ctx, config.Cache, dir)
 	case suite.DuckDB:
@@ -65,12 +64,13 @@ func Start(ctx context.Context, name suite.Engine, config Config, dir string) (E
 }
 
 // loadPeer times a peer's set-up. exec runs a statement whose parameters are already filled in.
-func loadPeer(setup suite.Setup, file string, exec func(sql string) error) (load Load, err error) {
+func loadPeer(s *suite.Suite, name suite.Engine, exec func(sql string) error) (load Load, err error) {
+	setup, file := s.Setup[name], s.Tables[0].File
 	run := func(statements []string) (time.Duration, error) {
 		var total time.Duration
 		for _, sql := range statements {
 			start := time.Now()
-			if err := exec(inline(sql, suite.Params{"file": file})); err != nil {
+			if err := exec(inline(sql, suite.Params{"file": file, "folder": filepath.Dir(file)})); err != nil {
 				return 0, fmt.Errorf("%.60s: %w", sql, err)
 			}
 			total += time.Since(start)
@@ -84,7 +84,7 @@ func loadPeer(setup suite.Setup, file string, exec func(sql string) error) (load
 	return load, err
 }
 
-// scalar returns the column v of a query's only row.
+// scalar returns the first value of a query's only row.
 func scalar[T any](ctx context.Context, e Engine, sql string, params suite.Params) (T, error) {
 	var none T
 	rows, _, err := e.Query(ctx, sql, params)
@@ -92,7 +92,7 @@ func scalar[T any](ctx context.Context, e Engine, sql string, params suite.Param
 		return none, err
 	}
 	if len(rows) == 1 {
-		if v, ok := rows[0]["v"].(T); ok {
+		if v, ok := rows[0][0].(T); ok {
 			return v, nil
 		}
 	}
@@ -136,6 +136,8 @@ func folderSize(dir string) (total int64, err error) {
 		info, err := entry.Info()
 		if err == nil {
 			total += info.Size()
+		} else if errors.Is(err, fs.ErrNotExist) {
+			return nil // A merge has just removed it.
 		}
 		return err
 	})
@@ -145,6 +147,8 @@ func folderSize(dir string) (total int64, err error) {
 // widen turns a driver's narrow integers into int64.
 func widen(v any) any {
 	switch v := v.(type) {
+	case int8:
+		return int64(v)
 	case int16:
 		return int64(v)
 	case int32:

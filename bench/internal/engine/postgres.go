@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/basalt-db/basalt/bench/internal/answer"
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
@@ -105,12 +106,12 @@ func (p *postgres) Version(ctx context.Context) (string, error) {
 
 // Load streams the suite's file to any statement that copies FROM STDIN.
 func (p *postgres) Load(ctx context.Context, s *suite.Suite) (Load, error) {
-	load, err := loadPeer(s.Setup[suite.Postgres], s.File, func(sql string) error {
+	load, err := loadPeer(s, suite.Postgres, func(sql string) error {
 		if !strings.Contains(sql, "FROM STDIN") {
 			_, err := p.conn.Exec(ctx, sql)
 			return err
 		}
-		file, err := os.Open(s.File)
+		file, err := os.Open(s.Tables[0].File)
 		if err != nil {
 			return err
 		}
@@ -124,7 +125,7 @@ func (p *postgres) Load(ctx context.Context, s *suite.Suite) (Load, error) {
 	return load, err
 }
 
-func (p *postgres) Query(ctx context.Context, sql string, params suite.Params) ([]Row, time.Duration, error) {
+func (p *postgres) Query(ctx context.Context, sql string, params suite.Params) ([]answer.Row, time.Duration, error) {
 	sql, args := numbered(sql, params)
 	statement, err := p.conn.Prepare(ctx, sql, sql) // pgx prepares each text only once.
 	if err != nil {
@@ -141,11 +142,11 @@ func (p *postgres) Query(ctx context.Context, sql string, params suite.Params) (
 	if result.Err != nil {
 		return nil, 0, result.Err
 	}
-	rows := make([]Row, len(result.Rows))
+	rows := make([]answer.Row, len(result.Rows))
 	for i, cells := range result.Rows {
-		rows[i] = Row{}
+		rows[i] = make(answer.Row, len(cells))
 		for j, field := range statement.Fields {
-			if rows[i][field.Name], err = p.decode(field, cells[j]); err != nil {
+			if rows[i][j], err = p.decode(field, cells[j]); err != nil {
 				return nil, 0, fmt.Errorf("column %s: %w", field.Name, err)
 			}
 		}

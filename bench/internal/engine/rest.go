@@ -14,19 +14,21 @@ import (
 	"slices"
 	"time"
 
+	"github.com/basalt-db/basalt/bench/internal/answer"
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
-// restClient speaks to Basalt over one kept-alive connection, on the caller's goroutine as pgx
+// Client speaks to Basalt over one kept-alive connection, on the caller's goroutine as pgx
 // does. http.Client would add two goroutine hand-offs to queries that take microseconds.
-type restClient struct {
+type Client struct {
 	address, key string
 	conn         net.Conn // Nil until it is needed.
 	reader       *bufio.Reader
+	segments     int // As of the last query.
 }
 
 // Query leaves encoding the request and decoding the reply out of the time.
-func (c *restClient) Query(ctx context.Context, sql string, params suite.Params) ([]Row, time.Duration, error) {
+func (c *Client) Query(ctx context.Context, sql string, params suite.Params) ([]answer.Row, time.Duration, error) {
 	list := []map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(params)) {
 		list = append(list, map[string]any{"name": name, "value": params[name]})
@@ -41,6 +43,8 @@ func (c *restClient) Query(ctx context.Context, sql string, params suite.Params)
 	}
 	var reply struct {
 		Results json.RawMessage
+		Columns []struct{ Name string } `json:"column_fields"`
+		Stats   struct{ Segments int }
 		Errors  []struct{ Message string } `json:"query_errors"`
 	}
 	if err := json.Unmarshal(body, &reply); err != nil {
@@ -49,12 +53,27 @@ func (c *restClient) Query(ctx context.Context, sql string, params suite.Params)
 	if len(reply.Errors) > 0 {
 		return nil, 0, errors.New(reply.Errors[0].Message)
 	}
-	rows, err := decodeRows(reply.Results)
+	c.segments = reply.Stats.Segments
+	var columns []string
+	for _, column := range reply.Columns {
+		columns = append(columns, column.Name)
+	}
+	rows, err := decodeRows(reply.Results, columns)
 	return rows, elapsed, err
 }
 
+// Write adds (POST) or patches (PATCH) documents, given as a JSON array. Any refusal is an error.
+func (c *Client) Write(ctx context.Context, method, table string, documents []byte) error {
+	body := slices.Concat([]byte(`{"data":`), documents, []byte("}"))
+	reply, _, err := c.call(ctx, method, "/v1/orgs/self/ws/commons/collections/"+table+"/docs", body)
+	if at := bytes.Index(reply, []byte(`"ERROR"`)); err == nil && at >= 0 {
+		err = fmt.Errorf("a document was refused: %.300s", reply[at:])
+	}
+	return err
+}
+
 // call returns the body of a 200 reply, and the time from the first byte sent to the last byte read.
-func (c *restClient) call(ctx context.Context, method, path string, body []byte) ([]byte, time.Duration, error) {
+func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]byte, time.Duration, error) {
 	request, err := http.NewRequest(method, "http://"+c.address+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, 0, err
@@ -78,7 +97,7 @@ func (c *restClient) call(ctx context.Context, method, path string, body []byte)
 	response, reply, err := c.exchange(wire.Bytes())
 	elapsed := time.Since(start)
 	if err != nil || response.Close {
-		c.hangUp()
+		c.HangUp()
 	}
 	if err == nil && response.StatusCode != http.StatusOK {
 		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, reply)
@@ -86,7 +105,7 @@ func (c *restClient) call(ctx context.Context, method, path string, body []byte)
 	return reply, elapsed, err
 }
 
-func (c *restClient) exchange(request []byte) (*http.Response, []byte, error) {
+func (c *Client) exchange(request []byte) (*http.Response, []byte, error) {
 	if _, err := c.conn.Write(request); err != nil {
 		return nil, nil, err
 	}
@@ -98,7 +117,8 @@ func (c *restClient) exchange(request []byte) (*http.Response, []byte, error) {
 	return response, body, errors.Join(err, response.Body.Close())
 }
 
-func (c *restClient) hangUp() {
+// HangUp closes the connection. The next request opens another.
+func (c *Client) HangUp() {
 	if c.conn != nil {
 		_ = c.conn.Close() // No request is under way.
 		c.conn = nil

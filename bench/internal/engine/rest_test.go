@@ -9,12 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/basalt-db/basalt/bench/internal/answer"
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
 func TestRESTClient(t *testing.T) {
 	replies := map[string]string{
-		`{"sql":{"parameters":[{"name":"n","value":7},{"name":"t","value":"2026-01-01T00:00:00Z"}],"query":"good"}}`: `{"results":[{"i":9007199254740993,"f":1.5,"s":"x"}]}`,
+		`{"sql":{"parameters":[{"name":"n","value":7},{"name":"t","value":"2026-01-01T00:00:00Z"}],"query":"good"}}`: `{"column_fields":[{"name":"s"}],
+			"results":[{"i":9007199254740993,"f":1.5,"s":"x"},{"f":{"__rockset_type":"date","value":"2026-01-01"}}]}`,
 		`{"sql":{"parameters":[],"query":"late"}}`: `{"results":[],"query_errors":[{"message":"overflow"}]}`,
 	}
 	callers := make(chan string, 3)
@@ -29,11 +31,11 @@ func TestRESTClient(t *testing.T) {
 		_, _ = io.WriteString(w, reply)
 	}))
 	defer server.Close()
-	client := &restClient{address: server.Listener.Addr().String(), key: "secret"}
-	defer client.hangUp()
+	client := &Client{address: server.Listener.Addr().String(), key: "secret"}
+	defer client.HangUp()
 
 	rows, _, err := client.Query(t.Context(), "good", suite.Params{"n": int64(7), "t": time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)})
-	if want := []Row{{"i": int64(9007199254740993), "f": 1.5, "s": "x"}}; err != nil || !reflect.DeepEqual(rows, want) {
+	if want := []answer.Row{{"x", int64(9007199254740993), 1.5}, {nil, nil, "2026-01-01"}}; err != nil || !reflect.DeepEqual(rows, want) {
 		t.Fatalf("got %v, %v; want %v", rows, err, want)
 	}
 	first := <-callers

@@ -47,7 +47,7 @@ func New(ctx context.Context, dir string, docs int, seed uint64) (*suite.Suite, 
 	if err != nil {
 		return nil, fmt.Errorf("sampling %s: %w", path, err)
 	}
-	s := &suite.Suite{Key: key, Table: "events", File: path, Docs: docs, Setup: setup}
+	s := &suite.Suite{Key: key, Tables: []suite.Table{{Name: "events", File: path, Docs: docs}}, Setup: setup}
 	for _, t := range templates {
 		query, err := t.instantiate(documents)
 		if err != nil {

@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/basalt-db/basalt/bench/internal/engine"
+	"github.com/basalt-db/basalt/bench/internal/answer"
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
 func TestCheck(t *testing.T) {
-	type rows = []engine.Row
-	one := func(v any) rows { return rows{{"v": v}} }
+	type rows = []answer.Row
+	one := func(v any) rows { return rows{{v}} }
 	noon := time.Date(2026, 1, 1, 12, 0, 0, 5e6, time.UTC)
 	queries := []suite.Query{{Name: "q", Timed: []suite.Params{{}}}}
 	for _, c := range []struct {
@@ -26,12 +26,16 @@ func TestCheck(t *testing.T) {
 		{one(int64(1e12)), one(int64(1e12 + 1)), false},
 		{one("12"), one(12.0), false},
 		{one(nil), one(0.0), false},
-		{one(nil), rows{{}}, true},
+		{one(0.0), one(1e-13), true},
+		{one(0.0), one(1e-6), false},
+		{one([]any{1.0}), one([]any{int64(1)}), true},
+		{one([]any{1.0}), one("a"), false},
+		{one(noon), one("2026-01-01"), false},
 		{one("a"), rows{{}}, false},
 		{one("a"), nil, false},
 		{one(noon), one("2026-01-01T12:00:00.005000Z"), true},
 		{one(noon), one("2026-01-01T12:00:00.006Z"), false},
-		{rows{{"v": "a"}, {"v": "b"}}, rows{{"v": "b"}, {"v": "a"}}, false},
+		{rows{{"a"}, {"b"}}, rows{{"b"}, {"a"}}, false},
 	} {
 		a := Result{Runs: map[string][]Run{"q": {{Rows: c.a}}}}
 		b := Result{Runs: map[string][]Run{"q": {{Rows: c.b}}}}

@@ -16,6 +16,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/basalt-db/basalt/bench/internal/answer"
 	"github.com/basalt-db/basalt/bench/internal/engine"
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
@@ -30,8 +31,9 @@ const (
 // Options says where and how to run.
 type Options struct {
 	engine.Config
-	Dir   string // Each engine's database is in Dir/suite key/engine.
-	Reuse bool   // Take a peer's database from an earlier run, if it was set up the same way.
+	Dir    string // Each engine's database is in Dir/suite key/engine.
+	Reuse  bool   // Take a database from an earlier run, if it was set up the same way.
+	Reload bool   // Load Basalt again in spite of Reuse.
 }
 
 // Result is what one engine did.
@@ -47,17 +49,31 @@ type Result struct {
 // Run is one execution of a query.
 type Run struct {
 	Time time.Duration
-	Rows []engine.Row
+	Rows []answer.Row
 }
 
 // Suite starts the engine, loads it, runs the queries that it has a text for, and stops it.
 func Suite(ctx context.Context, s *suite.Suite, name suite.Engine, options Options) (result Result, err error) {
-	result = Result{Engine: name, Runs: map[string][]Run{}}
+	err = With(ctx, s, name, options, func(e engine.Engine, loaded Result) (err error) {
+		result, err = Queries(ctx, e, s, loaded)
+		return err
+	})
+	return result, err
+}
+
+// With starts the engine, loads and warms it, calls use, and stops it.
+func With(ctx context.Context, s *suite.Suite, name suite.Engine, options Options, use func(engine.Engine, Result) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+	}()
+	result := Result{Engine: name}
 	dir := filepath.Join(options.Dir, s.Key, string(name))
 	setup := s.Setup[name]
 	// The record's name changes with the set-up, so that a database made otherwise is not reused.
 	record := filepath.Join(dir, fmt.Sprintf("load-%.6x.json", sha256.Sum256(fmt.Append(nil, setup.Load, setup.Tidy))))
-	if options.Reuse && name != suite.Basalt {
+	if options.Reuse && (name != suite.Basalt || !options.Reload) {
 		saved, err := os.ReadFile(record)
 		result.Reused = err == nil && json.Unmarshal(saved, &result.Load) == nil
 	}
@@ -65,34 +81,44 @@ func Suite(ctx context.Context, s *suite.Suite, name suite.Engine, options Optio
 	if result.Reused {
 		err = readThrough(dir)
 	} else {
-		err = errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755), readThrough(s.File))
+		err = errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755))
+		for _, table := range s.Tables {
+			err = errors.Join(err, readThrough(table.File))
+		}
 	}
 	if err != nil {
-		return result, err
+		return err
 	}
 
 	e, err := engine.Start(ctx, name, options.Config, dir)
 	if err != nil {
-		return result, fmt.Errorf("starting: %w", err)
+		return fmt.Errorf("starting: %w", err)
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
 	if result.Version, err = e.Version(ctx); err != nil {
-		return result, err
+		return err
 	}
 	if !result.Reused {
-		log.Printf("%s: loading %d documents", name, s.Docs)
+		log.Printf("%s: loading %d documents", name, s.Docs())
 		if result.Load, err = load(ctx, e, s, record); err != nil {
-			return result, fmt.Errorf("loading: %w", err)
+			return fmt.Errorf("loading: %w", err)
 		}
 	}
-	log.Printf("%s: querying", name)
 	for _, sql := range setup.Warm {
 		if _, _, err := e.Query(ctx, sql, nil); err != nil {
-			return result, fmt.Errorf("%s: %w", sql, err)
+			return fmt.Errorf("%s: %w", sql, err)
 		}
 	}
+	return use(e, result)
+}
+
+// Queries times the queries that the engine has a text for, and returns loaded with their runs.
+func Queries(ctx context.Context, e engine.Engine, s *suite.Suite, loaded Result) (Result, error) {
+	result := loaded
+	result.Runs, result.Failed = map[string][]Run{}, nil
+	log.Printf("%s: querying", result.Engine)
 	for _, q := range s.Queries {
-		sql, ok := q.SQL[name]
+		sql, ok := q.SQL[result.Engine]
 		if !ok {
 			continue
 		}
@@ -101,7 +127,7 @@ func Suite(ctx context.Context, s *suite.Suite, name suite.Engine, options Optio
 			return result, ctx.Err()
 		}
 		if err != nil {
-			result.Failed = append(result.Failed, fmt.Errorf("%s on %s: %w", q.Name, name, err))
+			result.Failed = append(result.Failed, fmt.Errorf("%s on %s: %w", q.Name, result.Engine, err))
 			continue
 		}
 		result.Runs[q.Name] = runs
@@ -115,12 +141,14 @@ func load(ctx context.Context, e engine.Engine, s *suite.Suite, record string) (
 	if err != nil {
 		return cost, err
 	}
-	count, _, err := e.Query(ctx, "SELECT COUNT(*) AS n FROM "+s.Table, nil)
-	if err != nil {
-		return cost, err
-	}
-	if err := compareRows(count, []engine.Row{{"n": int64(s.Docs)}}); err != nil {
-		return cost, fmt.Errorf("documents loaded, against those in the file: %w", err)
+	for _, table := range s.Tables {
+		count, _, err := e.Query(ctx, "SELECT COUNT(*) AS n FROM "+table.Name, nil)
+		if err != nil {
+			return cost, err
+		}
+		if err := answer.InOrder(count, []answer.Row{{int64(table.Docs)}}); err != nil {
+			return cost, fmt.Errorf("documents in %s, against those in its file: %w", table.Name, err)
+		}
 	}
 	saved, err := json.Marshal(cost)
 	if err != nil {

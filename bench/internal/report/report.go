@@ -22,28 +22,51 @@ var titles = map[suite.Engine]string{
 
 // Comparison reports how the engines did on one suite.
 func Comparison(s *suite.Suite, results []measure.Result) string {
-	out := fmt.Sprintf("# %d %s\n\n%s", s.Docs, s.Table, conditions(s, results))
-	for _, class := range []suite.Class{suite.Selective, suite.Scan} {
-		queries := slices.DeleteFunc(slices.Clone(s.Queries), func(q suite.Query) bool { return q.Class != class })
-		if len(queries) > 0 {
-			out += fmt.Sprintf("\n## %s\n\n%s", class, queryTable(queries, results))
+	out := Heading(s, results...)
+	var classes []suite.Class
+	for _, q := range s.Queries {
+		if !slices.Contains(classes, q.Class) {
+			classes = append(classes, q.Class)
 		}
+	}
+	for _, class := range classes {
+		queries := slices.DeleteFunc(slices.Clone(s.Queries), func(q suite.Query) bool { return q.Class != class })
+		out += fmt.Sprintf("\n## %s\n\n%s", class, queryTable(queries, results))
 	}
 	out += "\nTimes are medians. A speed-up is the peer's time over Basalt's: above 1, Basalt is faster.\n" +
 		"The best is the faster of ClickHouse and DuckDB on that query.\n"
 	return out + "\n## Loading\n\n" + loading(s, results)
 }
 
-// Growth reports Basalt's times for the same queries on a small and a large data set.
-func Growth(small, large *suite.Suite, onSmall, onLarge measure.Result) string {
-	times := func(s *suite.Suite, r measure.Result) column {
-		c := queryTimes(s.Queries, []measure.Result{r}, suite.Basalt)
-		c.heading = fmt.Sprintf("%d documents", s.Docs)
-		return c
+// Change reports Basalt's times for the suite's queries in two states, and their ratio.
+func Change(s *suite.Suite, headings [2]string, before, after measure.Result) string {
+	first := queryTimes(s.Queries, []measure.Result{before, peer(after)}, suite.Basalt)
+	second := queryTimes(s.Queries, []measure.Result{after, peer(before)}, suite.Basalt)
+	first.heading, second.heading = headings[0], headings[1]
+	return Heading(s, after) + "\n" + table("Query", queryLabels(s.Queries), withMeans(first, second, ratio("Ratio", second, first)))
+}
+
+// peer disguises a result of Basalt's, so that medians cover the parameter sets that it shares with another.
+func peer(r measure.Result) measure.Result {
+	r.Engine = "other"
+	return r
+}
+
+// againstBaselines is a column of Basalt's time for each query over its time for that query's baseline.
+func againstBaselines(queries []suite.Query, results []measure.Result) column {
+	c := column{heading: "Over its baseline", unit: "×"}
+	at := slices.IndexFunc(results, func(r measure.Result) bool { return r.Engine == suite.Basalt })
+	for _, q := range queries {
+		figure := missing
+		if at >= 0 {
+			baseline := peer(measure.Result{Runs: map[string][]measure.Run{q.Name: results[at].Runs[q.Baseline]}})
+			if medians, _ := measure.Medians(q.Name, []measure.Result{results[at], baseline}); len(medians) == 2 {
+				figure = float64(medians[suite.Basalt]) / float64(medians[baseline.Engine])
+			}
+		}
+		c.values = append(c.values, figure)
 	}
-	before, after := times(small, onSmall), times(large, onLarge)
-	return fmt.Sprintf("# Needles as the data grows\n\n%s\n%s", conditions(large, []measure.Result{onLarge}),
-		table("Query", queryLabels(large.Queries), withMeans(before, after, ratio("Growth", after, before))))
+	return c
 }
 
 func queryLabels(queries []suite.Query) []string {
@@ -85,7 +108,7 @@ func queryTable(queries []suite.Query, results []measure.Result) string {
 		_, n := measure.Medians(q.Name, results)
 		runs.values = append(runs.values, float64(n))
 	}
-	return table("Query", queryLabels(queries), append(columns, runs))
+	return table("Query", queryLabels(queries), append(columns, againstBaselines(queries, results), runs))
 }
 
 func loading(s *suite.Suite, results []measure.Result) string {
@@ -120,7 +143,7 @@ func loading(s *suite.Suite, results []measure.Result) string {
 			return figure(basalt) / figure(r)
 		})
 	}
-	rate := func(r measure.Result) float64 { return float64(s.Docs) / r.Load.Time.Seconds() }
+	rate := func(r measure.Result) float64 { return float64(s.Docs()) / r.Load.Time.Seconds() }
 	size := func(r measure.Result) float64 { return float64(r.Load.Bytes) / 1e6 }
 	out := table("Engine", labels, []column{
 		figures("Load", " s", func(r measure.Result) float64 { return r.Load.Time.Seconds() }),
@@ -138,12 +161,15 @@ func loading(s *suite.Suite, results []measure.Result) string {
 	return out
 }
 
-// conditions lists the data, the machine and the versions, leaving out what cannot be read.
-func conditions(s *suite.Suite, results []measure.Result) string {
-	out := fmt.Sprintf("- Data: `%s`", s.Key)
-	if info, err := os.Stat(s.File); err == nil {
-		out += fmt.Sprintf(", %d bytes a document", info.Size()/int64(s.Docs))
+// Heading lists the data, the machine and the versions, leaving out what cannot be read.
+func Heading(s *suite.Suite, results ...measure.Result) string {
+	var bytes int64
+	for _, table := range s.Tables {
+		if info, err := os.Stat(table.File); err == nil {
+			bytes += info.Size()
+		}
 	}
+	out := fmt.Sprintf("# %s\n\n- Data: %d documents, %.0f MB", s.Key, s.Docs(), float64(bytes)/1e6)
 	out += fmt.Sprintf("\n- Machine: %s/%s, %d cores", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	if info, err := os.ReadFile("/proc/cpuinfo"); err == nil {
 		if _, rest, found := strings.Cut(string(info), "model name\t: "); found {

@@ -10,7 +10,7 @@ import (
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
-var twoQueries = &suite.Suite{Docs: 1000, Queries: []suite.Query{
+var twoQueries = &suite.Suite{Tables: []suite.Table{{Docs: 1000}}, Queries: []suite.Query{
 	{Name: "a", Class: suite.Selective}, {Name: "b", Class: suite.Selective},
 }}
 
@@ -44,8 +44,8 @@ func TestComparison(t *testing.T) {
 	wantLines(t, Comparison(twoQueries, results), "| **Geometric mean** | | 10.0 ms | 16.0 ms | | |")
 }
 
-func TestGrowth(t *testing.T) {
-	wantLines(t, Growth(twoQueries, twoQueries, result(suite.Basalt, 2, 2, 1), result(suite.Basalt, 2, 8, 1)),
+func TestChange(t *testing.T) {
+	wantLines(t, Change(twoQueries, [2]string{"Before", "After"}, result(suite.Basalt, 2, 2, 1), result(suite.Basalt, 2, 8, 1)),
 		"| b | 2.00 ms | 8.00 ms | 4.00× |",
 		"| **Geometric mean** | 2.00 ms | 4.00 ms | 2.00× |")
 }

@@ -55,6 +55,40 @@ func (c column) format(i int) string {
 	return fmt.Sprintf("%.*f%s", decimals, v, c.unit)
 }
 
+// Figures is a table that a suite fills a row at a time.
+type Figures struct {
+	corner  string
+	labels  []string
+	columns []column
+}
+
+// NewFigures starts a table. A heading may end in a unit in brackets, as in "Time (ms)".
+func NewFigures(corner string, headings ...string) *Figures {
+	f := &Figures{corner: corner}
+	for _, heading := range headings {
+		c := column{heading: heading}
+		if name, unit, ok := strings.Cut(heading, " ("); ok {
+			c = column{heading: name, unit: strings.Replace(" "+strings.TrimSuffix(unit, ")"), " ×", "×", 1)}
+		}
+		f.columns = append(f.columns, c)
+	}
+	return f
+}
+
+// Add appends a row. Figures left off its end are blank.
+func (f *Figures) Add(label string, values ...float64) {
+	f.labels = append(f.labels, label)
+	for i := range f.columns {
+		v := missing
+		if i < len(values) {
+			v = values[i]
+		}
+		f.columns[i].values = append(f.columns[i].values, v)
+	}
+}
+
+func (f *Figures) String() string { return table(f.corner, f.labels, f.columns) }
+
 // table renders Markdown that also lines up as plain text. It drops columns with no figure.
 func table(corner string, labels []string, columns []column) string {
 	grid := [][]string{append([]string{corner}, labels...)}

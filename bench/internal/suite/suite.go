@@ -1,4 +1,4 @@
-// Package suite describes a workload as plain data: a file, each peer's set-up, and queries.
+// Package suite describes a workload as plain data: files, each peer's set-up, and queries.
 //
 // It is all that a workload, an engine and the report know of each other.
 package suite
@@ -22,38 +22,40 @@ const (
 // Suite is one workload on one data set.
 type Suite struct {
 	Key     string // Identifies the data; usable as a folder name.
-	Table   string
-	File    string // Absolute path of the NDJSON file.
-	Docs    int
+	Tables  []Table
 	Setup   map[Engine]Setup // Peers only: Basalt gets none.
 	Queries []Query
 }
 
-// Setup is the statements that prepare a peer. In them, :file is the suite's file.
+// Setup is the statements that prepare a peer. In them, :file is the first table's file, and
+// :folder the folder that it is in.
 type Setup struct {
 	Load []string // Timed: they leave the data indexed and durable.
 	Tidy []string // Timed apart: optional work that makes queries faster.
 	Warm []string // Not timed: they fill the engine's caches before the queries.
 }
 
-// Class groups the queries that share a geometric mean.
+// Class groups the queries that share a table and a geometric mean, and is their heading.
 type Class string
 
-// The classes.
+// The classes of the events suite.
 const (
 	Selective Class = "Selective queries"
 	Scan      Class = "Scans"
 )
 
 // Query is one question in several dialects. Its rows come in a fixed order, and its columns
-// have the same names in every dialect.
+// in the same order in every dialect.
 type Query struct {
 	Name   string
 	Class  Class
 	Needle bool              // Matches about as many rows whatever the size of the data.
 	SQL    map[Engine]string // With :name parameters. An engine left out skips the query.
 	Warmup []Params
-	Timed  []Params // Distinct from each other and from Warmup.
+	Timed  []Params
+
+	Baseline   string // The name of a query, with as many parameter sets, that Basalt's time is set against.
+	Equivalent bool   // The baseline must give the same answers.
 }
 
 // Params holds one run's parameters, each a string, an int64 or a time.Time in UTC.
