@@ -1,49 +1,69 @@
-// Package auth keeps a database's credentials: the admin key, and the identity by which a client can tell this
-// database from any other before it sends a key.
+// Package auth decides who may do what: users, their API keys, roles, row policies and quotas. It also keeps the
+// identity by which a client can tell this database from any other before it sends a key.
 //
-// Only a salted SHA-256 of a key is stored. A slow password hash would add nothing for a random key, and would be
-// paid on every request.
+// Everything is held in memory and written through to the meta store. A [Principal] caches its [Rights] until the next
+// change to anything, so a request pays for one SHA-256 and no lock, and still sees a revocation at once.
+//
+// Nobody can hand out more than they have. A role can be made, changed or granted only by somebody who may do all that
+// it allows, and a key or object carries the limits of the key that made it.
 package auth
 
 import (
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/meta"
 )
 
-// Admin is the user whom the admin key stands for.
+// Admin is the user who always exists, and the name of that user's first key.
 const Admin = "admin"
 
 const (
 	identityEntry = "auth/identity"
-	adminEntry    = "auth/admin"
+	userPrefix    = "auth/user/"
+	rolePrefix    = "auth/role/"
+	keyPrefix     = "auth/key/"
+	quotaPrefix   = "auth/quota/"
 
-	maxKey = 256
+	maxKey        = 256
+	maxText       = 4096
+	maxPrivileges = 2000
+	maxPolicies   = 100
+	maxLineage    = 16
 )
 
-type digest = [sha256.Size]byte
-
-// Keys is a database's credentials. It is safe for concurrent use.
+// Keys is a database's credentials and rules of access. It is safe for concurrent use.
 type Keys struct {
 	store    meta.Store
 	identity ed25519.PrivateKey
 	public   ed25519.PublicKey // Also the salt.
-	admin    atomic.Pointer[digest]
+
+	version  atomic.Uint64 // Counts changes.
+	bySecret sync.Map      // From a digest to its *Principal.
+	spaces   sync.Map      // From a workspace's name to its *Meter.
+
+	writing sync.Mutex   // Held throughout a change. Taken before mu.
+	mu      sync.RWMutex // Either lock is enough to read what follows.
+	users   map[string]*User
+	roles   map[string]*Role
+	keys    map[string]*Key // By id.
+	named   map[[2]string]*Key
+	meters  map[Subject]*Meter
 }
 
 // Open returns the credentials in a store. A new store gets an identity, and has no admin key yet.
 func Open(ctx context.Context, store meta.Store) (*Keys, error) {
-	var seed, admin []byte
+	var seed []byte
 	err := store.Update(ctx, func(tx meta.Tx) (err error) {
-		if admin, err = tx.Get(adminEntry); err != nil {
-			return err
-		}
 		if seed, err = tx.Get(identityEntry); err != nil || seed != nil {
 			return err
 		}
@@ -54,59 +74,117 @@ func Open(ctx context.Context, store meta.Store) (*Keys, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(seed) != ed25519.SeedSize || admin != nil && len(admin) != sha256.Size {
+	if len(seed) != ed25519.SeedSize {
 		return nil, fault.New(fault.Corrupt, "the stored credentials are damaged")
 	}
-	k := &Keys{store: store, identity: ed25519.NewKeyFromSeed(seed)}
+	k := &Keys{
+		store: store, identity: ed25519.NewKeyFromSeed(seed), roles: maps.Clone(builtInRoles),
+		users: map[string]*User{}, keys: map[string]*Key{}, named: map[[2]string]*Key{}, meters: map[Subject]*Meter{},
+	}
 	k.public = k.identity.Public().(ed25519.PublicKey)
-	if admin != nil {
-		k.admin.Store((*digest)(admin))
+	err = errors.Join(
+		meta.Load(ctx, store, userPrefix, func(u *User) { k.users[u.Email] = u }),
+		meta.Load(ctx, store, rolePrefix, func(r *Role) { r.compile(); k.roles[r.Name] = r }),
+		meta.Load(ctx, store, keyPrefix, k.addKey),
+		meta.Load(ctx, store, quotaPrefix, k.addMeter),
+	)
+	if err == nil && k.users[Admin] == nil {
+		k.users[Admin] = &User{Email: Admin, ID: Admin, Roles: []string{AdminRole}, CreatedAt: now()}
+		err = meta.Save(ctx, store, map[string]any{userPrefix + Admin: k.users[Admin]})
 	}
-	return k, nil
+	return k, err
 }
 
-// NewKey returns a random API key.
-func NewKey() string { return "basalt_" + rand.Text() }
+// Version changes whenever anybody's rights may have.
+func (k *Keys) Version() uint64 { return k.version.Load() }
 
-// CheckKey returns an error unless key could travel in a header unchanged.
-func CheckKey(key string) error {
-	valid := key != "" && len(key) <= maxKey
-	for _, c := range []byte(key) {
-		valid = valid && c > ' ' && c <= '~'
+// Flush stores what changes too often to be written through: when each key was last used, and the day's CPU time.
+func (k *Keys) Flush(ctx context.Context) error {
+	k.writing.Lock()
+	defer k.writing.Unlock()
+	entries := map[string]any{}
+	var flushed []*Key
+	for id, key := range k.keys {
+		if shown := key.shown(); !shown.LastUsed.Equal(key.LastUsed) {
+			entries[keyPrefix+id], flushed = shown, append(flushed, &shown)
+		}
 	}
-	if !valid {
-		return fault.New(fault.Invalid, "an API key must be 1 to %d printable ASCII characters, without spaces", maxKey)
+	for subject, m := range k.meters {
+		if m.dirty.Swap(false) {
+			entries[subject.entry()] = m.stored(*m.quota.Load())
+		}
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	k.mu.Lock()
+	for _, key := range flushed {
+		k.addKey(key)
+	}
+	k.mu.Unlock()
+	return meta.Save(ctx, k.store, entries)
+}
+
+// change gathers the edits of one transaction.
+type change struct {
+	*Keys
+	by      *Principal
+	rights  *Rights
+	entries map[string]any
+	effects []func()
+}
+
+// set stores an entry, or deletes it for nil, and then has effect do the same in memory.
+func (c *change) set(entry string, object any, effect func()) {
+	c.entries[entry], c.effects = object, append(c.effects, effect)
+}
+
+// change checks a global action against the very state that edit reads, and commits what edit sets.
+func (k *Keys) change(ctx context.Context, by *Principal, action Action, edit func(*change) error) error {
+	k.writing.Lock()
+	defer k.writing.Unlock()
+	c := &change{Keys: k, by: by, rights: k.rightsOf(by), entries: map[string]any{}}
+	if err := c.rights.Allow(action, ""); err != nil {
+		return err
+	}
+	if err := edit(c); err != nil || len(c.entries) == 0 {
+		return err
+	}
+	if err := meta.Save(ctx, k.store, c.entries); err != nil {
+		return err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, effect := range c.effects {
+		effect()
+	}
+	k.version.Add(1)
+	return nil
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$`)
+
+func checkName(kind, name string) error {
+	if !validName.MatchString(name) {
+		return fault.New(fault.Invalid, "%.120q is not a valid %s name: use up to 100 letters, digits, - and _, "+
+			"starting with a letter or digit", name, kind)
 	}
 	return nil
 }
 
-// HasAdmin reports whether there is an admin key.
-func (k *Keys) HasAdmin() bool { return k.admin.Load() != nil }
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
-// SetAdmin makes key the admin key, in place of any other.
-func (k *Keys) SetAdmin(ctx context.Context, key string) error {
-	if err := CheckKey(key); err != nil {
-		return err
+func find[T any](objects map[string]*T, kind, name string) (object T, err error) {
+	if found := objects[name]; found != nil {
+		return *found, nil
 	}
-	sum := k.hash(key)
-	if err := k.store.Update(ctx, func(tx meta.Tx) error { return tx.Put(adminEntry, sum[:]) }); err != nil {
-		return err
-	}
-	k.admin.Store(&sum)
-	return nil
+	return object, fault.New(fault.NotFound, "%s %.260q does not exist", kind, name)
 }
 
-// IsAdmin reports whether key is the admin key, in a time that does not depend on how close it is.
-func (k *Keys) IsAdmin(key string) bool {
-	want := k.admin.Load()
-	if want == nil || len(key) > maxKey {
-		return false
+func sorted[T any](objects map[string]*T) []T {
+	list := make([]T, 0, len(objects))
+	for _, name := range slices.Sorted(maps.Keys(objects)) {
+		list = append(list, *objects[name])
 	}
-	got := k.hash(key)
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
-}
-
-func (k *Keys) hash(key string) digest {
-	var room [ed25519.PublicKeySize + maxKey]byte
-	return sha256.Sum256(append(append(room[:0], k.public...), key...))
+	return list
 }

@@ -60,12 +60,6 @@ type DB struct {
 	collections map[Name]*collection // Nil once closed. Changed under both locks.
 }
 
-// Session is a caller's access to the database.
-type Session struct {
-	db   *DB
-	user string
-}
-
 // Open opens the database in a folder, and finishes any delete that a crash interrupted. One process at a time may
 // have a folder open.
 func Open(ctx context.Context, opts Options) (*DB, error) {
@@ -80,7 +74,6 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 		return nil, err
 	}
 	d := &DB{opts: opts, meta: store, planner: plan.NewPlanner(), collections: map[Name]*collection{}}
-	d.admin = Session{db: d, user: auth.Admin}
 	if err := d.recover(ctx); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
@@ -94,6 +87,7 @@ func (d *DB) recover(ctx context.Context) (err error) {
 	if d.keys, err = auth.Open(ctx, d.meta); err != nil {
 		return err
 	}
+	d.admin = *d.session(d.keys.Owner())
 	if d.catalog, err = catalog.Open(ctx, d.meta); err != nil {
 		return err
 	}
@@ -153,17 +147,6 @@ func (d *DB) Close() error {
 
 // Keys returns the database's credentials, for the process that owns it.
 func (d *DB) Keys() *auth.Keys { return d.keys }
-
-// Admin returns a session that may do anything, for the process that owns the database.
-func (d *DB) Admin() *Session { return &d.admin }
-
-// Authenticate returns the session of an API key.
-func (d *DB) Authenticate(key string) (*Session, error) {
-	if !d.keys.IsAdmin(key) {
-		return nil, fault.New(fault.Unauthenticated, "the API key is not valid")
-	}
-	return &d.admin, nil
-}
 
 // Jobs counts the seals and merges that are running or due.
 func (d *DB) Jobs() int {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 )
 
 // Kind is the class of a failure.
@@ -29,14 +30,19 @@ const (
 	Timeout                     // The request ran out of time.
 	Cancelled                   // The caller gave up.
 	Corrupt                     // Stored data failed its checks.
+	Dependent                   // Other objects depend on the one to be deleted.
+	Conflict                    // The object's present state does not allow this.
+	Throttled                   // A quota on rate or concurrency is used up; see [Error.RetryAfter].
+	Exhausted                   // A query needs more memory or disk than it may have.
 )
 
 // Error is a failure with its kind and, for SQL, its place in the text.
 type Error struct {
 	Kind         Kind
 	Message      string
-	Line, Column int    // From 1; zero when there is no place.
-	Stack        []byte // Set for a recovered panic, for the server's log.
+	Line, Column int           // From 1; zero when there is no place.
+	Stack        []byte        // Set for a recovered panic, for the server's log.
+	RetryAfter   time.Duration // How long to wait before trying again, if that is known.
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -23,7 +23,11 @@ var (
 	parameterRequest = shape{name: "a parameter", known: []string{"name", "type", "value"}}
 )
 
-func (s *server) query(c call) error {
+func init() {
+	register(route{pattern: "POST queries", handle: query, summary: "Run SQL", body: &queryRequest})
+}
+
+func query(c call) error {
 	q, err := c.readQuery()
 	if err != nil {
 		return err
@@ -32,7 +36,7 @@ func (s *server) query(c call) error {
 	defer out.release()
 	stats, err := c.session.Query(c.r.Context(), q, out)
 	if err != nil {
-		s.log(c.r, err)
+		c.server.log(c.r, err)
 	}
 	out.finish(&stats, err)
 	return nil

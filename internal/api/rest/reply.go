@@ -45,6 +45,10 @@ var statuses = map[fault.Kind]status{
 	fault.Unavailable:     {http.StatusServiceUnavailable, "SERVICEUNAVAILABLE"},
 	fault.Timeout:         {http.StatusRequestTimeout, "QUERY_TIMEOUT"},
 	fault.Cancelled:       {statusClientGone, "QUERY_CANCELLED"},
+	fault.Dependent:       {http.StatusBadRequest, "DEPENDENTRESOURCES"},
+	fault.Conflict:        {http.StatusConflict, "CONFLICT"},
+	fault.Throttled:       {http.StatusTooManyRequests, "RATELIMITEXCEEDED"},
+	fault.Exhausted:       {http.StatusTooManyRequests, "RESOURCEEXCEEDED"},
 }
 
 // statusError is a failure that only HTTP has.

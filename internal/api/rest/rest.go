@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/fault"
 )
@@ -41,6 +42,7 @@ type server struct {
 
 // call is one request. Its session is nil on the routes outside [Prefix].
 type call struct {
+	server  *server
 	w       http.ResponseWriter
 	r       *http.Request
 	session *db.Session
@@ -49,36 +51,17 @@ type call struct {
 // methods holds the handlers of one path. A handler either replies or returns an error.
 type methods map[string]func(call) error
 
-func (s *server) routes() map[string]methods {
-	const collection = Prefix + "/ws/{ws}/collections/{collection}"
-	return map[string]methods{
-		"/{$}":       {"GET": ping},
-		"/healthz":   {"GET": health},
-		IdentityPath: {"GET": s.identity},
-
-		metricsPath:                     {"GET": s.metrics},
-		Prefix + "/queries":             {"POST": s.query, "GET": notBuilt},
-		Prefix + "/ws":                  {"GET": listWorkspaces, "POST": createWorkspace},
-		Prefix + "/ws/{ws}":             {"GET": getWorkspace, "DELETE": deleteWorkspace},
-		Prefix + "/collections":         {"GET": listCollections},
-		Prefix + "/ws/{ws}/collections": {"GET": listCollections, "POST": createCollection},
-		collection:                      {"GET": getCollection, "DELETE": deleteCollection, "PUT": notBuilt},
-		collection + "/docs":            {"POST": addDocuments, "DELETE": deleteDocuments, "PATCH": notBuilt},
-		collection + "/load":            {"POST": load},
-	}
-}
-
 // New returns the API's handler.
 func New(opts Options) http.Handler {
 	s := &server{Options: opts, mux: http.NewServeMux()}
 	s.mux.HandleFunc("/", noRoute)
-	for pattern, handlers := range s.routes() {
+	for pattern, handlers := range routesByPath() {
 		if get := handlers["GET"]; get != nil {
 			handlers["HEAD"] = get
 		}
 		public := !strings.HasPrefix(pattern, Prefix)
 		s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := s.dispatch(call{w: w, r: r}, handlers, public); err != nil {
+			if err := s.dispatch(call{server: s, w: w, r: r}, handlers, public); err != nil {
 				s.log(r, err)
 				WriteError(w, err)
 			}
@@ -151,8 +134,13 @@ func noRoute(w http.ResponseWriter, r *http.Request) {
 	WriteError(w, fault.New(fault.NotFound, "there is nothing at %.200q", r.URL.Path))
 }
 
-func notBuilt(c call) error {
-	return fault.New(fault.Unsupported, "%s on this path is not supported yet", c.r.Method)
+func init() {
+	register(
+		route{pattern: "GET /{$}", handle: ping, summary: "Ping", reply: map[string]string{}},
+		route{pattern: "GET /healthz", handle: health, summary: "Check that the server is ready", reply: map[string]string{}},
+		route{pattern: "GET " + IdentityPath, handle: identity, summary: "Prove which database this is", query: []string{"challenge"}, reply: auth.Proof{}},
+		route{pattern: "GET metrics", handle: metrics, summary: "Read metrics in Prometheus's text format"},
+	)
 }
 
 // ping answers with the exact text that Rockset's Go client looks for.
@@ -160,12 +148,12 @@ func ping(c call) error { return c.reply(map[string]string{"message": "GO ROCKSE
 
 func health(c call) error { return c.reply(map[string]string{"status": "ok"}) }
 
-func (s *server) identity(c call) error {
+func identity(c call) error {
 	addr := c.r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	return c.reply(s.DB.Keys().Prove(c.r.URL.Query().Get("challenge"), addr.String()))
+	return c.reply(c.server.DB.Keys().Prove(c.r.URL.Query().Get("challenge"), addr.String()))
 }
 
-func (s *server) metrics(c call) error {
-	s.Metrics.ServeHTTP(c.w, c.r)
+func metrics(c call) error {
+	c.server.Metrics.ServeHTTP(c.w, c.r)
 	return nil
 }

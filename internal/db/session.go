@@ -1,0 +1,85 @@
+package db
+
+import "github.com/basalt-db/basalt/internal/auth"
+
+// Session is a caller's access to the database. It holds no rights of its own: each call asks for the present ones, so
+// a change to a role or key reaches a long-lived session with its next call.
+type Session struct {
+	db   *DB
+	user string
+	who  *auth.Principal
+	via  *Session // The caller, when this is a maker's session from [Session.as].
+}
+
+func (d *DB) session(who *auth.Principal) *Session {
+	return &Session{db: d, user: who.Maker().User, who: who}
+}
+
+// Admin returns a session that may do anything, for the process that owns the database.
+func (d *DB) Admin() *Session { return &d.admin }
+
+// Authenticate returns the session of an API key.
+func (d *DB) Authenticate(key string) (*Session, error) {
+	who, err := d.keys.Authenticate(key)
+	if err != nil {
+		return nil, err
+	}
+	return d.session(who), nil
+}
+
+// AuthenticateSCRAM returns the session of the key behind a SCRAM-SHA-256 proof, and the server's signature. The
+// exchange must have used [auth.Keys.SCRAMParameters].
+func (d *DB) AuthenticateSCRAM(authMessage, proof []byte) (s *Session, signature []byte, err error) {
+	who, signature, err := d.keys.AuthenticateSCRAM(authMessage, proof)
+	if err != nil {
+		return nil, nil, err
+	}
+	return d.session(who), signature, nil
+}
+
+// User returns the name of the session's user.
+func (s *Session) User() string { return s.user }
+
+// Check returns an error once the session's key has been deleted or suspended, or has expired.
+func (s *Session) Check() error { return s.who.Rights().Check() }
+
+// allow is the one place where privileges are checked. The resource is a workspace, integration or virtual instance,
+// and is ignored for a global action.
+func (s *Session) allow(action auth.Action, resource string) error {
+	return s.who.Rights().Allow(action, resource)
+}
+
+// may is [Session.allow] for filtering a list.
+func (s *Session) may(action auth.Action, resource string) bool {
+	return s.who.Rights().May(action, resource)
+}
+
+// Maker returns what to store with an object that will read data on this session's authority.
+func (s *Session) Maker() auth.Maker { return s.who.Maker() }
+
+// As returns the session in which s uses an object: it has the present privileges of the object's maker, and the row
+// policies of both.
+func (s *Session) As(maker auth.Maker) *Session { return s.as(s.db.keys.Principal(maker)) }
+
+func (s *Session) as(maker *auth.Principal) *Session {
+	return &Session{db: s.db, user: s.user, who: maker, via: s}
+}
+
+// RowPolicy returns the SQL condition that the rows of a relation must meet, or "" if the session may see them all. A
+// policy on every collection is left to the collections under a view or alias.
+func (s *Session) RowPolicy(name Name, isCollection bool) string {
+	filter := ""
+	for ; s != nil; s = s.via {
+		filter = auth.And(filter, s.who.Rights().Filter(name.Workspace, name.Name, isCollection))
+	}
+	return filter
+}
+
+// Scope returns a string that two sessions share only if their row policies are the same. It is "" without any.
+func (s *Session) Scope() string {
+	scope := ""
+	for ; s != nil; s = s.via {
+		scope += s.who.Rights().Scope()
+	}
+	return scope
+}
