@@ -115,7 +115,7 @@ func TestCalls(t *testing.T) {
 func TestEveryRouteNeedsAKey(t *testing.T) {
 	f := start(t)
 	public := map[string]bool{"/{$}": true, "/healthz": true, IdentityPath: true}
-	for pattern, handlers := range new(server).routes() {
+	for pattern, handlers := range routesByPath() {
 		path := strings.NewReplacer("{$}", "", "{ws}", "commons", "{collection}", "c").Replace(pattern)
 		for method := range handlers {
 			for _, authorization := range []string{"", "ApiKey", "ApiKey wrong", "Bearer " + testKey, testKey} {
