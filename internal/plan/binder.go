@@ -34,6 +34,7 @@ type binder struct {
 	literals  int // The slots before the parameters.
 	pinned    map[int]bool
 	ids       map[string]int // See id.
+	lambdas   lambdaScope
 	scans     []*scanOp
 	columns   int // Made so far.
 	depth     int // Of queries, counting those reached through a CTE.

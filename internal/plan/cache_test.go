@@ -18,7 +18,7 @@ var templates = []string{
 	"SELECT tags[#], user[$], items[:p].x, user -> $ ->> # FROM t WHERE tags[#] IN ($, $)",
 	"SELECT a + #, COUNT(*) FROM t GROUP BY a + #",
 	"SELECT a + ~, b, SUM(c * #) FROM t GROUP BY #, # HAVING SUM(c * #) > ~ ORDER BY SUM(c * #)",
-	"SELECT a + #, COUNT(#) FILTER (WHERE s = $) FROM t GROUP BY a + #, a",
+	"SELECT a + #, COUNT(#) FILTER (WHERE s = $) FROM t GROUP BY a + #, b",
 	"SELECT DISTINCT a + :p, s || $ FROM t ORDER BY s || $, a + :p",
 	"SELECT ~ + ~ * -~, -~, (# + #) * ~, CAST(~ AS decimal), CAST(# * ~ AS decimal)",
 	"SELECT INTERVAL # DAY, INTERVAL $ HOUR, INTERVAL $, $::interval, INTERVAL :p MONTH, TIMESTAMP $",

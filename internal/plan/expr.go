@@ -19,6 +19,9 @@ func (b *binder) exprs(list []syntax.Expr, sc *scope) []*scalar {
 }
 
 func (b *binder) expr(e syntax.Expr, sc *scope) *scalar {
+	if s, ok := b.lambdas.bind(b, e, sc); ok {
+		return s
+	}
 	switch e := e.(type) {
 	case *syntax.Literal:
 		return b.literal(e)
@@ -86,7 +89,7 @@ func (b *binder) subscript(of, index *scalar) *scalar {
 
 // operatorFunctions names the functions behind the operators that are not named after themselves.
 var operatorFunctions = map[string]string{
-	"NOT": "not", "LIKE": "like", "ILIKE": "ilike", "AT TIME ZONE": "at_time_zone",
+	"NOT": "not", "LIKE": "like", "ILIKE": "ilike", "SIMILAR TO": "similar_to", "AT TIME ZONE": "at_time_zone",
 	"IS NULL": "is_null", "IS UNDEFINED": "is_undefined", "IS TRUE": "is_true", "IS FALSE": "is_false",
 	"IS DISTINCT FROM": "is_distinct",
 	"^":                "pow", "~": "regexp_like", "&": "bitwise_and", "|": "bitwise_or", "#": "bitwise_xor",
@@ -138,7 +141,7 @@ func (b *binder) jsonStep(e *syntax.Operator, args []*scalar) *scalar {
 	case v.Kind() == value.Int && v.Word() >= 0 && v.Word() < math.MaxInt32:
 		return b.step(args[0], value.Step{Index: int(v.Word()) + 1})
 	}
-	panic(b.unsupported(e.Pos, e.Op+" with anything but a constant key or a position from zero"))
+	return b.borrowed(e.Pos, "the operator "+e.Op, "->", args...)
 }
 
 func (b *binder) in(subject syntax.Expr, list []syntax.Expr, sc *scope) *scalar {

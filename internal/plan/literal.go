@@ -80,8 +80,16 @@ func (b *binder) arithmetic(op string, args []*scalar) *scalar {
 func (b *binder) cast(e *syntax.Cast, operand *scalar) *scalar {
 	kind, ok := value.KindNamed(e.Type.Text)
 	switch {
-	case e.Type.Array || e.Type.Text == "json" || e.Type.Text == "jsonb":
-		panic(b.unsupported(e.Type.Pos, "a cast to this type"))
+	case e.Type.Array:
+		element := *e
+		element.Type.Array = false
+		return b.applyHigher("transform", operand, b.lambdaOf(func(x *scalar) *scalar { return b.cast(&element, x) }))
+	case e.Type.Text == "json" || e.Type.Text == "jsonb":
+		s := b.borrowed(e.Type.Pos, "a cast to this type", "to_json_value", operand)
+		if e.Try {
+			return b.node(expr.Try, s)
+		}
+		return s
 	case !ok:
 		near := nearest{to: e.Type.Text}
 		for kind := range value.Kinds {
@@ -111,7 +119,7 @@ func (b *binder) cast(e *syntax.Cast, operand *scalar) *scalar {
 		if len(e.Type.Modifiers) > 1 {
 			scale = b.expr(e.Type.Modifiers[1], &scope{clause: "a type"})
 		}
-		s = b.borrowed(e.Type.Pos, "a decimal's scale", "round", s, scale)
+		s = b.borrowed(e.Type.Pos, "a decimal's scale", "to_decimal", s, b.expr(e.Type.Modifiers[0], &scope{clause: "a type"}), scale)
 	}
 	if e.Try {
 		return b.node(expr.Try, s)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -69,6 +70,9 @@ func (l *lowering) lowerExpr(s *scalar) *expr.Node {
 	l.spend(1)
 	l.bytes += nodeBytes
 	n := &expr.Node{Op: s.op, Args: l.lowerExprs(s.args), Index: s.slot, Value: s.value, Kind: s.kind, Func: s.fn}
+	if s.op == expr.Apply {
+		n.Higher = function.LookupHigherOrder(s.text)
+	}
 	if s.op == expr.Column {
 		n.Index = s.column.position
 	}

@@ -85,7 +85,11 @@ func (b *binder) ref(c *column, pos syntax.Pos) *scalar {
 
 // apply calls a function that is known to exist, by its name in lower case.
 func (b *binder) apply(name string, args ...*scalar) *scalar {
-	return b.build(scalar{op: expr.Call, text: name, fn: function.LookupScalar(name), args: args})
+	fn := function.LookupScalar(name)
+	if fn == nil {
+		panic(b.unsupported(0, "the function "+quote(name)))
+	}
+	return b.build(scalar{op: expr.Call, text: name, fn: fn, args: args})
 }
 
 // step returns what lies one step inside s. Inside stored data that is another column of the scan.

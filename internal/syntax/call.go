@@ -62,6 +62,10 @@ func (p *parser) arguments(c *Call) {
 		}
 		c.Args = slices.DeleteFunc(append(c.Args, start, length), func(e Expr) bool { return e == nil })
 	}
+	if c.Name == "OVERLAY" && len(c.Args) == 1 {
+		more := []Expr{p.optional("PLACING"), p.optional("FROM"), p.optional("FOR")}
+		c.Args = slices.DeleteFunc(append(c.Args, more...), func(e Expr) bool { return e == nil })
+	}
 	c.OrderBy = p.orderBy()
 	c.Limit, c.Offset = p.limits()
 }
@@ -114,7 +118,8 @@ func (p *parser) trimArguments(c *Call) {
 }
 
 // takesLambda lists the functions in whose arguments -> may make a lambda. Anywhere else it is the JSON operator.
-var takesLambda = wordSet(`ALL_MATCH ANY_MATCH ARRAY_ALL_MATCH ARRAY_ANY_MATCH ARRAY_COUNT ARRAY_FILTER ARRAY_FIRST
+var takesLambda = wordSet(`ALL_MATCH ANY_MATCH ARRAY_COUNT_DISTINCT ARRAY_MIN ARRAY_MAX ARRAY_AVG ARRAY_AVERAGE FIND_FIRST_INDEX REGEXP_REPLACE
+	ARRAY_ALL_MATCH ARRAY_ANY_MATCH ARRAY_COUNT ARRAY_FILTER ARRAY_FIRST
 	ARRAY_FIRST_INDEX ARRAY_MAP ARRAY_REVERSE_SORT ARRAY_SORT ARRAY_SUM ARRAY_TRANSFORM FILTER FIND_FIRST MAP_FILTER
 	MAP_ZIP_WITH NONE_MATCH REDUCE REDUCE_AGG TRANSFORM TRANSFORM_KEYS TRANSFORM_VALUES ZIP_WITH`)
 
@@ -124,7 +129,7 @@ func (p *parser) lambdaOrExpr() Expr {
 	switch after := p.peek(3); {
 	case p.key == "(" && p.peek(p.pastBracket(0)) == "->" && p.isName(1) && (p.peek(2) == "," || p.peek(2) == ")"):
 		l.Params = bracketed(p, p.anyName)
-	case !p.startsName() || p.peek(1) != "->", p.kind(2) >= tokenNumber && (after == "," || after == ")" || after == "->"):
+	case !p.startsName() || p.peek(1) != "->", p.kind(2) >= tokenNumber && (after == "," || after == ")" || after == "->" || after == "->>"):
 		return p.expr()
 	default:
 		l.Params = []Name{p.anyName()}

@@ -88,7 +88,7 @@ func (p *parser) keywordForm(pos Pos) Expr {
 		return p.caseExpr(pos)
 	case "INTERVAL":
 		return p.interval(pos)
-	case "CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_DATETIME":
+	case "CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_DATETIME", "LOCALTIME", "LOCALTIMESTAMP":
 		if p.peek(1) != "(" {
 			return &Call{Pos: pos, Name: p.advance()}
 		}
