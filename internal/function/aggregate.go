@@ -3,6 +3,7 @@ package function
 import (
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/value"
@@ -24,7 +25,10 @@ type Accumulator interface {
 	// Combine folds row i of another accumulator's partial state, in any form, into groups[i].
 	Combine(groups []uint32, partial []*vector.Vector) error
 	// Result sets out to the final values of at most [vector.Size] groups, in any order. It borrows from the state.
+	// Out is valid until the accumulator is next used.
 	Result(groups []uint32, out *vector.Vector) error
+	// Bytes estimates the memory held, in constant time.
+	Bytes() int
 }
 
 // With few groups, consecutive rows often update one place in memory and each waits for the last. So the sums of a
@@ -84,60 +88,8 @@ func wrongKind(name, want string, got value.Kind) error {
 	return fault.New(fault.Query, "%s needs %s, but met a value of type %s", strings.ToUpper(name), want, got)
 }
 
-// state is one group's part of an aggregate that has no typed loops. Its zero value is an empty group.
-type state[S any] interface {
-	*S
-	add(args []value.Value) error // The arguments are borrowed.
-	save() value.Value            // Null for an empty group.
-	merge(saved value.Value) error
-}
-
-// states is the accumulator of such an aggregate.
-type states[S any, P state[S]] struct {
-	groups    []S
-	result    func(P) (value.Value, error)
-	keepNulls bool // Otherwise a row whose first argument is null is skipped.
-	row       []value.Value
-	partial   vector.Vector
-}
-
-func statesOf[S any, P state[S]](result func(P) (value.Value, error)) func() Accumulator {
-	return func() Accumulator { return &states[S, P]{result: result} }
-}
-
-func (s *states[S, P]) Grow(groups int) { s.groups = grown(s.groups, groups) }
-
-func (s *states[S, P]) Add(n int, groups []uint32, args []*vector.Vector) error {
-	s.row = vector.Resize(s.row, len(args))
-	for i, g := range groupsOf(groups, n) {
-		for j, a := range args {
-			s.row[j] = a.Value(i)
-		}
-		if s.keepNulls || !s.row[0].IsNull() {
-			if err := P(&s.groups[g]).add(s.row); err != nil {
-				return asFault(err)
-			}
-		}
-	}
-	return nil
-}
-
-func (s *states[S, P]) Partial(first, n int) []*vector.Vector {
-	fill(&s.partial, n, func(i int) value.Value { return P(&s.groups[first+i]).save() })
-	return []*vector.Vector{&s.partial}
-}
-
-func (s *states[S, P]) Combine(groups []uint32, partial []*vector.Vector) error {
-	for i, g := range groupsOf(groups, partial[0].N) {
-		if saved := partial[0].Value(i); !saved.IsNull() {
-			if err := P(&s.groups[g]).merge(saved); err != nil {
-				return asFault(err)
-			}
-		}
-	}
-	return nil
-}
-
-func (s *states[S, P]) Result(groups []uint32, out *vector.Vector) error {
-	return finalValues(groups, out, func(g uint32) (value.Value, error) { return s.result(&s.groups[g]) })
+// sizeOf returns the bytes that a slice's own array takes.
+func sizeOf[T any](s []T) int {
+	var element T
+	return cap(s) * int(unsafe.Sizeof(element))
 }

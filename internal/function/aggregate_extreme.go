@@ -30,7 +30,11 @@ type slots struct {
 	words    []int64 // For a boxed value: whether it is borrowed.
 	boxed    []value.Value
 	borrowed []uint32
+	owned    int // The bytes of the copies.
 }
+
+// Bytes implements [Accumulator].
+func (s *slots) Bytes() int { return sizeOf(s.kinds) + sizeOf(s.words) + sizeOf(s.boxed) + s.owned }
 
 func (s *slots) grow(groups int) { s.kinds, s.words = grown(s.kinds, groups), grown(s.words, groups) }
 
@@ -44,6 +48,10 @@ func (s *slots) get(g uint32) value.Value {
 }
 
 func (s *slots) set(g uint32, x value.Value) {
+	if boxedKind(s.kinds[g]) && s.words[g] == 0 {
+		s.owned -= footprint(s.boxed[g])
+		s.boxed[g] = value.Value{}
+	}
 	if !boxedKind(x.Kind()) {
 		s.kinds[g], s.words[g] = x.Kind(), x.Word()
 		return
@@ -61,6 +69,7 @@ func (s *slots) settle() {
 			s.boxed[g] = value.Value{}
 		} else if s.words[g] != 0 {
 			s.boxed[g], s.words[g] = s.boxed[g].Clone(), 0
+			s.owned += footprint(s.boxed[g])
 		}
 	}
 	s.borrowed = s.borrowed[:0]
@@ -203,6 +212,8 @@ func (e *extremeBy) Grow(groups int) {
 	e.grow(groups)
 	e.keys.grow(groups)
 }
+
+func (e *extremeBy) Bytes() int { return e.slots.Bytes() + e.keys.Bytes() }
 
 func (e *extremeBy) Add(n int, groups []uint32, args []*vector.Vector) error {
 	for i, g := range groupsOf(groups, n) {

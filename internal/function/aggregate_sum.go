@@ -41,6 +41,10 @@ type summer struct {
 
 func (s *summer) Grow(groups int) { s.groups = max(s.groups, groups) }
 
+func (s *summer) Bytes() int {
+	return sizeOf(s.ints) + sizeOf(s.carries) + sizeOf(s.floats) + sizeOf(s.decimals)
+}
+
 // at returns a group's element of an array that is grown only when written.
 func at[T any](s []T, g int) (x T) {
 	if g < len(s) {

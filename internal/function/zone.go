@@ -1,66 +1,190 @@
 package function
 
 import (
+	"encoding/binary"
 	"math"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// zone is a time zone with the stretch of time last looked up in it, which nearly always serves the next row too.
+// zone is a time zone laid out so that finding an offset takes two loads and a comparison. It is immutable.
 type zone struct {
-	stretch
-	location *time.Location
-	recent   []stretch
+	location *time.Location // Nil if the offset never changes.
+	lead     int64          // That offset.
+
+	stretches []stretch
+	first     []uint16 // For each slice of the tabled years, the stretch in which it starts.
 }
 
-// stretch is a range of instants during which a zone's clocks keep one offset, all in microseconds.
-type stretch struct{ start, end, offset int64 }
+// stretch is a run of instants during which a zone's clocks keep one offset, in microseconds.
+type stretch struct{ end, offset int64 }
 
-// zoneCache is the zones that one call has met.
-type zoneCache struct {
-	name   string
-	last   *zone
-	byName map[string]*zone
-	byLead map[int64]*zone
-}
-
+// The table covers the years 1900 to 2185 in slices of 51 days. Other years are left to the standard library.
 const (
-	maxZones     = 1024
-	maxStretches = 64
+	zoneTableStart = -25567 * value.MicrosPerDay
+	zoneSliceBits  = 42
+	zoneSlices     = 2048
 )
 
 var (
-	zoneParam = param{kind: vector.Mixed, exact: 1<<value.String | 1<<value.MicroInterval}
-	utc       = value.NewString("UTC")
+	zoneParam   = param{kind: vector.Mixed, exact: 1<<value.String | 1<<value.MicroInterval}
+	utcZone     = new(zone)
+	tabledZones sync.Map // From a *time.Location to its *zone.
 )
 
-// zone returns the zone with a TZ name, or the one ahead of UTC by an interval or by an offset such as +05:30.
-func (c *Call) zone(z value.Value) (*zone, error) {
-	if c.zones == nil || len(c.zones.byName)+len(c.zones.byLead) > maxZones {
+func tabulateZone(location *time.Location) *zone {
+	if location == time.UTC {
+		return utcZone
+	}
+	if z, ok := tabledZones.Load(location); ok {
+		return z.(*zone)
+	}
+	z := &zone{location: location, first: make([]uint16, zoneSlices)}
+	for t := int64(zoneTableStart); t < zoneTableStart+zoneSlices<<zoneSliceBits; {
+		s := stretch{math.MaxInt64, value.ZoneOffset(t, location)}
+		if _, end := time.UnixMicro(t).In(location).ZoneBounds(); !end.IsZero() {
+			s.end = end.UnixMicro()
+		}
+		if s.end <= t { // Where a rule gives the changes, ZoneBounds ends a leap year one day early.
+			s.end = t + value.MicrosPerDay
+		}
+		z.stretches, t = append(z.stretches, s), s.end
+	}
+	i := uint16(0)
+	for slice := range z.first {
+		for z.stretches[i].end <= zoneTableStart+int64(slice)<<zoneSliceBits {
+			i++
+		}
+		z.first[slice] = i
+	}
+	tabledZones.Store(location, z)
+	return z
+}
+
+// offset returns how far the zone's clocks are ahead of UTC at an instant.
+func (z *zone) offset(t int64) int64 {
+	if slice := uint64(t-zoneTableStart) >> zoneSliceBits; slice < uint64(len(z.first)) {
+		i := int64(z.first[slice])
+		i += bit(t >= z.stretches[i].end) // Too common to be a branch that times in no order would mispredict.
+		for t >= z.stretches[i].end {
+			i++
+		}
+		return z.stretches[i].offset
+	}
+	if z.location == nil {
+		return z.lead
+	}
+	return value.ZoneOffset(t, z.location)
+}
+
+// instant is [value.WallToInstant].
+func (z *zone) instant(wall int64) int64 { return value.ResolveWall(wall, z.offset) }
+
+// earliest is like instant, but takes the first of a repeated time: a day starts at its first midnight.
+func (z *zone) earliest(wall int64) int64 {
+	if before := z.offset(wall - value.MicrosPerDay); z.offset(wall-before) == before {
+		return wall - before
+	}
+	return z.instant(wall)
+}
+
+// zoneCache is the zones that one call has met.
+type zoneCache struct {
+	byName map[string]*zone
+	byLead map[int64]*zone
+	rows   []*zone
+	recent *[1 << recentZoneBits]namedZone // In front of byName when the zone is a column.
+}
+
+type namedZone struct {
+	name string
+	zone *zone
+}
+
+const (
+	maxZones       = 4096
+	recentZoneBits = 10
+)
+
+func (c *Call) zoneCache() *zoneCache {
+	if c.zones == nil {
 		c.zones = &zoneCache{byName: map[string]*zone{}, byLead: map[int64]*zone{}}
 	}
-	cache := c.zones
-	switch {
-	case z.Kind() == value.MicroInterval:
-		return cache.fixed(z.Word())
-	case z.Kind() != value.String:
-		return nil, problemf("a time zone is a name or an interval, not a value of type %s", z.Kind())
-	case cache.last != nil && cache.name == z.Text():
-		return cache.last, nil
-	}
-	found := cache.byName[z.Text()]
-	if found == nil {
-		var err error
-		if found, err = cache.named(z.Text()); err != nil {
-			return nil, err
+	return c.zones
+}
+
+// sessionZone is the zone of every function that is given none.
+func (c *Call) sessionZone() (*zone, error) { return utcZone, nil }
+
+// zonesAt returns the zone of each row: argument i, or the session's if there is no such argument.
+func (c *Call) zonesAt(i int) (column[*zone], error) {
+	cache := c.zoneCache()
+	if i >= len(c.Args) || c.Args[i].Const {
+		z, err := c.sessionZone()
+		if i < len(c.Args) {
+			z, err = cache.find(c.Args[i].Value(0))
 		}
-		name := strings.Clone(z.Text())
-		cache.byName[name], cache.name, cache.last = found, name, found
+		cache.rows = append(cache.rows[:0], z)
+		return column[*zone]{rows: cache.rows}, err
 	}
-	return found, nil
+	if cache.recent == nil {
+		cache.recent = new([1 << recentZoneBits]namedZone)
+	}
+	v := c.Args[i]
+	cache.rows = vector.Resize(cache.rows, c.N)
+	for row := range cache.rows {
+		var recent *namedZone
+		if v.Kind == value.String {
+			if recent = &cache.recent[zoneSlot(v.Texts[row])]; recent.zone != nil && recent.name == v.Texts[row] {
+				cache.rows[row] = recent.zone
+				continue
+			}
+		}
+		z, err := cache.find(v.Value(row))
+		if err != nil {
+			if z, err = utcZone, c.fail(row, err); err != nil {
+				return column[*zone]{}, err
+			}
+		} else if recent != nil && recent.zone == nil {
+			*recent = namedZone{strings.Clone(v.Texts[row]), z}
+		}
+		cache.rows[row] = z
+	}
+	return column[*zone]{cache.rows, -1}, nil
+}
+
+// zoneSlot hashes the end of a name, which is where names differ.
+func zoneSlot(name string) uint64 {
+	h := uint64(len(name))
+	if len(name) >= 8 {
+		h += binary.LittleEndian.Uint64(bytesOf(name[len(name)-8:]))
+	} else {
+		for i := range len(name) {
+			h = h<<8 | uint64(name[i])
+		}
+	}
+	return h * 0x9e3779b97f4a7c15 >> (64 - recentZoneBits)
+}
+
+// find returns the zone with a TZ name, or the one ahead of UTC by an interval or by an offset such as +05:30.
+func (cache *zoneCache) find(z value.Value) (found *zone, err error) {
+	if len(cache.byName)+len(cache.byLead) > maxZones {
+		clear(cache.byName)
+		clear(cache.byLead)
+	}
+	if z.Kind() == value.MicroInterval {
+		return cache.fixed(z.Word())
+	}
+	if found = cache.byName[z.Text()]; found == nil {
+		if found, err = cache.named(z.Text()); err == nil {
+			cache.byName[strings.Clone(z.Text())] = found
+		}
+	}
+	return found, err
 }
 
 func (cache *zoneCache) named(name string) (*zone, error) {
@@ -69,7 +193,7 @@ func (cache *zoneCache) named(name string) (*zone, error) {
 			return cache.fixed(-instant)
 		}
 	} else if location, ok := value.ZoneNamed(name); ok {
-		return &zone{location: location}, nil
+		return tabulateZone(location), nil
 	}
 	return nil, problemf("there is no time zone %s", brief(name))
 }
@@ -79,54 +203,20 @@ func (cache *zoneCache) fixed(lead int64) (*zone, error) {
 		return nil, problem("a time zone's offset must be whole seconds, and less than a day")
 	}
 	if cache.byLead[lead] == nil {
-		cache.byLead[lead] = &zone{location: time.FixedZone("", int(lead/value.MicrosPerSecond))}
+		cache.byLead[lead] = &zone{lead: lead}
 	}
 	return cache.byLead[lead], nil
 }
 
-// wall returns what the zone's clocks show at an instant.
-func (z *zone) wall(t int64) int64 {
-	if t < z.start || t >= z.end {
-		z.seek(t)
-	}
-	return t + z.offset
-}
+// allUTC reports whether no row needs converting.
+func allUTC(zones column[*zone]) bool { return zones.mask == 0 && zones.rows[0] == utcZone }
 
-func (z *zone) seek(t int64) {
-	for _, s := range z.recent {
-		if t >= s.start && t < s.end {
-			z.stretch = s
-			return
-		}
+// toWalls turns instants into what their zones' clocks show.
+func toWalls(times []int64, zones column[*zone]) {
+	if allUTC(zones) {
+		return
 	}
-	local := time.UnixMicro(t).In(z.location)
-	_, seconds := local.Zone()
-	z.stretch = stretch{math.MinInt64, math.MaxInt64, int64(seconds) * value.MicrosPerSecond}
-	start, end := local.ZoneBounds()
-	if !start.IsZero() {
-		z.start = start.UnixMicro()
+	for i, t := range times {
+		times[i] = t + zones.at(i).offset(t)
 	}
-	if !end.IsZero() {
-		z.end = end.UnixMicro()
-	}
-	if len(z.recent) == maxStretches {
-		z.recent = z.recent[:0]
-	}
-	z.recent = append(z.recent, z.stretch)
-}
-
-// instant is [value.WallToInstant]. More than a day from any change of the clocks, there is only one answer.
-func (z *zone) instant(wall int64) int64 {
-	t := wall - z.offset
-	if !z.settled(t) {
-		z.seek(t)
-		if t = wall - z.offset; !z.settled(t) {
-			return value.WallToInstant(wall, z.location)
-		}
-	}
-	return t
-}
-
-func (z *zone) settled(t int64) bool {
-	return t-value.MicrosPerDay >= z.start && t+value.MicrosPerDay < z.end
 }

@@ -73,10 +73,17 @@ func ParseTemporal(s string, kind Kind) (int64, bool) {
 // WallToInstant returns the instant at which a zone's clocks show a wall time. A time that a change of the clocks
 // skips is read with the offset before the change, and one that it repeats with the offset after, as in PostgreSQL.
 func WallToInstant(wall int64, zone *time.Location) int64 {
-	offsetAt := func(micros int64) int64 {
-		_, seconds := time.UnixMicro(micros).In(zone).Zone()
-		return int64(seconds) * MicrosPerSecond
-	}
+	return ResolveWall(wall, func(instant int64) int64 { return ZoneOffset(instant, zone) })
+}
+
+// ZoneOffset returns how far a zone's clocks are ahead of UTC at an instant, in microseconds.
+func ZoneOffset(instant int64, zone *time.Location) int64 {
+	_, seconds := time.UnixMicro(instant).In(zone).Zone()
+	return int64(seconds) * MicrosPerSecond
+}
+
+// ResolveWall is [WallToInstant] for the zone whose offsets a function gives.
+func ResolveWall(wall int64, offsetAt func(instant int64) int64) int64 {
 	if after := offsetAt(wall + MicrosPerDay); offsetAt(wall-after) == after {
 		return wall - after
 	}
