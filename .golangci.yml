@@ -19,65 +19,65 @@ linters:
       # Test files may import anything.
       rules:
         cli:
-          files: ["!$test", "**/internal/{node,api,db,ingest,exec,plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{node,api,db,ingest,exec,plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/cli, desc: imports point down the layers}
         node:
-          files: ["!$test", "**/internal/{api,db,ingest,exec,plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{api,db,ingest,exec,plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/node, desc: imports point down the layers}
         api:
-          files: ["!$test", "**/internal/{db,ingest,exec,plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{db,ingest,exec,plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/api, desc: imports point down the layers}
         db:
-          files: ["!$test", "**/internal/{ingest,exec,plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{ingest,exec,plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/db, desc: imports point down the layers}
         ingest:
-          files: ["!$test", "**/internal/{exec,plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{exec,plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/ingest, desc: imports point down the layers}
         exec:
-          files: ["!$test", "**/internal/{plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{plan,auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/exec, desc: imports point down the layers}
         plan:
-          files: ["!$test", "**/internal/{auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{auth,catalog,store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/plan, desc: imports point down the layers}
         catalog:
-          files: ["!$test", "**/internal/{store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{store/shard,store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/auth, desc: imports point down the layers}
             - {pkg: github.com/basalt-db/basalt/internal/catalog, desc: imports point down the layers}
         shard:
-          files: ["!$test", "**/internal/{store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{store/segment,store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/store/shard, desc: imports point down the layers}
         segment:
-          files: ["!$test", "**/internal/{store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{store/dead,store/symtab,expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/store/segment, desc: imports point down the layers}
         store-parts:
-          files: ["!$test", "**/internal/{expr,function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{expr,function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/store/dead, desc: imports point down the layers}
             - {pkg: github.com/basalt-db/basalt/internal/store/symtab, desc: imports point down the layers}
         expr:
-          files: ["!$test", "**/internal/{function,syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{function,syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/expr, desc: imports point down the layers}
         function:
-          files: ["!$test", "**/internal/{syntax,wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{syntax,wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/function, desc: imports point down the layers}
         syntax:
-          files: ["!$test", "**/internal/{wal,bucket,meta,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{wal,bucket,meta,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/syntax, desc: imports point down the layers}
         seams:
-          files: ["!$test", "**/internal/{disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/wal, desc: imports point down the layers}
             - {pkg: github.com/basalt-db/basalt/internal/bucket, desc: imports point down the layers}
@@ -85,6 +85,8 @@ linters:
         disk:
           files: ["!$test", "**/internal/{vector,value,kernel,fault}/**"]
           deny:
+            - {pkg: github.com/basalt-db/basalt/internal/memory, desc: imports point down the layers}
+            - {pkg: github.com/basalt-db/basalt/internal/cpu, desc: imports point down the layers}
             - {pkg: github.com/basalt-db/basalt/internal/disk, desc: imports point down the layers}
         vector:
           files: ["!$test", "**/internal/{value,kernel,fault}/**"]

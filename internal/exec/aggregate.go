@@ -125,7 +125,7 @@ func (a *aggregation) add(all *vector.Batch) error {
 				continue
 			}
 			if groups != nil {
-				groups = compose(groups, rows, &a.picked)
+				groups = vector.Compose(groups, rows, &a.picked)
 			}
 		}
 		args, err := c.args.eval(b)
@@ -225,7 +225,7 @@ func (a *aggregation) finish(next sink) error {
 func (a *aggregation) Fill(column int, rows []uint32, out *vector.Vector) {
 	keys := len(a.keys.compiled)
 	if column < keys {
-		a.groups.Key(column, compose(a.rows, rows, &a.picked), out)
+		a.groups.Key(column, vector.Compose(a.rows, rows, &a.picked), out)
 		return
 	}
 	if rows == nil {

@@ -1,20 +1,16 @@
 package exec
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
 )
 
 // shortWork is how long a query works alone. Waking another core costs a good part of this.
 const shortWork = 150 * time.Microsecond
-
-// recruited counts the goroutines that are helping queries. With each query's own goroutine they fill the cores, so a
-// new query is never queued behind more helpers than there are cores.
-var recruited atomic.Int32
 
 // crew is the goroutines that share one job.
 type crew struct {
@@ -25,19 +21,13 @@ type crew struct {
 	busy atomic.Int64 // Nanoseconds that recruits worked.
 }
 
-// reserve claims a core, if one is spare. The caller must then call start.
-func reserve() bool {
-	n := recruited.Load()
-	return int(n) < runtime.GOMAXPROCS(0)-1 && recruited.CompareAndSwap(n, n+1)
-}
-
-// start runs work on a reserved core.
+// start runs work on a core claimed by [cpu.Reserve].
 func (c *crew) start(work func() error) {
 	c.wg.Go(func() {
-		defer recruited.Add(-1)
-		began := time.Now()
+		defer cpu.Unreserve()
+		began := cpu.Now()
 		c.do(work)
-		c.busy.Add(int64(time.Since(began)))
+		c.busy.Add(int64(cpu.Now() - began))
 	})
 }
 
@@ -63,7 +53,7 @@ func reduce[T any](items []T, merge func(into, from T) error) error {
 		var c crew
 		for i := 0; i+stride < len(items); i += 2 * stride {
 			work := func() error { return merge(items[i], items[i+stride]) }
-			if i+3*stride < len(items) && reserve() {
+			if i+3*stride < len(items) && cpu.Reserve() {
 				c.start(work)
 			} else {
 				c.do(work)

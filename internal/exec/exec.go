@@ -6,12 +6,17 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
+	"github.com/basalt-db/basalt/internal/cpu"
+	"github.com/basalt-db/basalt/internal/exec/spill"
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/vector"
@@ -22,6 +27,8 @@ type Query struct {
 	Plan      *plan.Plan
 	Env       expr.Env
 	Snapshots []*shard.Snapshot // One for each of Plan.Collections.
+	Memory    *memory.Budget    // Nil for no limit.
+	SpillDir  string            // Where rows go that do not fit in Memory; "" is the system's temporary folder.
 }
 
 // Stats is the work that a query did.
@@ -32,6 +39,12 @@ type Stats struct {
 	RowsSaved       int64    // The other rows.
 	Indexes         []string // The paths whose index listed rows.
 	Warnings        []string
+
+	Queue   time.Duration // Spent waiting for a core.
+	CPU     time.Duration // Spent working, summed over goroutines, without the time that the receiver took.
+	Filter  time.Duration // Of CPU, finding rows.
+	Fetch   time.Duration // Of CPU, reading their columns. The rest is aggregating, joining and sorting.
+	Spilled int64         // Bytes written to disk.
 }
 
 // sink takes batches, which are never empty and are valid only during the call.
@@ -46,23 +59,92 @@ type run struct {
 	ctx      context.Context
 	stats    Stats
 	profiles map[plan.Node]*profile // Nil unless the plan is being explained.
+	job      cpu.Job
+
+	spools     map[plan.Node]*spool // The rows that a shared node gave, or that a recursion's last round did.
+	narrowings map[*plan.Scan][]narrowing
+	spillFile  *spill.File // Guarded by leases.mu.
+	leases     leases
+}
+
+// leases is what a query has drawn on its budget, so that nothing stays leased however the query ends.
+type leases struct {
+	mu   sync.Mutex
+	held map[*memory.Lease]bool
+}
+
+func (l *leases) note(lease *memory.Lease) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.held == nil {
+		l.held = map[*memory.Lease]bool{}
+	}
+	l.held[lease] = true
+}
+
+// release gives a lease back, and lets go of whatever it is part of.
+func (l *leases) release(lease *memory.Lease) {
+	if lease.Size() > 0 {
+		lease.Release()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.held, lease)
+	}
+}
+
+// pace is called before each batch. It lets other queries run, and fails once this one is cancelled.
+func (r *run) pace() error { return r.job.Pace(r.ctx) }
+
+// finish waits for a crew.
+func (r *run) finish(c *crew) error {
+	began := cpu.Now()
+	err := c.wait()
+	r.stats.CPU += time.Duration(c.busy.Load()) - (cpu.Now() - began)
+	return err
+}
+
+func (r *run) end() (err error) {
+	r.stats.Queue = r.job.End()
+	for lease := range r.leases.held {
+		lease.Release()
+	}
+	if r.spillFile != nil {
+		r.stats.Spilled, err = r.spillFile.Size(), r.spillFile.Close()
+	}
+	return err
+}
+
+// serial returns an opener whose goroutines take turns at one sink.
+func serial(s sink) opener {
+	var mu sync.Mutex
+	return func() sink {
+		return func(b *vector.Batch) error {
+			mu.Lock()
+			defer mu.Unlock()
+			return s(b)
+		}
+	}
 }
 
 // Run executes a query. It calls emit from one goroutine at a time, in result order, with columns that, like all that
 // they borrow, are valid only during the call.
 func Run(ctx context.Context, q Query, emit func(columns []*vector.Vector, n int) error) (Stats, error) {
 	r := &run{Query: q, ctx: ctx}
+	r.Env.Context = ctx
+	r.job.Start()
+	began := cpu.Now()
 	var mu sync.Mutex
+	var emitting time.Duration
 	deliver := func() sink {
 		var columns []*vector.Vector
 		return func(b *vector.Batch) error {
-			columns = vector.Resize(columns, b.Width())
-			for i := range columns {
-				columns[i] = b.Column(i)
-			}
+			columns = allColumns(columns, b)
+			asked := cpu.Now()
 			mu.Lock()
 			defer mu.Unlock()
-			return emit(columns, b.N)
+			err := emit(columns, b.N)
+			emitting += cpu.Now() - asked
+			return err
 		}
 	}
 	err := fault.Guard(func() error {
@@ -71,6 +153,8 @@ func Run(ctx context.Context, q Query, emit func(columns []*vector.Vector, n int
 		}
 		return r.node(q.Plan.Root, deliver)
 	})
+	err = cmp.Or(err, r.end())
+	r.stats.CPU = max(r.stats.CPU+cpu.Now()-began-emitting-r.stats.Queue, r.stats.Filter+r.stats.Fetch)
 	return r.stats, err
 }
 
@@ -99,6 +183,20 @@ func (r *run) node(n plan.Node, open opener) error {
 		return r.aggregate(n, open)
 	case *plan.Sort:
 		return r.sort(n, open)
+	case *plan.Join:
+		return r.join(n, 0, open)
+	case *plan.Union:
+		return r.union(n, open)
+	case *plan.Shared:
+		return r.shared(n, open)
+	case *plan.Recursive:
+		return r.recursive(n, open)
+	case *plan.Previous:
+		return r.replay(r.spools[n], open)
+	case *plan.Expand:
+		return r.expand(n, open)
+	case *spool:
+		return r.replay(n, open)
 	}
 	return fmt.Errorf("no operator runs %T", n)
 }
@@ -129,7 +227,7 @@ func (p programs) eval(b *vector.Batch) (results []*vector.Vector, err error) {
 // batches calls each for n rows, a batch at a time, until the query is cancelled.
 func (r *run) batches(n int, each func(first, n int) error) error {
 	for first := 0; first < n; first += vector.Size {
-		if err := r.ctx.Err(); err != nil {
+		if err := r.pace(); err != nil {
 			return err
 		}
 		if err := each(first, min(vector.Size, n-first)); err != nil {
@@ -148,7 +246,7 @@ type table struct {
 
 // Fill implements [vector.Source].
 func (t *table) Fill(column int, rows []uint32, out *vector.Vector) {
-	out.Take(&t.columns[column], compose(t.rows, rows, &t.picked))
+	out.Take(&t.columns[column], vector.Compose(t.rows, rows, &t.picked))
 }
 
 // emit sends the given rows of a table, in that order.
@@ -162,14 +260,4 @@ func (r *run) emit(columns []vector.Vector, rows []uint32, open opener) error {
 	})
 }
 
-// compose returns outer[inner[i]], in buf if need be. A nil list picks everything.
-func compose(outer, inner []uint32, buf *[]uint32) []uint32 {
-	switch {
-	case outer == nil:
-		return inner
-	case inner == nil:
-		return outer
-	}
-	*buf = vector.Gather(*buf, outer, inner)
-	return *buf
-}
+var compose = vector.Compose

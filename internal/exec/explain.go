@@ -2,11 +2,13 @@ package exec
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
@@ -25,8 +27,8 @@ type profile struct {
 func (p *profile) start() (end func()) {
 	began := time.Now()
 	return func() {
-		p.wall = time.Since(began)
-		p.elapsed += p.wall
+		p.wall += time.Since(began)
+		p.elapsed += time.Since(began)
 	}
 }
 
@@ -43,35 +45,18 @@ func (p *profile) watch(open opener) opener {
 	}
 }
 
-func inputOf(n plan.Node) plan.Node {
-	switch n := n.(type) {
-	case *plan.Filter:
-		return n.Input
-	case *plan.Project:
-		return n.Input
-	case *plan.Unnest:
-		return n.Input
-	case *plan.Aggregate:
-		return n.Input
-	case *plan.Sort:
-		return n.Input
-	}
-	return nil
-}
-
 // explainer writes a plan as lines of text.
 type explainer struct {
 	*run
 	lines  vector.Vector
 	indent string
 	names  map[columnKey]string
+	shared []*plan.Shared // Those written so far.
 }
 
 func (r *run) explain(open opener) error {
 	r.profiles = map[plan.Node]*profile{}
-	for n := r.Plan.Root; n != nil; n = inputOf(n) {
-		r.profiles[n] = new(profile)
-	}
+	r.addProfiles(r.Plan.Root)
 	if r.Plan.Analyze {
 		discard := func(b *vector.Batch) error {
 			for i := range b.Width() {
@@ -84,18 +69,45 @@ func (r *run) explain(open opener) error {
 		}
 	}
 	e := &explainer{run: r, names: map[columnKey]string{}}
-	for n := r.Plan.Root; n != nil; n = inputOf(n) {
-		title, err := e.title(n)
-		if err != nil {
-			return err
-		}
-		e.line("%s%s", title, e.measures(n))
-		e.indent += "  "
-		if scan, ok := n.(*plan.Scan); ok {
-			e.scanDetails(scan)
-		}
+	if err := e.write(r.Plan.Root); err != nil {
+		return err
 	}
 	return r.emit([]vector.Vector{e.lines}, vector.Sequence(nil, 0, e.lines.N), open)
+}
+
+func (r *run) addProfiles(n plan.Node) {
+	if r.profiles[n] == nil {
+		r.profiles[n] = new(profile)
+		for _, input := range inputsOf(n) {
+			r.addProfiles(input)
+		}
+	}
+}
+
+// write puts an operator above its inputs. Those of a join are the probe side and then the build side.
+func (e *explainer) write(n plan.Node) error {
+	inputs := inputsOf(n)
+	if shared, ok := n.(*plan.Shared); ok && slices.Contains(e.shared, shared) {
+		inputs = nil
+	} else if ok {
+		e.shared = append(e.shared, shared)
+	}
+	title, err := e.title(n)
+	if err != nil {
+		return err
+	}
+	e.line("%s%s", title, e.measures(n))
+	defer func(indent string) { e.indent = indent }(e.indent)
+	e.indent += "  "
+	if scan, ok := n.(*plan.Scan); ok {
+		e.scanDetails(scan)
+	}
+	for _, input := range inputs {
+		if err := e.write(input); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (e *explainer) line(format string, args ...any) {
@@ -109,8 +121,8 @@ func (e *explainer) measures(n plan.Node) string {
 	}
 	p := e.profiles[n]
 	own := p.elapsed - time.Duration(p.above.Load())
-	if input := e.profiles[inputOf(n)]; input != nil {
-		own += time.Duration(input.above.Load()) - input.wall
+	for _, input := range inputsOf(n) {
+		own += time.Duration(e.profiles[input].above.Load()) - e.profiles[input].wall
 	}
 	return fmt.Sprintf("  (rows=%d time=%.3fms)", p.rows.Load(), max(own, 0).Seconds()*1000)
 }
@@ -138,8 +150,60 @@ func (e *explainer) title(n plan.Node) (string, error) {
 		return title + " by " + e.columns(n, 0, len(n.Keys)) + estimate, err
 	case *plan.Sort:
 		return e.sortTitle(n), nil
+	case *plan.Join:
+		return e.joinTitle(n), nil
+	case *plan.Union:
+		return "Union", nil
+	case *plan.Shared:
+		return fmt.Sprintf("Shared %d", slices.Index(e.shared, n)+1), nil
+	case *plan.Recursive:
+		return "Recursive", nil
+	case *plan.Previous:
+		return "Previous round", nil
+	case *plan.Expand:
+		return fmt.Sprintf("Expand: %d sets", len(n.Rows)), nil
+	case *plan.Window:
+		return "Window " + e.columns(n, n.Input.Width(), n.Width()), nil
 	}
 	return "", fmt.Errorf("cannot explain %T", n)
+}
+
+var joinNames = [...]string{
+	plan.Inner: "inner", plan.ProbeOuter: "left", plan.BuildOuter: "right", plan.FullOuter: "full", plan.Single: "single",
+	plan.ProbeSemi: "semi", plan.ProbeAnti: "anti", plan.BuildSemi: "right semi", plan.BuildAnti: "right anti",
+	plan.Mark: "exists", plan.MarkIn: "in",
+}
+
+func (e *explainer) joinTitle(n *plan.Join) string {
+	title, terms := "Nested loop join", []string(nil)
+	for _, key := range n.Keys {
+		equals := " = "
+		if key.Same {
+			equals = " IS NOT DISTINCT FROM "
+		}
+		title, terms = "Hash join", append(terms, e.text(n.Probe, key.Probe)+equals+e.text(n.Build, key.Build))
+	}
+	if n.Strategy == plan.Lookup && terms != nil {
+		title = "Lookup join"
+	}
+	if n.Cond != nil {
+		terms = append(terms, n.Cond.Format(func(i int) string { return e.joined(n, i) }, &e.Env))
+	}
+	if title += " (" + joinNames[n.Kind] + ")"; terms != nil {
+		title += " on " + strings.Join(terms, " AND ")
+	}
+	return title
+}
+
+// joined names a column of a join's two inputs.
+func (e *explainer) joined(n *plan.Join, i int) string {
+	switch build := i - n.Probe.Width(); {
+	case build < 0:
+		return e.column(n.Probe, i)
+	case build < n.Build.Width():
+		return e.column(n.Build, build)
+	}
+	return "matched"
 }
 
 func (e *explainer) collection(source int) string {
@@ -147,10 +211,10 @@ func (e *explainer) collection(source int) string {
 	return name.Workspace + "." + name.Name
 }
 
-func (e *explainer) sortTitle(n *plan.Sort) string {
+func (e *explainer) sortKeys(input plan.Node, order []plan.SortKey) string {
 	var keys []string
-	for _, key := range n.Keys {
-		text := e.text(n.Input, key.Expr)
+	for _, key := range order {
+		text := e.text(input, key.Expr)
 		if key.Desc {
 			text += " DESC"
 		}
@@ -159,9 +223,13 @@ func (e *explainer) sortTitle(n *plan.Sort) string {
 		}
 		keys = append(keys, text)
 	}
+	return strings.Join(keys, ", ")
+}
+
+func (e *explainer) sortTitle(n *plan.Sort) string {
 	title := "Cut"
-	if keys != nil {
-		title = "Sort " + strings.Join(keys, ", ")
+	if len(n.Keys) > 0 {
+		title = "Sort " + e.sortKeys(n.Input, n.Keys)
 	}
 	if n.Limit != nil {
 		title += " limit " + e.text(n.Input, n.Limit)
@@ -271,15 +339,38 @@ func (e *explainer) spell(n plan.Node, i int) string {
 			return e.text(n.Input, n.Keys[i])
 		}
 		return e.callText(n.Input, n.Calls[i-len(n.Keys)])
+	case *plan.Join:
+		return e.joined(n, n.Columns[i])
+	case *plan.Expand:
+		return e.text(n.Input, n.Rows[0][i])
+	case *plan.Window:
+		if i >= n.Input.Width() {
+			return e.windowText(n, n.Calls[i-n.Input.Width()])
+		}
 	case *plan.Unnest:
 		if i >= n.Input.Width() {
 			return [...]string{"element of ", "position in "}[i-n.Input.Width()] + e.text(n.Input, n.Array)
 		}
 	}
-	if input := inputOf(n); input != nil {
-		return e.column(input, i)
+	if inputs := inputsOf(n); inputs != nil {
+		return e.column(inputs[0], i)
 	}
 	return fmt.Sprintf("column%d", i+1)
+}
+
+func (e *explainer) windowText(n *plan.Window, c plan.WindowCall) string {
+	call := plan.AggregateCall{Func: c.Aggregate, Args: c.Args, Distinct: c.Distinct, Filter: c.Filter}
+	if c.Func != nil {
+		call.Func = &function.Aggregate{Name: c.Func.Name}
+	}
+	var clauses []string
+	for i, key := range n.Partition {
+		clauses = append(clauses, [...]string{"PARTITION BY ", ", "}[min(i, 1)]+e.text(n.Input, key))
+	}
+	if n.Order != nil {
+		clauses = append(clauses, " ORDER BY "+e.sortKeys(n.Input, n.Order))
+	}
+	return e.callText(n.Input, call) + " OVER (" + strings.TrimSpace(strings.Join(clauses, "")) + ")"
 }
 
 func (e *explainer) callText(input plan.Node, c plan.AggregateCall) string {

@@ -80,7 +80,7 @@ type unnester struct {
 // Fill implements [vector.Source].
 func (u *unnester) Fill(column int, rows []uint32, out *vector.Vector) {
 	if column < u.input.Width() {
-		out.Take(u.input.Column(column), compose(u.parents, rows, &u.picked))
+		out.Take(u.input.Column(column), vector.Compose(u.parents, rows, &u.picked))
 		return
 	}
 	if rows == nil {
@@ -105,7 +105,7 @@ func (r *run) unnest(n *plan.Unnest, open opener) error {
 		var u unnester
 		var out vector.Batch
 		flush := func() error {
-			if err := r.ctx.Err(); err != nil || len(u.parents) == 0 {
+			if err := r.pace(); err != nil || len(u.parents) == 0 {
 				return err
 			}
 			out.Defer(len(u.parents), n.Width(), &u)

@@ -23,6 +23,15 @@ func (r *run) predicate(f plan.ScanFilter) (p segment.Predicate, exact bool) {
 			case err != nil:
 				return nil, false
 			case v.IsNull():
+			case t.Op == plan.Among:
+				if v.Kind() != value.Array {
+					return nil, false
+				}
+				for _, e := range v.Elems() {
+					if !e.IsNull() {
+						term.Ranges = appendRanges(term.Ranges, plan.Equal, e)
+					}
+				}
 			case t.Op == plan.Like:
 				within, whole, ok := likeRange(v)
 				if !ok {

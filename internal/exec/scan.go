@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
@@ -20,8 +21,12 @@ type scan struct {
 	predicates []segment.Predicate
 	exact      []bool
 	open       opener
-	began      time.Time
+	began      time.Duration
+	narrowings []narrowing // Their predicates follow those of the filters.
+	filterers  []narrowing // Those that are applied by bitmap.
 	crew       crew
+	filtering  atomic.Int64 // Nanoseconds.
+	fetching   atomic.Int64
 
 	mu      sync.Mutex
 	waiting []shard.Part
@@ -54,17 +59,26 @@ func (r *run) newScan(n *plan.Scan, ranked *rankedScan) *scan {
 	for i, f := range n.Filters {
 		s.predicates[i], s.exact[i] = r.predicate(f)
 	}
+	s.narrowings = r.narrowings[n]
+	for _, narrowing := range s.narrowings {
+		p, exact := narrowing.predicate(int(r.Snapshots[n.Source].Documents()), len(s.waiting))
+		if s.predicates = append(s.predicates, p); !exact && narrowing.bitmap != nil {
+			s.filterers = append(s.filterers, narrowing)
+		}
+	}
 	return s
 }
 
 func (r *run) scan(n *plan.Scan, ranked *rankedScan, open opener) error {
 	s := r.newScan(n, ranked)
-	s.open, s.began = open, time.Now()
+	s.open, s.began = open, cpu.Now()
 	first := s.newWorker()
 	first.leads = true
 	s.crew.do(first.work)
-	err := s.crew.wait()
+	err := r.finish(&s.crew)
 
+	r.stats.Filter += time.Duration(s.filtering.Load())
+	r.stats.Fetch += time.Duration(s.fetching.Load())
 	r.stats.Segments += s.access.byIndex + s.access.byScan + s.access.skipped
 	r.stats.SegmentsSkipped += s.access.skipped
 	r.stats.RowsScanned += s.access.examined
@@ -82,6 +96,8 @@ func (s *scan) indexNames() (names []string) {
 		terms := s.ranked.terms()
 		if i < len(s.node.Filters) {
 			terms = s.node.Filters[i].Terms
+		} else if i < len(s.predicates) {
+			terms = []plan.Term{{Path: s.narrowings[i-len(s.node.Filters)].path}}
 		}
 		for _, term := range terms {
 			if name := term.Path.String(); !slices.Contains(names, name) {
@@ -151,7 +167,7 @@ func (s *scan) busiest() (best *task) {
 
 // recruit starts helpers on the spare cores, if the scan is not short and has work for them.
 func (s *scan) recruit(t *task) {
-	if time.Since(s.began) < shortWork {
+	if cpu.Now()-s.began < shortWork {
 		return
 	}
 	s.mu.Lock()
@@ -160,7 +176,7 @@ func (s *scan) recruit(t *task) {
 	if s.ranked == nil {
 		work += t.left() / 4
 	}
-	for ; work > 0 && reserve(); work-- {
+	for ; work > 0 && cpu.Reserve(); work-- {
 		s.crew.start(s.newWorker().work)
 	}
 }
@@ -185,7 +201,7 @@ func (w *worker) work() error {
 }
 
 func (w *worker) readPart(part shard.Part) error {
-	s := w.scan
+	s, began := w.scan, cpu.Now()
 	filter := part.Table.Filter(s.predicates)
 	if s.ranked != nil {
 		if done, err := w.readRanked(part, filter); done || err != nil {
@@ -194,6 +210,7 @@ func (w *worker) readPart(part shard.Part) error {
 	}
 	selection := filter.Select(part.Dead, s.node.Access)
 	s.record(part, selection)
+	s.filtering.Add(int64(cpu.Now() - began))
 	if selection.Pieces() == 0 {
 		return nil
 	}
@@ -221,15 +238,27 @@ const recruitEvery = 16
 func (w *worker) readTask(t *task) error {
 	s := w.scan
 	w.task = t
+	keyFilters := make([]keyFilter, len(s.filterers))
+	for i, f := range s.filterers {
+		keyFilters[i].keySet, keyFilters[i].reader.Path = f.keySet, f.path
+	}
+	var filtering time.Duration
+	defer func() { s.filtering.Add(int64(filtering)) }()
 	for !s.crew.stop.Load() {
 		piece := int(t.next.Add(1)) - 1
 		if piece >= t.selection.Pieces() {
 			break
 		}
-		if err := s.ctx.Err(); err != nil {
+		if err := s.pace(); err != nil {
 			return err
 		}
-		if rows := t.selection.Piece(piece, &w.matcher); rows.N > 0 {
+		began := cpu.Now()
+		rows := t.selection.Piece(piece, &w.matcher)
+		for i := 0; i < len(keyFilters) && rows.N > 0; i++ {
+			rows = keyFilters[i].apply(t.part.Table.Documents(rows))
+		}
+		filtering += cpu.Now() - began
+		if rows.N > 0 {
 			if err := w.stages[0].push(t.part.Table.Documents(rows)); err != nil {
 				return err
 			}

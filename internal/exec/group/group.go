@@ -41,10 +41,37 @@ func (t *Table) Len() int {
 	return t.columns[0].distinct.N
 }
 
+// Bytes returns about how much memory the table holds.
+func (t *Table) Bytes() (n int) {
+	for i := range t.columns {
+		n += t.columns[i].bytes()
+	}
+	for i := range t.pairs {
+		n += t.pairs[i].table.bytes()
+	}
+	return n
+}
+
+// Finder returns a view of t for one more goroutine, whose Add adds nothing and gives [Missing] for a new row.
+// Nothing may be added to t afterwards.
+func (t *Table) Finder() *Table {
+	f := New(len(t.columns))
+	for i := range t.columns {
+		c := &t.columns[i]
+		f.columns[i].values = values{
+			distinct: c.distinct, words: c.words, strings: stringTable{slots: c.strings.slots}, others: c.others, frozen: true,
+		}
+	}
+	for i, p := range t.pairs {
+		f.pairs[i] = pairs{table: p.table, shift: p.shift, frozen: true}
+	}
+	return f
+}
+
 // Add returns the group of each row, valid until the next call.
 func (t *Table) Add(keys []*vector.Vector) []uint32 {
 	for i, key := range keys {
-		if c := &t.columns[i]; c.spelled == nil && manySpellings(key.Kind) {
+		if c := &t.columns[i]; c.spelled == nil && !c.frozen && manySpellings(key.Kind) {
 			spelled, piece := new(vector.Vector), new(vector.Vector)
 			t.Key(i, vector.Sequence(nil, 0, t.Len()), piece)
 			spelled.Append(piece)
@@ -84,6 +111,9 @@ func respell(spelled, key *vector.Vector, groups []uint32, count int) {
 		}
 	}
 }
+
+// Distinct returns the distinct values of one key. It borrows from the table.
+func (t *Table) Distinct(column int) *vector.Vector { return &t.columns[column].distinct }
 
 // Key sets out to one key of the given groups. It borrows from the table.
 func (t *Table) Key(column int, groups []uint32, out *vector.Vector) {
@@ -130,11 +160,12 @@ type pairs struct {
 	count  uint32
 	shift  uint
 	packed []int64
+	frozen bool
 }
 
 // number replaces each of left by the number of its pair. All of right are below limit.
 func (p *pairs) number(left, right []uint32, limit int) {
-	if old := p.shift; limit > 1<<old {
+	if old := p.shift; limit > 1<<old && !p.frozen {
 		for limit > 1<<p.shift {
 			p.shift++
 		}
@@ -147,9 +178,13 @@ func (p *pairs) number(left, right []uint32, limit int) {
 	packed, shift := p.packed, p.shift&63
 	right = right[:len(left)]
 	for i, l := range left {
-		packed[i] = int64(l)<<shift | int64(right[i])
+		packed[i] = int64(int32(l))<<shift | int64(int32(right[i])) // Negative, as no pair is, if either is Missing.
 	}
-	p.table.number(packed, left, &p.count)
+	if p.frozen {
+		p.table.number(packed, left, nil)
+	} else {
+		p.table.number(packed, left, &p.count)
+	}
 }
 
 // split replaces the numbers of pairs by their left or right halves.

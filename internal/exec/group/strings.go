@@ -13,14 +13,15 @@ import (
 
 // stringTable numbers strings. It is a linear-probing hash table whose slots hold a hash above a number plus one.
 type stringTable struct {
-	slots  []uint64
-	count  int
-	hashes []uint32
+	slots     []uint64
+	count     int
+	textBytes int
+	hashes    []uint32
 }
 
-// number finds or gives the number of each string, which is its row in distinct.
-func (t *stringTable) number(texts []string, numbers []uint32, distinct *vector.Vector) {
-	if 2*t.count+len(texts) >= len(t.slots) {
+// number finds or gives the number of each string, which is its row in distinct. If frozen, a new one is [Missing].
+func (t *stringTable) number(texts []string, numbers []uint32, distinct *vector.Vector, frozen bool) {
+	if t.slots == nil || !frozen && 2*t.count+len(texts) >= len(t.slots) {
 		t.grow(len(texts))
 	}
 	slots, mask := t.slots, uint32(len(t.slots)-1)
@@ -37,8 +38,9 @@ func (t *stringTable) number(texts []string, numbers []uint32, distinct *vector.
 		for slots[at] != 0 && (uint32(slots[at]>>32) != hash || distinct.Texts[uint32(slots[at])-1] != text) {
 			at = (at + 1) & mask
 		}
-		if slots[at] == 0 {
+		if slots[at] == 0 && !frozen {
 			distinct.Push(value.NewString(text))
+			t.textBytes += len(text)
 			slots[at], t.count = uint64(hash)<<32|uint64(distinct.N), t.count+1
 		}
 		numbers[i] = uint32(slots[at]) - 1

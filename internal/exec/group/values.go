@@ -8,8 +8,8 @@ import (
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// unknown marks a dictionary entry that has no number yet.
-const unknown = math.MaxUint32
+// Missing is the number of a key that a [Table.Finder] does not hold, and of a dictionary entry not yet looked up.
+const Missing = math.MaxUint32
 
 // values numbers the distinct values of one column.
 type values struct {
@@ -19,6 +19,9 @@ type values struct {
 	strings stringTable
 	others  map[string]uint32 // By value.AppendKey.
 	key     []byte
+	frozen  bool // The tables are shared, and only read.
+	// otherBytes is about what others and their values hold.
+	otherBytes int
 
 	dictionary *vector.Vector
 	byCode     []uint32
@@ -48,7 +51,7 @@ func (t *values) number(v *vector.Vector, numbers []uint32) {
 	case v.Dict != nil:
 		t.numberCodes(v, numbers)
 	case v.Tags == nil && v.Kind == value.String:
-		t.strings.number(v.Texts, numbers, &t.distinct)
+		t.strings.number(v.Texts, numbers, &t.distinct, t.frozen)
 	case v.Tags == nil && v.Kind.IsWord() && v.Kind != value.Float:
 		t.numberWords(v.Kind, v.Words, numbers)
 	default:
@@ -61,16 +64,19 @@ func (t *values) numberCodes(v *vector.Vector, numbers []uint32) {
 	if t.dictionary != v.Dict {
 		t.dictionary, t.byCode = v.Dict, vector.Resize(t.byCode, v.Dict.N)
 		for i := range t.byCode {
-			t.byCode[i] = unknown
+			t.byCode[i] = Missing
+		}
+		if t.frozen {
+			t.number(v.Dict, t.byCode)
 		}
 	}
 	kernel.Lookup32(numbers, t.byCode, v.Codes)
-	if kernel.Max32(numbers) != unknown {
+	if t.frozen || kernel.Max32(numbers) != Missing {
 		return
 	}
 	t.codes = t.codes[:0]
 	for i, number := range numbers {
-		if code := v.Codes[i]; number == unknown && t.byCode[code] == unknown {
+		if code := v.Codes[i]; number == Missing && t.byCode[code] == Missing {
 			t.byCode[code], t.codes = 0, append(t.codes, code)
 		}
 	}
@@ -89,6 +95,10 @@ func (t *values) numberWords(kind value.Kind, words []int64, numbers []uint32) {
 		t.words[kind] = new(wordTable)
 	}
 	table, count := t.words[kind], uint32(t.distinct.N)
+	if t.frozen {
+		table.number(words, numbers, nil)
+		return
+	}
 	known := len(table.words)
 	table.number(words, numbers, &count)
 	if fresh := table.words[known:]; len(fresh) > 0 {
@@ -126,7 +136,7 @@ func (t *values) numberMixed(v *vector.Vector, numbers []uint32) {
 			continue
 		}
 		if p.numbers = vector.Resize(p.numbers, len(p.rows)); kind == value.String {
-			t.strings.number(p.texts, p.numbers, &t.distinct)
+			t.strings.number(p.texts, p.numbers, &t.distinct, t.frozen)
 		} else {
 			t.numberWords(kind, p.words, p.numbers)
 		}
@@ -159,6 +169,10 @@ func (t *values) numberOther(v value.Value) uint32 {
 	t.key = value.AppendKey(t.key[:0], v)
 	number, ok := t.others[string(t.key)]
 	if !ok {
+		if t.frozen {
+			return Missing
+		}
+		t.otherBytes += 64 + 4*len(t.key)
 		if t.others == nil {
 			t.others = map[string]uint32{}
 		}
@@ -167,4 +181,15 @@ func (t *values) numberOther(v value.Value) uint32 {
 		t.distinct.Push(v)
 	}
 	return number
+}
+
+func (t *values) bytes() int {
+	n := 8*cap(t.distinct.Words) + 16*cap(t.distinct.Texts) + 24*cap(t.distinct.Nested) +
+		8*len(t.strings.slots) + t.strings.textBytes + t.otherBytes
+	for _, table := range t.words {
+		if table != nil {
+			n += table.bytes()
+		}
+	}
+	return n
 }

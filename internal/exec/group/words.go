@@ -42,8 +42,13 @@ func hashWord(w int64) uint32 {
 	return uint32((hi ^ lo) * 0xd6e8feb86659fd93 >> 32)
 }
 
-// number finds or gives the number of each word. New numbers are drawn from count.
+// number finds or gives the number of each word. New numbers are drawn from count; if it is nil, the table is only read
+// and a new word is [Missing].
 func (t *wordTable) number(words []int64, numbers []uint32, count *uint32) {
+	if count == nil {
+		t.find(words, numbers[:len(words)])
+		return
+	}
 	if t.slots != nil {
 		if 2*len(t.words)+len(words) >= len(t.slots) {
 			t.arrange(words)
@@ -62,6 +67,21 @@ func (t *wordTable) number(words []int64, numbers []uint32, count *uint32) {
 		if number == 0 {
 			number = t.admit(w, count)
 			window[w-base] = number
+		}
+		numbers[i] = number - 1
+	}
+}
+
+func (t *wordTable) find(words []int64, numbers []uint32) {
+	if t.slots != nil {
+		t.probe(words, numbers, nil)
+		return
+	}
+	window, base := t.window, t.base
+	for i, w := range words {
+		number := uint32(0)
+		if at := uint64(w - base); at < uint64(len(window)) {
+			number = window[at]
 		}
 		numbers[i] = number - 1
 	}
@@ -88,7 +108,7 @@ func (t *wordTable) probe(words []int64, numbers []uint32, count *uint32) {
 			at = (at + 1) & mask
 			slot = &slots[at]
 		}
-		if slot.number == 0 {
+		if slot.number == 0 && count != nil {
 			*slot = wordSlot{w, t.admit(w, count)}
 		}
 		numbers[i] = slot.number - 1
@@ -139,4 +159,8 @@ func (t *wordTable) repack(change func(int64) int64) {
 		t.words[i] = change(w)
 	}
 	t.window, t.slots = nil, nil
+}
+
+func (t *wordTable) bytes() int {
+	return 8*cap(t.words) + 4*cap(t.numbers) + 4*len(t.window) + 16*len(t.slots)
 }

@@ -1,0 +1,57 @@
+package cpu
+
+import (
+	"context"
+	"errors"
+	"testing"
+)
+
+// overdue returns a job that is past its free time.
+func overdue(t *testing.T) *Job {
+	j := new(Job)
+	t.Cleanup(func() { j.End() })
+	return j
+}
+
+func TestLongJobsQueueAndShortOnesDoNot(t *testing.T) {
+	for range cores {
+		turns <- struct{}{}
+	}
+	if Reserve() {
+		t.Error("a core was reserved on a busy machine")
+	}
+	short := new(Job)
+	short.until.Store(1 << 62)
+	if err := short.Pace(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancelled, served := make(chan error), make(chan error)
+	first, second := overdue(t), overdue(t)
+	go func() { cancelled <- first.Pace(ctx) }()
+	go func() { served <- second.Pace(t.Context()) }()
+	cancel()
+	if err := <-cancelled; !errors.Is(err, context.Canceled) {
+		t.Errorf("a cancelled wait gave %v", err)
+	}
+	select {
+	case <-served:
+		t.Fatal("a job ran without a turn")
+	default:
+	}
+	for range cores {
+		<-turns
+	}
+	if err := <-served; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestTurnsOfBlockedJobsLapse(t *testing.T) {
+	for range cores + 1 {
+		if err := overdue(t).Pace(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,212 @@
+package exec
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// indexBytes is about what a join's index takes for each row and key.
+const indexBytes = 40
+
+// join is the build side of a join, which the probing goroutines share.
+type join struct {
+	*run
+	node *plan.Join
+	rows *spool    // As wide as Build, with undefined in the columns that nothing reads.
+	kind joinRules // Of node.Kind.
+
+	exact   *joinIndex
+	kinds   []kindSet     // Of each of the build side's keys.
+	matched []atomic.Bool // By build row, if kind needs it.
+
+	mu     sync.Mutex
+	others map[string]*joinIndex // By reading. See [join.index].
+}
+
+// joinRules is what a kind of join gives.
+type joinRules struct {
+	pairs                    bool
+	probeMatched, probeAlone bool
+	buildMatched, buildAlone bool
+}
+
+var joinKinds = [...]joinRules{
+	plan.Inner:      {pairs: true},
+	plan.ProbeOuter: {pairs: true, probeAlone: true},
+	plan.BuildOuter: {pairs: true, buildAlone: true},
+	plan.FullOuter:  {pairs: true, probeAlone: true, buildAlone: true},
+	plan.Single:     {pairs: true, probeAlone: true},
+	plan.ProbeSemi:  {probeMatched: true},
+	plan.ProbeAnti:  {probeAlone: true},
+	plan.BuildSemi:  {buildMatched: true},
+	plan.BuildAnti:  {buildAlone: true},
+	plan.Mark:       {probeMatched: true, probeAlone: true},
+	plan.MarkIn:     {probeMatched: true, probeAlone: true},
+}
+
+func keysOf(n *plan.Join) (probe, build []*expr.Node) {
+	for _, key := range n.Keys {
+		probe, build = append(probe, key.Probe), append(build, key.Build)
+	}
+	return probe, build
+}
+
+// join runs a join whose inputs have been split so many times already.
+func (r *run) join(n *plan.Join, splits int, open opener) error {
+	j := &join{run: r, node: n, rows: r.newSpool(n.Build.Width()), kind: joinKinds[n.Kind]}
+	defer j.rows.free()
+	if err := j.gather(); err != nil {
+		return err
+	}
+	if j.rows.runs != nil {
+		return j.inParts(splits, open)
+	}
+	if j.rows.n == 0 && !j.kind.probeAlone {
+		return nil
+	}
+	var err error
+	if j.exact, err = j.newIndex(nil); err != nil {
+		return err
+	}
+	if j.kind.buildMatched || j.kind.buildAlone {
+		j.matched = make([]atomic.Bool, j.rows.n)
+	}
+	if !j.kind.probeAlone {
+		defer j.narrowProbe()()
+	}
+	out := sinks{open: open}
+	next := out.again()
+	if err := r.node(n.Probe, func() sink { return j.newProber(next()).probe }); err != nil || j.matched == nil {
+		return err
+	}
+	return j.sendBuildRows(out.again())
+}
+
+// gather runs the build side and keeps the columns that the join reads.
+func (j *join) gather() error {
+	n, probes := j.node, j.node.Probe.Width()
+	read := make([]bool, probes+n.Build.Width()+1)
+	for _, column := range n.Columns {
+		read[column] = true
+	}
+	markColumns(n.Cond, read)
+	for _, key := range n.Keys {
+		markColumns(key.Build, read[probes:])
+	}
+	return j.run.node(n.Build, func() sink {
+		columns, unread := make([]*vector.Vector, n.Build.Width()), new(vector.Vector)
+		return func(b *vector.Batch) error {
+			unread.SetConst(value.Value{}, b.N)
+			for i := range columns {
+				if columns[i] = unread; read[probes+i] {
+					columns[i] = b.Column(i)
+				}
+			}
+			return j.keep(j.rows, columns, b.N, indexBytes*len(n.Keys))
+		}
+	})
+}
+
+// markColumns notes the columns of its input that an expression reads.
+func markColumns(e *expr.Node, read []bool) {
+	if e == nil {
+		return
+	}
+	if e.Op == expr.Column {
+		read[e.Index] = true
+	}
+	for _, arg := range e.Args {
+		markColumns(arg, read)
+	}
+}
+
+// sendBuildRows sends the build rows that found a match, or those that did not.
+func (j *join) sendBuildRows(open opener) error {
+	return j.spread(j.rows.n, func() func(first, n int) error {
+		p := j.newProber(open())
+		return func(first, n int) error {
+			p.builds = p.builds[:0]
+			for row := first; row < first+n; row++ {
+				if j.matched[row].Load() == j.kind.buildMatched {
+					p.builds = append(p.builds, uint32(row))
+				}
+			}
+			return p.send(nil, nil, p.builds)
+		}
+	})
+}
+
+// inParts joins a build side that did not fit in memory, by splitting both sides so that only like parts can match.
+func (j *join) inParts(splits int, open opener) error {
+	n := j.node
+	probeKeys, buildKeys := keysOf(n)
+	if n.Kind == plan.MarkIn && len(n.Keys) > 1 { // A null in the last key concerns all the rows with the other keys.
+		probeKeys, buildKeys = probeKeys[:len(n.Keys)-1], buildKeys[:len(n.Keys)-1]
+	}
+	soleIn := n.Kind == plan.MarkIn && len(n.Keys) == 1
+	if len(n.Keys) == 0 || soleIn && n.Cond != nil || splits == maxSplits {
+		return j.outOfMemory("a join")
+	}
+	witnesses := j.newSpool(n.Build.Width())
+	defer witnesses.free()
+	if soleIn {
+		if err := j.findWitnesses(witnesses); err != nil {
+			return err
+		}
+	}
+	builds, err := j.split(j.rows, buildKeys, splits, joinHash)
+	if err != nil {
+		return err
+	}
+	j.rows.free()
+	probes, err := j.split(n.Probe, probeKeys, splits, joinHash)
+	if err != nil {
+		return err
+	}
+	out := sinks{open: open}
+	for i := range builds {
+		part := *n
+		part.Probe, part.Build = probes[i], &plan.Union{Inputs: []plan.Node{builds[i], witnesses}}
+		if err := j.run.join(&part, splits+1, out.again()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findWitnesses keeps a build row for each kind of key. Whether IN gives null depends on those in any part.
+func (j *join) findWitnesses(witnesses *spool) error {
+	key, keep := expr.Compile(j.node.Keys[0].Build, &j.Env), j.into(witnesses)()
+	var seen kindSet
+	var one vector.Batch
+	return j.replay(j.rows, serial(func(b *vector.Batch) error {
+		keys, err := key.Eval(b)
+		for row := 0; row < b.N && err == nil; row++ {
+			if kind := setOf(keys.Value(row).Kind()); seen&kind == 0 {
+				seen |= kind
+				one.Select(b, []uint32{uint32(row)})
+				err = keep(&one)
+			}
+		}
+		return err
+	}))
+}
+
+// joinHash is the same for any two values that SQL finds equal, so it cannot tell times apart, nor their spellings.
+func joinHash(v value.Value) uint64 {
+	spells := func(kind value.Kind) bool {
+		_, ok := value.ParseTemporal(v.Text(), kind)
+		return ok
+	}
+	if v.Kind().IsTemporal() ||
+		v.Kind() == value.String && slices.ContainsFunc([]value.Kind{value.Timestamp, value.Time}, spells) {
+		return 0
+	}
+	return value.Hash(v)
+}

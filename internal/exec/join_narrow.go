@@ -1,0 +1,194 @@
+package exec
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/kernel"
+	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+const (
+	// lookupCost is how many rows can be scanned in the time of looking one key up in one segment and fetching its rows.
+	lookupCost = 1000
+	// A keySet's bitmap may have this many bits for each key, or else minBits.
+	bitsPerKey = 64
+	minBits    = 1 << 23
+)
+
+// keySet is the values that one key of a join has on the build side. A scan under the probe side may drop any row
+// whose value is not among them.
+type keySet struct {
+	values   *vector.Vector // Distinct, and perhaps null.
+	kinds    kindSet
+	strategy plan.JoinStrategy
+
+	// For ints: their bounds, and a bit for each one's distance from lo, wrapped to the bitmap's length.
+	lo, hi int64
+	bitmap []uint64
+}
+
+// narrowing applies a keySet to a path of a scan.
+type narrowing struct {
+	*keySet
+	path value.Path
+}
+
+// narrowProbe hands the build side's keys to the scans under the probe side, and returns how to take them back.
+func (j *join) narrowProbe() (undo func()) {
+	var scans []*plan.Scan
+	for k, key := range j.node.Keys {
+		if key.Same || key.Probe.Op != expr.Column {
+			continue
+		}
+		set := &keySet{values: j.exact.groups.Distinct(k), kinds: j.kinds[k], strategy: j.node.Strategy}
+		set.trace(j.node.Probe, key.Probe.Index, func(scan *plan.Scan, column int) {
+			if j.narrowings == nil {
+				j.narrowings = map[*plan.Scan][]narrowing{}
+			}
+			scans, j.narrowings[scan] = append(scans, scan), append(j.narrowings[scan], narrowing{set, scan.Columns[column].Path})
+		})
+	}
+	return func() {
+		for _, scan := range scans {
+			j.narrowings[scan] = j.narrowings[scan][:len(j.narrowings[scan])-1]
+		}
+	}
+}
+
+// trace finds the scan columns that a column comes from, unchanged, through operators which then at worst turn the rows
+// that are dropped into rows with null there.
+func (s *keySet) trace(n plan.Node, column int, found func(*plan.Scan, int)) {
+	through := func(input plan.Node, e *expr.Node) {
+		if e.Op == expr.Column {
+			s.trace(input, e.Index, found)
+		}
+	}
+	switch n := n.(type) {
+	case *plan.Scan:
+		if c := n.Columns[column]; c.Level == 0 && !c.AsTime && len(c.Path) > 0 &&
+			!slices.ContainsFunc(c.Path, func(s value.Step) bool { return s.Index == value.AnyElement }) {
+			found(n, column)
+		}
+	case *plan.Filter:
+		s.trace(n.Input, column, found)
+	case *plan.Project:
+		through(n.Input, n.Exprs[column])
+	case *plan.Unnest:
+		if column < n.Input.Width() {
+			s.trace(n.Input, column, found)
+		}
+	case *plan.Aggregate:
+		if column < len(n.Keys) {
+			through(n.Input, n.Keys[column])
+		}
+	case *plan.Window:
+		if slices.ContainsFunc(n.Partition, func(e *expr.Node) bool { return isColumn(e, column) }) {
+			s.trace(n.Input, column, found)
+		}
+	case *plan.Union:
+		for _, input := range n.Inputs {
+			s.trace(input, column, found)
+		}
+	case *plan.Join:
+		s.traceJoin(n, n.Columns[column], found)
+	}
+}
+
+func isColumn(e *expr.Node, column int) bool { return e.Op == expr.Column && e.Index == column }
+
+// traceJoin keeps to a side whose rows are not replaced by nulls, since an operator between the joins might let the
+// null rows through in some other form. It crosses to the other side by a key, where equality is transitive.
+func (s *keySet) traceJoin(n *plan.Join, column int, found func(*plan.Scan, int)) {
+	rules, build := joinKinds[n.Kind], column-n.Probe.Width()
+	switch {
+	case build < 0 && !rules.buildAlone:
+		s.trace(n.Probe, column, found)
+	case build >= 0 && build < n.Build.Width() && !rules.probeAlone:
+		s.trace(n.Build, build, found)
+	default:
+		return
+	}
+	for i, key := range n.Keys {
+		switch {
+		case s.kinds&^numberKinds != 0 || n.Kind == plan.MarkIn && i == len(n.Keys)-1:
+		case build < 0 && isColumn(key.Probe, column) && key.Build.Op == expr.Column:
+			s.trace(n.Build, key.Build.Index, found)
+		case build >= 0 && isColumn(key.Build, build) && key.Probe.Op == expr.Column:
+			s.trace(n.Probe, key.Probe.Index, found)
+		}
+	}
+}
+
+// predicate restates the set for the indexes of so many rows in so many parts, or returns nil if that would not help.
+// It is exact if it lists the keys.
+func (s narrowing) predicate(rows, parts int) (p segment.Predicate, exact bool) {
+	if s.strategy == plan.Lookup || s.strategy == plan.Adaptive && s.values.N*parts <= max(rows/lookupCost, 4*parts) {
+		ranges := make([]segment.Range, 0, s.values.N)
+		for i := range s.values.N {
+			if v := s.values.Value(i); !v.IsNull() {
+				ranges = appendRanges(ranges, plan.Equal, v)
+			}
+		}
+		return segment.Predicate{{Path: s.path, Ranges: ranges}}, true
+	}
+	if s.kinds != setOf(value.Int) {
+		return nil, false
+	}
+	if s.bitmap == nil {
+		s.makeBitmap()
+	}
+	if s.strategy == plan.Hash {
+		return nil, false
+	}
+	return segment.Predicate{{Path: s.path, Ranges: []segment.Range{{Lo: value.NewInt(s.lo), Hi: value.NewInt(s.hi)}}}}, false
+}
+
+// makeBitmap counts the zero that stands in a null's place as a key, which does no harm.
+func (s *keySet) makeBitmap() {
+	words := s.values.Words
+	s.lo, s.hi = kernel.MinMaxInt64(words)
+	size := min(uint64(s.hi-s.lo), uint64(max(bitsPerKey*len(words), minBits)))
+	s.bitmap = make([]uint64, 1<<bits.Len64(size/64))
+	mask := uint64(len(s.bitmap) - 1)
+	for _, w := range words {
+		at := uint64(w - s.lo)
+		s.bitmap[at/64&mask] |= 1 << (at % 64)
+	}
+}
+
+// keyFilter is one goroutine's use of a keySet's bitmap. It gives up if too many rows pass.
+type keyFilter struct {
+	*keySet
+	reader        segment.Reader
+	keys          vector.Vector
+	tried, passed int
+	picked, rows  []uint32
+}
+
+// apply drops some or all of the rows whose keys are not in the set.
+func (f *keyFilter) apply(from segment.Level) segment.Slots {
+	const trial = 16 * vector.Size
+	if f.tried > trial && 2*f.passed > f.tried {
+		return from.Slots
+	}
+	f.reader.Read(from, &f.keys)
+	if f.keys.Kind != value.Int || f.keys.Const {
+		f.tried, f.passed = f.tried+f.keys.N, f.passed+f.keys.N
+		return from.Slots
+	}
+	f.picked = vector.Resize(f.picked, f.keys.N)
+	n := kernel.Members(f.picked, f.keys.Words, f.bitmap, f.lo)
+	f.tried, f.passed = f.tried+f.keys.N, f.passed+n
+	switch n {
+	case 0:
+		return segment.Slots{}
+	case f.keys.N:
+		return from.Slots
+	}
+	return from.Slots.Take(f.picked[:n], &f.rows)
+}

@@ -1,0 +1,287 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/basalt-db/basalt/internal/exec/group"
+	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// maxCodedBuild is the most build rows whose texts go out as codes, so that work on them is done once for each.
+const maxCodedBuild = 1 << 16
+
+// prober is one goroutine's part in a join.
+type prober struct {
+	*join
+	next       sink
+	probeKeys  programs
+	buildKeys  programs // Compiled when a key is first compared pair by pair.
+	cond       *expr.Program
+	finders    map[*joinIndex]*group.Table
+	how        reading
+	filed      []*vector.Vector
+	input      *vector.Batch
+	keys       []*vector.Vector
+	found      []value.Kind // By input row: Undefined without a match, Bool with one, and Null if IN cannot tell.
+	seekingNil bool         // Pairs are wanted whose last keys compare as null.
+
+	probes, builds []uint32 // The pairs being tried.
+	joined         joined
+	batch          vector.Batch
+}
+
+func (j *join) newProber(next sink) *prober {
+	keys, _ := keysOf(j.node)
+	p := &prober{join: j, next: next, probeKeys: j.compile(keys), how: make(reading, len(keys))}
+	p.joined.prober = p
+	if j.node.Cond != nil {
+		p.cond = expr.Compile(j.node.Cond, &j.Env)
+	}
+	return p
+}
+
+func (p *prober) probe(b *vector.Batch) (err error) {
+	if p.keys, err = p.probeKeys.eval(b); err != nil {
+		return err
+	}
+	p.input, p.seekingNil = b, false
+	if p.kind.probeMatched || p.kind.probeAlone {
+		p.found = vector.Zeroed(p.found, b.N)
+	}
+	for k, key := range p.keys {
+		if p.how[k] = asStored; !p.node.Keys[k].Same {
+			p.how[k] = readingOf(kindsOf(key), p.kinds[k])
+		}
+	}
+	if err := p.match(); err != nil || p.found == nil {
+		return err
+	}
+	if p.node.Kind == plan.MarkIn {
+		last := len(p.how) - 1
+		exact := p.how[last] == asStored && p.cond == nil && !slices.Contains(p.how, unfiled)
+		if p.how[last], p.seekingNil = unfiled, true; exact {
+			p.how[last] = byKind
+		}
+		if err := p.match(); err != nil {
+			return err
+		}
+	}
+	p.probes = p.probes[:0]
+	for row, found := range p.found {
+		if found == value.Bool && p.kind.probeMatched || found != value.Bool && p.kind.probeAlone {
+			p.probes = append(p.probes, uint32(row))
+		}
+	}
+	return p.send(b, p.probes, nil)
+}
+
+// match tries the pairs that the index for p.how lists, a batch at a time.
+func (p *prober) match() error {
+	x, err := p.index(p.how)
+	if err != nil {
+		return err
+	}
+	groups := p.groupsIn(x)
+	if x.starts == nil {
+		probes, builds, n := vector.Resize(p.probes, len(groups)), vector.Resize(p.builds, len(groups)), 0
+		for row, g := range groups {
+			probes[n], builds[n] = uint32(row), g
+			n += int((uint64(g) - group.Missing) >> 63) // Without a branch, which would be mispredicted.
+		}
+		p.probes, p.builds = probes[:n], builds[:n]
+		return p.try()
+	}
+
+	// Where only the fact of a match matters, a row is settled by its first.
+	once := !p.kind.pairs && p.matched == nil
+	certain := p.cond == nil && !p.seekingNil && !slices.Contains(p.how, unfiled)
+	p.probes, p.builds = p.probes[:0], p.builds[:0]
+	for row, g := range groups {
+		if g == group.Missing {
+			continue
+		}
+		rows := x.rows[x.starts[g]:x.starts[g+1]]
+		if certain && len(rows) > 0 {
+			if once {
+				rows = rows[:1]
+			} else if !p.kind.pairs && p.matched[rows[len(rows)-1]].Load() {
+				continue
+			}
+		}
+		for _, build := range rows {
+			if once && p.found[row] != value.Undefined {
+				break
+			}
+			p.probes, p.builds = append(p.probes, uint32(row)), append(p.builds, build)
+			if len(p.probes) < vector.Size {
+				continue
+			}
+			if err := p.pace(); err != nil {
+				return err
+			}
+			if err := p.try(); err != nil {
+				return err
+			}
+			p.probes, p.builds = p.probes[:0], p.builds[:0]
+		}
+	}
+	return p.try()
+}
+
+var groupZero [vector.Size]uint32
+
+func (p *prober) groupsIn(x *joinIndex) []uint32 {
+	if x.groups == nil {
+		return groupZero[:p.input.N]
+	}
+	finder := p.finders[x]
+	if finder == nil {
+		if p.finders == nil {
+			p.finders = map[*joinIndex]*group.Table{}
+		}
+		finder = x.groups.Finder()
+		p.finders[x] = finder
+	}
+	return finder.Add(x.how.apply(p.keys, &p.filed))
+}
+
+// try drops the pairs that do not match, and notes or sends the others.
+func (p *prober) try() error {
+	if len(p.probes) > 0 && slices.ContainsFunc(p.how, func(how byte) bool { return how >= unfiled }) {
+		if err := p.compareUnfiled(); err != nil {
+			return err
+		}
+	}
+	if len(p.probes) > 0 && p.cond != nil {
+		p.joined.set(p.input, p.probes, p.builds, nil)
+		p.batch.Defer(len(p.probes), p.node.Probe.Width()+p.rows.Width(), &p.joined)
+		passed, err := p.cond.Filter(&p.batch)
+		if err != nil {
+			return err
+		}
+		for i, pair := range passed {
+			p.probes[i], p.builds[i] = p.probes[pair], p.builds[pair]
+		}
+		p.probes, p.builds = p.probes[:len(passed)], p.builds[:len(passed)]
+	}
+	for i := 0; p.found != nil && i < len(p.probes); i++ {
+		switch found := &p.found[p.probes[i]]; {
+		case *found == value.Bool && p.node.Kind == plan.Single:
+			return fault.New(fault.Query, "a subquery used as a value returned more than one row")
+		case !p.seekingNil:
+			*found = value.Bool
+		case *found != value.Bool:
+			*found = value.Null
+		}
+	}
+	for i := 0; p.matched != nil && i < len(p.builds); i++ {
+		if matched := &p.matched[p.builds[i]]; !matched.Load() {
+			matched.Store(true)
+		}
+	}
+	if !p.kind.pairs {
+		return nil
+	}
+	return p.send(p.input, p.probes, p.builds)
+}
+
+// compareUnfiled keeps the pairs that agree in the keys which the index left out.
+func (p *prober) compareUnfiled() error {
+	if p.buildKeys.compiled == nil {
+		_, keys := keysOf(p.node)
+		p.buildKeys = p.compile(keys)
+	}
+	p.batch.Defer(len(p.builds), p.rows.Width(), &table{columns: p.rows.columns, rows: p.builds})
+	keys, err := p.buildKeys.eval(&p.batch)
+	if err != nil {
+		return err
+	}
+	n := 0
+	for pair, row := range p.probes {
+		agree := true
+		for k := 0; k < len(keys) && agree; k++ {
+			if p.how[k] >= unfiled {
+				order, ok := value.CompareSQL(p.keys[k].Value(int(row)), keys[k].Value(pair))
+				if agree = ok && order == 0; p.seekingNil && k == len(keys)-1 {
+					agree = !ok
+				}
+			}
+		}
+		if agree {
+			p.probes[n], p.builds[n] = row, p.builds[pair]
+			n++
+		}
+	}
+	p.probes, p.builds = p.probes[:n], p.builds[:n]
+	return nil
+}
+
+// send puts out the given rows of the two sides. A side without a list is null.
+func (p *prober) send(input *vector.Batch, probes, builds []uint32) error {
+	n := max(len(probes), len(builds))
+	if n == 0 {
+		return nil
+	}
+	p.joined.set(input, probes, builds, p.node.Columns)
+	p.batch.Defer(n, len(p.node.Columns), &p.joined)
+	return p.next(&p.batch)
+}
+
+// joined is pairs of rows, as a source of columns.
+type joined struct {
+	*prober
+	from           *vector.Batch
+	whole          bool // The probe rows are all those of from, once each.
+	probes, builds []uint32
+	columns        []int // Nil for all.
+	picked, room   []uint32
+}
+
+func (s *joined) set(from *vector.Batch, probes, builds []uint32, columns []int) {
+	s.from, s.probes, s.builds, s.columns = from, probes, builds, columns
+	s.whole = from != nil && len(probes) == from.N
+	for i := 0; s.whole && i < len(probes); i++ {
+		s.whole = probes[i] == uint32(i)
+	}
+}
+
+// Fill implements [vector.Source].
+func (s *joined) Fill(column int, rows []uint32, out *vector.Vector) {
+	if s.columns != nil {
+		column = s.columns[column]
+	}
+	n, build := len(rows), column-s.node.Probe.Width()
+	if rows == nil {
+		n = max(len(s.probes), len(s.builds))
+	}
+	switch {
+	case build == s.rows.Width():
+		s.fillMarks(vector.Compose(s.probes, rows, &s.picked), out)
+	case build < 0 && s.probes == nil || build >= 0 && s.builds == nil:
+		out.SetConst(value.NewNull(), n)
+	case build < 0 && s.whole:
+		s.from.Rows(column, rows, out, &s.room)
+	case build < 0:
+		s.from.Rows(column, vector.Compose(s.probes, rows, &s.picked), out, &s.room)
+	case s.rows.n <= maxCodedBuild && s.rows.columns[build].Kind == value.String:
+		out.SetCoded(&s.rows.columns[build], n)
+		copy(out.Codes, vector.Compose(s.builds, rows, &s.picked))
+	default:
+		out.Take(&s.rows.columns[build], vector.Compose(s.builds, rows, &s.picked))
+	}
+}
+
+func (s *joined) fillMarks(rows []uint32, out *vector.Vector) {
+	out.Reset(value.Bool, len(rows))
+	for i, row := range rows {
+		if found := s.found[row]; found == value.Null {
+			out.Set(i, value.NewNull())
+		} else {
+			out.Set(i, value.NewBool(found == value.Bool))
+		}
+	}
+}
