@@ -7,6 +7,7 @@ import (
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/kernel"
+	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
@@ -15,11 +16,16 @@ import (
 // aggregation is one goroutine's groups and their states.
 type aggregation struct {
 	*run
+	node   *plan.Aggregate
 	keys   programs
 	groups *group.Table // Nil without keys, when there is one group.
 	calls  []call
 	rows   []uint32 // The groups being put out.
 	picked []uint32
+
+	lease   memory.Lease
+	splits  int       // How often its input has been split.
+	spilled *splitter // The states that did not fit; nil if all did.
 }
 
 // call is the state of one aggregate function.
@@ -29,47 +35,69 @@ type call struct {
 	sieve *sieve
 	// With DISTINCT, rows are only noted here, by group and arguments, until every goroutine's have been merged.
 	seen    *group.Table
+	unseen  *spool // What seen held when memory ran out, with keys in place of groups.
 	numbers vector.Vector
 	key     []*vector.Vector
 	results vector.Vector
 }
 
-func (r *run) newAggregation(n *plan.Aggregate) *aggregation {
-	a := &aggregation{run: r, keys: r.compile(n.Keys), calls: make([]call, len(n.Calls))}
-	if len(n.Keys) > 0 {
-		a.groups = group.New(len(n.Keys))
+func (r *run) newAggregation(n *plan.Aggregate, splits int) *aggregation {
+	a := &aggregation{
+		run: r, node: n, keys: r.compile(n.Keys), calls: make([]call, len(n.Calls)), lease: r.Memory.Lease(), splits: splits,
 	}
 	for i, spec := range n.Calls {
-		c := &a.calls[i]
-		c.args, c.state = r.compile(spec.Args), spec.Func.New()
-		if spec.Filter != nil {
-			c.sieve = &sieve{condition: expr.Compile(spec.Filter, &r.Env)}
+		if a.calls[i].args = r.compile(spec.Args); spec.Filter != nil {
+			a.calls[i].sieve = &sieve{condition: expr.Compile(spec.Filter, &r.Env)}
 		}
-		if spec.Distinct {
-			c.seen = group.New(min(len(n.Keys), 1) + len(spec.Args))
+	}
+	a.reset()
+	return a
+}
+
+// reset forgets all groups.
+func (a *aggregation) reset() {
+	if len(a.node.Keys) > 0 {
+		a.groups = group.New(len(a.node.Keys))
+	}
+	for i, spec := range a.node.Calls {
+		if a.calls[i].state = spec.Func.New(); spec.Distinct {
+			a.calls[i].seen = group.New(min(len(a.node.Keys), 1) + len(spec.Args))
 		}
 	}
 	a.grow()
-	return a
+	a.leases.release(&a.lease)
 }
 
 func (r *run) aggregate(n *plan.Aggregate, open opener) error {
 	var parts []*aggregation
 	err := r.node(n.Input, func() sink {
-		parts = append(parts, r.newAggregation(n))
+		parts = append(parts, r.newAggregation(n, 0))
 		return parts[len(parts)-1].add
 	})
 	if err != nil {
 		return err
 	}
 	if len(parts) == 0 {
-		parts = append(parts, r.newAggregation(n))
+		parts = append(parts, r.newAggregation(n, 0))
 	}
-	slices.SortFunc(parts, func(a, b *aggregation) int { return b.size() - a.size() })
+	return r.conclude(parts, open)
+}
+
+// conclude merges the goroutines' groups and sends them.
+func (r *run) conclude(parts []*aggregation, open opener) error {
+	slices.SortFunc(parts, func(a, b *aggregation) int { return b.bytes() - a.bytes() })
+	all, bytes := parts[0], 0
+	for _, a := range parts {
+		bytes += a.bytes()
+	}
+	if slices.ContainsFunc(parts, (*aggregation).hasSpilled) || len(parts) > 1 && !r.hold(&all.lease, bytes) {
+		return r.concludeSpilled(parts, open)
+	}
 	if err := reduce(parts, (*aggregation).merge); err != nil {
 		return err
 	}
-	return parts[0].finish(open())
+	defer r.leases.release(&all.lease)
+	return all.finish(open())
 }
 
 func (a *aggregation) len() int {
@@ -79,12 +107,13 @@ func (a *aggregation) len() int {
 	return a.groups.Len()
 }
 
-// size is the entries that merging a into another would move.
-func (a *aggregation) size() int {
-	n := a.len()
+func (a *aggregation) bytes() (n int) {
+	if a.groups != nil {
+		n = a.groups.Bytes()
+	}
 	for i := range a.calls {
-		if seen := a.calls[i].seen; seen != nil {
-			n += seen.Len()
+		if n += a.calls[i].state.Bytes(); a.calls[i].seen != nil {
+			n += a.calls[i].seen.Bytes()
 		}
 	}
 	return n
@@ -138,7 +167,7 @@ func (a *aggregation) add(all *vector.Batch) error {
 			return err
 		}
 	}
-	return nil
+	return a.fit()
 }
 
 func (c *call) note(groups []uint32, args []*vector.Vector) {
@@ -196,6 +225,7 @@ func (a *aggregation) merge(from *aggregation) error {
 			})
 		}
 	}
+	from.reset()
 	return err
 }
 

@@ -3,10 +3,13 @@ package exec
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync"
 
+	"github.com/basalt-db/basalt/internal/exec/spill"
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
@@ -54,7 +57,7 @@ func (r *run) sort(n *plan.Sort, open opener) error {
 	}
 	var sorters []*sorter
 	err = r.node(input, func() sink {
-		s := &sorter{order: order{keys: n.Keys}, exprs: r.compile(exprs), wanted: offset + limit}
+		s := &sorter{run: r, lease: r.Memory.Lease(), order: order{keys: n.Keys}, exprs: r.compile(exprs), wanted: offset + limit}
 		s.kept = make([]vector.Vector, len(n.Keys)+n.Width())
 		sorters = append(sorters, s)
 		return s.add
@@ -62,11 +65,19 @@ func (r *run) sort(n *plan.Sort, open opener) error {
 	if err != nil || len(sorters) == 0 {
 		return err
 	}
-	all := sorters[0]
+	all, bytes := sorters[0], 0
+	for _, s := range sorters {
+		bytes += s.bytes
+	}
+	defer r.leases.release(&all.lease)
+	if slices.ContainsFunc(sorters, func(s *sorter) bool { return s.runs != nil }) || !r.hold(&all.lease, bytes) {
+		return r.mergeRuns(n, sorters, offset, limit, open())
+	}
 	for _, s := range sorters[1:] {
 		for i := range s.kept {
 			all.kept[i].Append(&s.kept[i])
 		}
+		s.forget()
 	}
 	rows := all.best()
 	return r.emit(all.kept[len(n.Keys):], rows[min(offset, len(rows)):], open)
@@ -110,6 +121,7 @@ func (r *run) cut(input plan.Node, offset, limit int, open opener) error {
 
 // sorter keeps the rows that may be among the first wanted of those it has seen.
 type sorter struct {
+	*run
 	order
 	exprs  programs
 	wanted int
@@ -121,7 +133,14 @@ type sorter struct {
 	flat   vector.Vector
 	rows   []uint32
 	picked vector.Batch
+
+	bytes int // That kept holds, and that sorting it takes.
+	lease memory.Lease
+	runs  []*spill.Run // Of rows in order, shaped like kept.
 }
+
+// sortBytes is what sorting takes for each row.
+const sortBytes = 32
 
 func (s *sorter) add(b *vector.Batch) error {
 	keys, err := s.exprs.eval(b)
@@ -141,15 +160,21 @@ func (s *sorter) add(b *vector.Batch) error {
 	}
 	s.picked.Select(b, s.rows)
 	for i := range s.kept {
+		column := &s.flat
 		if i < len(keys) {
-			s.flat.Take(keys[i], s.rows)
-			s.kept[i].Append(&s.flat)
+			column.Take(keys[i], s.rows)
 		} else {
-			s.kept[i].Append(s.picked.Column(i - len(keys)))
+			column = s.picked.Column(i - len(keys))
 		}
+		s.kept[i].Append(column)
+		s.bytes += batchBytes([]*vector.Vector{column})
 	}
+	s.bytes += sortBytes * len(s.rows)
 	if n := s.kept[0].N; n >= 2*s.wanted || n >= s.wanted && s.cutoff == nil {
 		s.tighten()
+	}
+	if !s.hold(&s.lease, s.bytes) {
+		return s.spill()
 	}
 	return nil
 }
@@ -174,7 +199,7 @@ func (s *sorter) tighten() {
 	if len(rows) == s.kept[0].N {
 		return
 	}
-	s.spare = vector.Resize(s.spare, len(s.kept))
+	s.spare, s.bytes = vector.Resize(s.spare, len(s.kept)), s.bytes/s.kept[0].N*len(rows)
 	for i := range s.kept {
 		s.flat.Take(&s.kept[i], rows)
 		s.spare[i].Reset(value.Undefined, 0)
