@@ -36,8 +36,8 @@ func TestLongJobsQueueAndShortOnesDoNot(t *testing.T) {
 		t.Errorf("a cancelled wait gave %v", err)
 	}
 	select {
-	case <-served:
-		t.Fatal("a job ran without a turn")
+	case err := <-served:
+		t.Fatalf("a job ran without a turn: %v", err)
 	default:
 	}
 	for range cores {

@@ -173,7 +173,7 @@ func (j *join) inParts(splits int, open opener) error {
 	for i := range builds {
 		part := *n
 		part.Probe, part.Build = probes[i], &plan.Union{Inputs: []plan.Node{builds[i], witnesses}}
-		if err := j.run.join(&part, splits+1, out.again()); err != nil {
+		if err := j.join(&part, splits+1, out.again()); err != nil {
 			return err
 		}
 	}
