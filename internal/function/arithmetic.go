@@ -2,6 +2,7 @@ package function
 
 import (
 	"math"
+	"math/big"
 	"math/bits"
 
 	"github.com/basalt-db/basalt/internal/kernel"
@@ -68,21 +69,23 @@ func remainder(a, b int64) (int64, error) {
 }
 
 // numeric returns an operator's overloads for numbers. A decimal makes the result exact, unless the other operand is a
-// float that no decimal can hold.
+// float that no decimal can hold. A u256 with an int or another u256 gives a u256.
 func numeric(op byte, exact func(a, b value.Dec) (value.Dec, error)) []overload {
 	intOrFloat := param{kind: value.Float, exact: 1<<value.Int | 1<<value.Float}
 	return []overload{
 		loop(func(c *Call) error { return intArithmetic(c, op) }, paramFor(value.Int), paramFor(value.Int)),
 		loop(func(c *Call) error { return floatArithmetic(c, op) }, intOrFloat, intOrFloat),
-		fn2(func(_ *Call, a, b number) (value.Value, error) {
+		fn2(func(c *Call, a, b number) (value.Value, error) {
+			if whole := kindSet(1<<value.Int | 1<<value.U256); whole.has(a.Kind()) && whole.has(b.Kind()) {
+				return u256Operation(op, bigOf(a.Value), bigOf(b.Value))
+			}
 			x, xOK := a.AsDec()
 			y, yOK := b.AsDec()
 			switch {
 			case xOK && yOK:
-				d, err := exact(x, y)
-				return value.NewDecimal(d), err
+				return c.decimal(exact(x, y))
 			case a.Kind() != value.Float && b.Kind() != value.Float:
-				return value.Value{}, problem("a u256 is too large for arithmetic")
+				return value.Value{}, problem("a u256 is too large for arithmetic with a decimal")
 			}
 			p, _ := a.AsFloat()
 			q, _ := b.AsFloat()
@@ -94,10 +97,36 @@ func numeric(op byte, exact func(a, b value.Dec) (value.Dec, error)) []overload 
 
 // onDecimal makes an overload of a function of one decimal.
 func onDecimal(f func(value.Dec) (value.Dec, error)) overload {
-	return fn1(func(_ *Call, x decimal) (value.Value, error) {
-		d, err := f(x.Dec())
-		return value.NewDecimal(d), err
-	})
+	return fn1(func(c *Call, x decimal) (value.Value, error) { return c.decimal(f(x.Dec())) })
+}
+
+// bigOf widens an int or a u256.
+func bigOf(v value.Value) *big.Int {
+	if v.Kind() == value.Int {
+		return big.NewInt(v.Word())
+	}
+	return v.Big()
+}
+
+func u256Operation(op byte, a, b *big.Int) (value.Value, error) {
+	switch {
+	case op == '+':
+		a.Add(a, b)
+	case op == '-':
+		a.Sub(a, b)
+	case op == '*':
+		a.Mul(a, b)
+	case b.Sign() == 0:
+		return value.Value{}, errDivision
+	case op == '/':
+		a.Quo(a, b)
+	default:
+		a.Rem(a, b)
+	}
+	if v, ok := value.U256FromBig(a); ok {
+		return v, nil
+	}
+	return value.Value{}, problem("the result is outside the range of a u256")
 }
 
 // intArithmetic has a loop for each operator, so that each is inlined. A loop stops at a row that fails.

@@ -25,17 +25,17 @@ type Call struct {
 	// is neither null nor mixed. Run may replace the slice's elements, but never changes the vectors.
 	Args []*vector.Vector
 	// Out receives the result, flat or constant. Its texts and nested values borrow from Args, or live until Release.
-	Out *vector.Vector
-	Now int64 // Microseconds since the epoch.
+	Out  *vector.Vector
+	Now  int64  // Microseconds since the epoch.
+	Zone string // The session's time zone; empty for UTC.
 
 	// Lenient asks that a row that fails be made null and listed in Failed, perhaps twice, instead of ending the call.
 	Lenient bool
 	Failed  []uint32
 
-	nulls   []uint32
-	memo    any // See remember.
-	memoKey string
-	zones   *zoneCache
+	nulls []uint32
+	memo  any // See remember.
+	zones *zoneCache
 
 	texts   arena[byte]
 	values  arena[value.Value]
@@ -193,6 +193,15 @@ func (c *Call) blob(buf []byte) (blob, error) {
 	return blob(s), err
 }
 
+// decimal returns a decimal that lives until Release. It passes on an error, so that it can wrap a call.
+func (c *Call) decimal(d value.Dec, err error) (value.Value, error) {
+	if err != nil {
+		return value.Value{}, err
+	}
+	s, err := c.text(d.AppendStored(c.buffer()))
+	return value.NewText(value.Decimal, s), err
+}
+
 // elements returns an empty scratch list for building an array, to be handed to array.
 func (c *Call) elements() []value.Value { return c.list[:0] }
 
@@ -225,18 +234,37 @@ func defined(v value.Value) value.Value {
 	return v
 }
 
+// maxRemembered bounds the patterns and formats that one call keeps compiled.
+const maxRemembered = 256
+
 type remembered[T any] struct {
+	key    string
 	result T
 	err    error
 }
 
-// remember returns compile(key), which it calls again only when the key changes. A function has one such memory.
+type memory[T any] struct {
+	last *remembered[T]
+	all  map[string]*remembered[T]
+}
+
+// remember returns compile(key), which it calls once for each key. A function has one such memory.
 func remember[T any](c *Call, key string, compile func(string) (T, error)) (T, error) {
-	m, ok := c.memo.(*remembered[T])
-	if !ok || c.memoKey != key {
-		m = new(remembered[T])
-		c.memo, c.memoKey = m, strings.Clone(key)
-		m.result, m.err = compile(c.memoKey)
+	m, ok := c.memo.(*memory[T])
+	if !ok {
+		m = &memory[T]{all: map[string]*remembered[T]{}}
+		c.memo = m
 	}
-	return m.result, m.err
+	if m.last == nil || m.last.key != key {
+		m.last = m.all[key]
+	}
+	if m.last == nil {
+		if len(m.all) == maxRemembered {
+			clear(m.all)
+		}
+		m.last = &remembered[T]{key: strings.Clone(key)}
+		m.last.result, m.last.err = compile(m.last.key)
+		m.all[m.last.key] = m.last
+	}
+	return m.last.result, m.last.err
 }

@@ -20,6 +20,11 @@ func init() {
 	f.scalar("typeof", "(x)", "The name of x's type.", "TYPEOF(1.5)", `"float"`, loop(typeOf, anyParam)).infallible().takesNulls()
 	f.scalar("is_scalar", "(x)", "Whether x is neither an array, an object nor null.", "IS_SCALAR([1])", "false",
 		hasKind(^kindSet(1<<value.Array|1<<value.Object|1<<value.Null|1<<value.Undefined))).infallible().takesNulls()
+	f.scalar("to_decimal", "(x, precision[, scale]), CAST(x AS decimal(precision, scale))",
+		"A decimal rounded to scale digits after the point. It is an error if it then has more than precision digits.",
+		"TO_DECIMAL('1.255', 5, 2)", "1.26", fn3(toDecimal).or(value.NewInt(0))).KeepsUndefined = true
+	f.scalar("num_nulls", "(x, ...)", "Counts the arguments that are null.", "NUM_NULLS(1, NULL)", "1", countNulls(true)).infallible().takesNulls()
+	f.scalar("num_nonnulls", "(x, ...)", "Counts the others.", "NUM_NONNULLS(1, NULL, 2)", "2", countNulls(false)).infallible().takesNulls()
 	f.scalar("static_cast", "(x AS type)", "A cast that never reads or prints text. To bool, zero and whatever is empty are false.",
 		"STATIC_CAST('' AS bool)", "false",
 		fn2(func(c *Call, x value.Value, name string) (value.Value, error) {
@@ -29,6 +34,34 @@ func init() {
 			}
 			return value.StaticCast(x, kind)
 		})).KeepsUndefined = true
+}
+
+func toDecimal(c *Call, x value.Value, precision, scale int64) (value.Value, error) {
+	if precision < 1 || scale < 0 || scale > min(precision, value.DecimalDigits) {
+		return x, problemf("a decimal needs a positive precision, and a scale from 0 to the lesser of that and %d", value.DecimalDigits)
+	}
+	d, ok := x.AsDec()
+	if !ok {
+		cast, err := value.Cast(x, value.Decimal)
+		if err != nil {
+			return x, err
+		}
+		d = cast.Dec()
+	}
+	d, err := d.Round(int(scale))
+	if err == nil && (d.Scale() < int(scale) || int64(d.WholeDigits()) > precision-scale) {
+		err = problemf("%s does not fit decimal(%d, %d)", x.Brief(), precision, scale)
+	}
+	return c.decimal(d, err)
+}
+
+func countNulls(null bool) overload {
+	return fnRow(func(_ *Call, args []value.Value) (n int64, _ error) {
+		for _, x := range args {
+			n += bit(x.IsNull() == null)
+		}
+		return n, nil
+	}, anyParam).repeated(1)
 }
 
 func kindNamed(name string) (value.Kind, error) {

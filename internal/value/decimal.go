@@ -75,10 +75,11 @@ func errDecimalOverflow() error {
 
 // NewDecimal returns a decimal.
 func NewDecimal(d Dec) Value {
-	return NewText(Decimal, Borrow(d.appendStored(make([]byte, 0, decimalSize))))
+	return NewText(Decimal, Borrow(d.AppendStored(make([]byte, 0, decimalSize))))
 }
 
-func (d Dec) appendStored(dst []byte) []byte {
+// AppendStored appends the [Value.Text] of the decimal d.
+func (d Dec) AppendStored(dst []byte) []byte {
 	last := d.scale
 	if d.neg {
 		last |= 0x80
@@ -126,6 +127,15 @@ func ParseDecimal(text string) (Dec, bool) {
 		s, scale = s[:i], -int(exponent)
 	}
 	whole, fraction, _ := strings.Cut(s, ".")
+	if n := len(whole) + len(fraction); scale == 0 && n > 0 && n <= 19 && countDigits(whole)+countDigits(fraction) == n {
+		var abs uint128
+		for _, digit := range []byte(s) {
+			if digit != '.' {
+				abs.lo = 10*abs.lo + uint64(digit-'0')
+			}
+		}
+		return makeDec(abs, uint8(len(fraction)), neg), true
+	}
 	digits := whole + fraction
 	if !allDigits(digits) {
 		return Dec{}, false
@@ -170,7 +180,7 @@ func bigPow10(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewI
 
 // coefficient returns d × 10^scale, for a scale no less than d's.
 func (d Dec) coefficient(scale int) *big.Int {
-	n := new(big.Int).SetBytes(d.appendStored(nil)[:16])
+	n := new(big.Int).SetBytes(d.AppendStored(nil)[:16])
 	if d.neg {
 		n.Neg(n)
 	}
@@ -315,7 +325,15 @@ func (d Dec) Div(e Dec) (Dec, error) {
 		return Dec{}, errDivisionByZero()
 	}
 	least := max(d.scale, e.scale)
-	scale := max(int(least), quotientDigits+max(0, e.wholeDigits()-d.wholeDigits()))
+	scale := max(int(least), quotientDigits+max(0, e.WholeDigits()-d.WholeDigits()))
+	if shift := scale + e.Scale() - d.Scale(); e.abs.hi == 0 && max(scale, shift) <= DecimalDigits && d.abs.fits(DecimalDigits-shift) {
+		abs, rem := d.abs.mul(powersOfTen[shift]).divMod(e.abs.lo)
+		if rem >= e.abs.lo-rem {
+			abs = abs.add(uint128{lo: 1})
+		}
+		q, _ := makeDec(abs, uint8(scale), d.neg != e.neg).trim().widen(least) // It fitted with more digits.
+		return q, nil
+	}
 	n := d.coefficient(max(scale+1+e.Scale(), d.Scale()))
 	n.Quo(n, e.coefficient(e.Scale())) // Truncated, with one digit to round by.
 	// Round once, at the place that fits.
@@ -327,8 +345,8 @@ func (d Dec) Div(e Dec) (Dec, error) {
 	return q, err
 }
 
-// wholeDigits returns the number of digits before the point, or minus the number of zeros that follow it.
-func (d Dec) wholeDigits() int {
+// WholeDigits returns the number of digits before the point, or minus the number of zeros that follow it.
+func (d Dec) WholeDigits() int {
 	n := 0
 	for !d.abs.fits(n) {
 		n++
@@ -350,6 +368,15 @@ func (d Dec) Mod(e Dec) (Dec, error) {
 // hundreds and so on.
 func (d Dec) Round(places int) (Dec, error) {
 	places = min(max(places, -DecimalDigits-1), DecimalDigits)
+	if drop := d.Scale() - places; drop <= 0 {
+		if wide, ok := d.widen(uint8(places)); ok {
+			return wide, nil
+		}
+	} else if places >= 0 && drop <= 19 {
+		unit := powersOfTen[drop].lo
+		abs, rem := d.abs.divMod(unit)
+		return makeDec(abs.add(uint128{lo: rem / (unit / 2)}), uint8(places), d.neg), nil
+	}
 	scale := max(places, d.Scale())
 	return fitDec(dropDigits(d.coefficient(scale), scale-places), places)
 }
@@ -387,7 +414,7 @@ func (d Dec) Append(dst []byte) []byte {
 	putDigits(digits[:len(digits)-19], high.lo)
 	putDigits(digits[len(digits)-19:], low)
 	point := len(digits) - d.Scale()
-	dst = append(dst, digits[point-max(1, d.wholeDigits()):point]...)
+	dst = append(dst, digits[point-max(1, d.WholeDigits()):point]...)
 	if d.scale == 0 {
 		return dst
 	}

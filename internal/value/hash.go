@@ -45,10 +45,10 @@ func appendFixedKey(dst []byte, v Value) []byte {
 	}
 	switch v.kind {
 	case Decimal:
-		return v.Dec().trim().appendStored(append(dst, byte(Decimal)))
+		return v.Dec().trim().AppendStored(append(dst, byte(Decimal)))
 	case U256:
 		if d, ok := v.u256Dec(); ok {
-			return d.appendStored(append(dst, byte(Decimal)))
+			return d.AppendStored(append(dst, byte(Decimal)))
 		}
 		return append(append(dst, byte(U256)), v.Text()...)
 	}

@@ -107,7 +107,8 @@ func (v Value) AsDec() (Dec, bool) {
 	case Int:
 		return DecFromInt(v.word), true
 	case Float:
-		return ParseDecimal(strconv.FormatFloat(v.Float(), 'e', -1, 64))
+		var text [32]byte
+		return ParseDecimal(Borrow(appendFloat(text[:0], v.Float(), 1e-6, 1e19)))
 	case Decimal:
 		return v.Dec(), true
 	case U256:
