@@ -165,12 +165,12 @@ func (st *stage) Fill(column int, rows []uint32, out *vector.Vector) {
 		out.N = len(out.Words)
 		return
 	}
-	// What a reader returns borrows its memory, and one column may be read into several vectors that are all in use.
-	reader, _ := out.Backing.(*segment.Reader)
-	if reader == nil {
-		reader = new(segment.Reader)
-		out.Backing = reader
-	}
-	reader.Path, reader.AsTime, reader.Dictionaries = c.Path, c.AsTime, &st.task.dictionaries
-	reader.Read(owner.pick(rows, &st.buffers[2]), out)
+	owner.pick(rows, &st.buffers[2]).Read(c.Path, c.AsTime, &st.task.dictionaries, out)
+}
+
+// Enter implements [vector.Lister].
+func (st *stage) Enter(column int, rows []uint32, out *vector.List) bool {
+	c := &st.scan.node.Columns[column]
+	owner, rows := st.ancestor(c.Level, rows)
+	return !c.Ordinal && owner.pick(rows, &st.buffers[2]).Enter(c.Path, &st.task.dictionaries, out)
 }

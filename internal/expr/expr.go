@@ -31,12 +31,12 @@ type Program struct {
 	empty *vector.Vector
 }
 
-// Compile prepares an expression. It evaluates nothing, and so cannot fail. A nil env has no parameters.
+// Compile prepares an expression. It cannot fail: errors wait for a row that meets them. A nil env has no parameters.
 func Compile(n *Node, env *Env) *Program {
 	if env == nil {
 		env = new(Env)
 	}
-	return &Program{root: condition{step: compile(n, env).isolated()}}
+	return &Program{root: condition{step: compiler{env: env}.compile(n).isolated()}}
 }
 
 // Eval returns the expression's value in each row, in any form. It is valid until the next call, while b is unchanged.
@@ -112,25 +112,66 @@ func (t subtree) isolated() step {
 	return &perDictionary{inner: condition{step: t.step}, column: t.reads}
 }
 
-func compile(n *Node, env *Env) subtree {
-	if x, ok := literal(n, env); ok {
-		c := new(constant)
-		c.out.SetConst(x, 1)
-		return subtree{c, readsNothing}
+// compiler compiles the nodes over one sort of row.
+type compiler struct {
+	env    *Env
+	lambda *lambda // Set if the rows are its elements.
+}
+
+func (c compiler) compile(n *Node) subtree {
+	if x, ok := literal(n, c.env); ok {
+		k := new(constant)
+		k.out.SetConst(x, 1)
+		return subtree{k, readsNothing}
 	}
-	switch n.Op {
-	case Column:
+	if l, ok := c.local(n); ok {
+		return c.lambda.column(l)
+	}
+	// A step that enters arrays counts as reading more, since looking for a column's dictionary would build them.
+	var enters step
+	switch {
+	case n.Op == Column:
 		return subtree{column(n.Index), n.Index}
-	case In:
-		return compileIn(n, env)
+	case n.Op == In:
+		return c.in(n)
+	case n.Op == Local:
+		inner := c.lambda.enclosing.compile(c.captured(n)).isolated()
+		return subtree{&capturedValue{capture: capture{lambda: c.lambda}, inner: inner}, readsMore}
+	case n.Op == Apply && n.isConstant():
+		return subtree{c.apply(n), readsNothing}
+	case n.Op == Apply:
+		enters = c.apply(n)
+	case n.Op == Cast && n.Kind == value.Timestamp:
+		if l, ok := c.local(n.Args[0]); ok {
+			l.asTime = true
+			t := c.lambda.column(l)
+			return subtree{c.cast(n.Kind, []step{t.step}), t.reads}
+		}
+	case n.Op != Call:
+	case n.Func.Name == "length" && len(n.Args) == 1, n.Func.Name == "cardinality":
+		enters = c.length(n)
+	case n.Func.Name == "array_contains":
+		enters = c.contains(n)
 	}
-	args, reads := compileAll(n.Args, env, n.Op == Call && n.Func.Volatile)
+	if enters != nil {
+		return subtree{enters, readsMore}
+	}
+	return c.operation(n)
+}
+
+func (c compiler) cast(kind value.Kind, args []step) step {
+	return &cast{call: *newCall(function.CastTo(kind), args, c.env), kind: kind}
+}
+
+// operation compiles a node that works on the values of its arguments.
+func (c compiler) operation(n *Node) subtree {
+	args, reads := c.all(n.Args, n.Op == Call && n.Func.Volatile)
 	var s step
 	switch n.Op {
 	case Call:
-		s = newCall(n.Func, args, env)
+		s = newCall(n.Func, args, c.env)
 	case Cast:
-		s = &cast{call: *newCall(function.CastTo(n.Kind), args, env), kind: n.Kind}
+		s = c.cast(n.Kind, args)
 	case And:
 		s = &conjunction{logic: logic{terms: conditions(args), decisive: 0}}
 	case Or:
@@ -145,15 +186,15 @@ func compile(n *Node, env *Env) subtree {
 	return subtree{s, reads}
 }
 
-// compileAll compiles a node's arguments and returns what they read together.
-func compileAll(nodes []*Node, env *Env, volatile bool) ([]step, int) {
+// all compiles a node's arguments and returns what they read together.
+func (c compiler) all(nodes []*Node, volatile bool) ([]step, int) {
 	reads := readsNothing
 	if volatile {
 		reads = readsMore
 	}
 	trees := make([]subtree, 0, 4)
 	for _, n := range nodes {
-		t := compile(n, env)
+		t := c.compile(n)
 		trees = append(trees, t)
 		if reads == readsNothing {
 			reads = t.reads

@@ -26,6 +26,8 @@ type formatter struct {
 	strings.Builder
 	column func(int) string
 	env    *Env
+	locals []string // Of the lambda being written.
+	named  int      // Parameters in scope.
 }
 
 // spelling returns the pattern of an operator, or nothing for any other node.
@@ -71,7 +73,32 @@ func (f *formatter) node(n *Node) {
 	case In:
 		f.operand(n.Args[0])
 		f.list(" IN (", n.Args[1:], ")")
+	case Apply:
+		f.list(strings.ToUpper(n.Higher.Name)+"(", n.Args, ")")
+	case Lambda:
+		f.lambda(n)
+	case Local:
+		f.WriteString(f.locals[n.Index])
 	}
+}
+
+// lambda writes a lambda, whose parameters it calls x1, x2 and so on.
+func (f *formatter) lambda(n *Node) {
+	inner := formatter{column: f.column, env: f.env, named: f.named + n.Index}
+	for i := range n.Index {
+		inner.locals = append(inner.locals, "x"+strconv.Itoa(f.named+i+1))
+	}
+	params := strings.Join(inner.locals, ", ")
+	if n.Index > 1 {
+		params = "(" + params + ")"
+	}
+	for _, captured := range n.Args[1:] {
+		outer := formatter{column: f.column, env: f.env, locals: f.locals, named: inner.named}
+		outer.operand(captured)
+		inner.locals = append(inner.locals, outer.String())
+	}
+	inner.node(n.Args[0])
+	f.WriteString(params + " -> " + inner.String())
 }
 
 func (f *formatter) logic(n *Node) {

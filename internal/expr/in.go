@@ -6,9 +6,9 @@ import (
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// compileIn compiles "x IN (list)". The constants of the list make one set, and the rest are compared one by one.
-func compileIn(n *Node, env *Env) subtree {
-	in := &membership{env: env}
+// in compiles "x IN (list)". The constants of the list make one set, and the rest are compared one by one.
+func (c compiler) in(n *Node) subtree {
+	in := &membership{env: c.env}
 	nodes := n.Args[:1:1]
 	for _, item := range n.Args[1:] {
 		if item.isConstant() {
@@ -17,19 +17,22 @@ func compileIn(n *Node, env *Env) subtree {
 			nodes = append(nodes, item)
 		}
 	}
-	args, reads := compileAll(nodes, env, false)
+	args, reads := c.all(nodes, false)
 	in.subject, in.items = args[0], args[1:]
 	return subtree{in, reads}
 }
 
-// isConstant reports whether n reads no column and is not volatile.
-func (n *Node) isConstant() bool {
-	for _, arg := range n.Args {
-		if !arg.isConstant() {
-			return false
+// anyMatch compiles ANY_MATCH. Where that stands for "x = ANY(constant array)", the array makes a set as IN's list does.
+func (c compiler) anyMatch(n *Node) step {
+	if l := n.Args[1]; len(n.Args) == 2 && len(l.Args) == 2 && n.Args[0].isConstant() {
+		body := l.Args[0]
+		if body.Op == Call && body.Func.Name == "=" && body.Args[0].Op == Local && body.Args[1].Op == Local {
+			if array, err := Constant(n.Args[0], c.env); err == nil && array.Kind() == value.Array && len(array.Elems()) > 0 {
+				return newCall(function.Member(array.Elems()), []step{c.compile(l.Args[1]).isolated()}, c.env)
+			}
 		}
 	}
-	return n.Op != Column && (n.Op != Call || !n.Func.Volatile)
+	return &search{walk: c.walk(n), decisive: 1}
 }
 
 type membership struct {

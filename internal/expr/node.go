@@ -39,3 +39,16 @@ type Node struct {
 	Func   *function.Scalar
 	Higher *function.HigherOrder
 }
+
+// isConstant reports whether n is the same for every row.
+func (n *Node) isConstant() bool { return !n.varies(true) }
+
+// varies reports whether n is volatile or, if inputs count, reads one.
+func (n *Node) varies(inputs bool) bool {
+	for i, arg := range n.Args {
+		if arg.varies(inputs && (n.Op != Lambda || i > 0)) {
+			return true
+		}
+	}
+	return inputs && (n.Op == Column || n.Op == Local) || n.Op == Call && n.Func.Volatile
+}

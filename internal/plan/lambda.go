@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,8 +24,6 @@ type lambdaParam struct {
 	depth  int
 }
 
-var _ = (*lambdaScope).bind
-
 // bind binds e if it is a lambda's parameter, a call with a lambda, or a construct that only arrays have.
 func (ls *lambdaScope) bind(b *binder, e syntax.Expr, sc *scope) (*scalar, bool) {
 	switch e := e.(type) {
@@ -38,8 +37,72 @@ func (ls *lambdaScope) bind(b *binder, e syntax.Expr, sc *scope) (*scalar, bool)
 		}
 	case *syntax.Call:
 		return ls.higherOrder(b, e, sc)
+	case *syntax.Slice:
+		bound := func(e syntax.Expr, open int64) *scalar {
+			if e == nil {
+				return b.constant(value.NewInt(open))
+			}
+			return b.expr(e, sc)
+		}
+		return b.apply("subarray", b.expr(e.Of, sc), bound(e.From, 1), bound(e.To, math.MaxInt64)), true
+	case *syntax.Quantified:
+		return b.quantifiedArray(e, sc)
 	}
 	return nil, false
+}
+
+// quantifiedArray binds ANY or ALL over an array, unless it is a list that makes it IN or NOT IN.
+func (b *binder) quantifiedArray(e *syntax.Quantified, sc *scope) (*scalar, bool) {
+	isIn := e.Op == "=" && !e.All || e.Op == "<>" && e.All
+	list, isList := e.Right.(*syntax.Array)
+	if _, isQuery := e.Right.(*syntax.Subquery); isQuery || isIn && isList && list.Elems != nil {
+		return nil, false
+	}
+	subject, array := b.repeatable(b.expr(e.Left, sc), e.Left.Place()), b.expr(e.Right, sc)
+	if _, isText := e.Right.(*syntax.Literal); isText {
+		array = b.build(scalar{op: expr.Cast, kind: value.Array, args: []*scalar{array}})
+	}
+	over := func(name, op string) *scalar {
+		return b.applyHigher(name, array, b.lambdaOf(func(x *scalar) *scalar {
+			return b.operator(&syntax.Operator{Pos: e.Pos, Op: op}, []*scalar{subject, x})
+		}))
+	}
+	switch {
+	case isIn && e.All:
+		return b.apply("not", over("any_match", "=")), true
+	case e.All:
+		return over("all_match", e.Op), true
+	}
+	return over("any_match", e.Op), true
+}
+
+// splitArguments parts a call's values from its lambdas.
+func (b *binder) splitArguments(c *syntax.Call) (values []syntax.Expr, lambdas []*syntax.Lambda) {
+	for i, arg := range c.Args {
+		l, isLambda := arg.(*syntax.Lambda)
+		if isLambda && c.Name == "REGEXP_REPLACE" && len(l.Params) == 1 {
+			// Its lambda comes last and is no constant, so this arrow is the JSON operator.
+			if _, literal := l.Body.(*syntax.Literal); literal || i < 2 {
+				arg, isLambda = &syntax.Operator{Pos: l.Pos, Op: "->", Args: []syntax.Expr{new(syntax.Ident(l.Params[0])), l.Body}}, false
+			}
+		}
+		if isLambda {
+			lambdas = append(lambdas, l)
+		} else {
+			values = append(values, arg)
+		}
+	}
+	if c.Name == "ARRAY_MAP" && lambdas == nil && len(values) == 2 { // Rockset's form names a function.
+		x, call := syntax.Name{Pos: c.Pos, Text: "x"}, &syntax.Call{Pos: values[0].Place()}
+		if name, ok := values[0].(*syntax.Ident); ok {
+			call.Name = strings.ToUpper(name.Text)
+		} else {
+			call.Name = strings.ToUpper(b.knownName(values[0]))
+		}
+		call.Args = []syntax.Expr{new(syntax.Ident(x))}
+		return values[1:], []*syntax.Lambda{{Pos: c.Pos, Params: []syntax.Name{x}, Body: call}}
+	}
+	return values, lambdas
 }
 
 func (ls *lambdaScope) parameter(b *binder, name *syntax.Ident, sc *scope) (*scalar, bool) {
@@ -61,18 +124,12 @@ func (ls *lambdaScope) higherOrder(b *binder, c *syntax.Call, sc *scope) (*scala
 	if h == nil {
 		return nil, false
 	}
-	var values []syntax.Expr
-	var lambdas []*syntax.Lambda
-	for _, arg := range c.Args {
-		if l, ok := arg.(*syntax.Lambda); ok {
-			lambdas = append(lambdas, l)
-		} else {
-			values = append(values, arg)
-		}
-	}
+	values, lambdas := b.splitArguments(c)
 	switch {
-	case lambdas == nil && (function.LookupScalar(c.Name) != nil || function.LookupAggregate(c.Name) != nil):
-		return nil, false
+	case lambdas == nil && function.LookupScalar(c.Name) != nil:
+		plain := *c
+		plain.Args = values
+		return b.call(&plain, sc), true
 	case c.Star || c.Distinct || c.Filter != nil || c.OrderBy != nil || c.Limit != nil || c.Offset != nil ||
 		c.IgnoreNulls || c.Over != nil || c.Options != nil:
 		b.fail(c.Pos, "%s is not an aggregate function, so it takes only plain arguments", c.Name)
@@ -83,8 +140,7 @@ func (ls *lambdaScope) higherOrder(b *binder, c *syntax.Call, sc *scope) (*scala
 	args := b.exprs(values, sc)
 	for i, l := range lambdas {
 		if !h.Accepts(i, len(values), len(l.Params)) {
-			b.fail(l.Pos, "this lambda of %s needs %d %s, not %d", c.Name, h.Params(i, len(values)),
-				map[bool]string{true: "parameter", false: "parameters"}[h.Params(i, len(values)) == 1], len(l.Params))
+			b.fail(l.Pos, "wrong number of parameters for this lambda of %s: expected %d, not %d", c.Name, h.Params(i, len(values)), len(l.Params))
 		}
 		args = append(args, ls.lambda(b, l, sc))
 	}
@@ -118,7 +174,7 @@ func (b *binder) lambdaOf(body func(x *scalar) *scalar) *scalar {
 
 // applyHigher calls a function of lambdas that is known to exist. The last of args is a lambda.
 func (b *binder) applyHigher(name string, args ...*scalar) *scalar {
-	if last := len(args) - 1; !function.LookupHigherOrder(name).Infallible {
+	if last, h := len(args)-1, function.LookupHigherOrder(name); !h.Infallible || h.Values[1] < 0 && last > 1 { // Lengths may differ.
 		// A call's traits are rebuilt from its arguments, so the body has to carry this one.
 		lambda, body := *args[last], *args[last].args[0]
 		body.traits |= fallible
