@@ -350,7 +350,7 @@ func monthSequence(c *Call, start value.Value, to, step int64) (array, error) {
 		unit = value.MicrosPerDay
 	}
 	for n := int64(0); ; n += step {
-		t, err := addMonths(start.Word()*unit, n)
+		t, err := shiftMonths(c, start.Word()*unit, months(n))
 		if at := floorDiv(t, unit); err == nil && (at == to || at < to == (step > 0)) {
 			list = append(list, value.NewWord(start.Kind(), at))
 		} else {

@@ -180,6 +180,8 @@ func (l *lowering) terms(s *scalar, in subjects) (terms []Term, exact bool) {
 		return l.term(in, s.args[0], Equal, yes(s.calls("is_true")))
 	case s.calls("like") && len(s.args) == 2:
 		return l.term(in, s.args[0], Like, s.args[1])
+	case s.fn.Name == "array_contains" && fixed(s.args[0]):
+		return l.term(in, s.args[1], Among, s.args[0])
 	case s.fn.Name == "array_contains":
 		return l.elementTerm(in, s.args[0], Equal, s.args[1])
 	case s.fn.Name == "array_contains_any", s.fn.Name == "&&":
