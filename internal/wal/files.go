@@ -32,7 +32,7 @@ type files struct {
 	mu      sync.Mutex
 	firsts  []uint64 // The first offset of each file, ascending.
 	end     end      // Of the last file.
-	rolling bool     // A new file may exist already, so the last known one must not grow.
+	rolling bool     // The last known file must not grow: it was cut, or a newer one may exist already.
 	refusal error    // Why no more can be appended.
 }
 
@@ -196,6 +196,12 @@ func (l *files) Read(ctx context.Context, from uint64, fn func(uint64, []byte) e
 		}
 	}
 	return nil
+}
+
+func (l *files) Cut() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.rolling = l.rolling || l.end.size > fileHeaderSize
 }
 
 func (l *files) Trim(_ context.Context, before uint64) error {

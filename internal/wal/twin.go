@@ -79,6 +79,9 @@ func (t *Twin) Read(ctx context.Context, from uint64, fn func(uint64, []byte) er
 	return err
 }
 
+// Cut implements [Log].
+func (t *Twin) Cut() {}
+
 // Trim implements [Log], and keeps nothing that it may drop.
 func (t *Twin) Trim(_ context.Context, before uint64) error {
 	t.mu.Lock()

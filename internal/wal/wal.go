@@ -29,6 +29,8 @@ type Log interface {
 	// Read calls fn with each entry from an offset on. The entry is valid only during the call, and fn must not call
 	// the log. It is an error if from was trimmed or lies beyond the next offset to be given out.
 	Read(ctx context.Context, from uint64, fn func(offset uint64, entry []byte) error) error
+	// Cut promises that a Trim up to any entry appended later drops all the entries so far.
+	Cut()
 	// Trim lets the log drop the entries before an offset. It may keep some of them.
 	Trim(ctx context.Context, before uint64) error
 	// Close ends the use of the log.

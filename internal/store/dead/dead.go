@@ -7,6 +7,7 @@ package dead
 import (
 	"iter"
 	"math/bits"
+	"slices"
 
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -115,4 +116,19 @@ func (s *Set) Live(n int) []uint32 {
 		}
 	}
 	return rows
+}
+
+// All returns the set of the rows below n.
+func All(n int) *Set {
+	full, last := new(page), new(page)
+	for w := range full {
+		full[w] = ^uint64(0)
+	}
+	s := &Set{pages: slices.Repeat([]*page{full}, n/vector.Size), count: n}
+	if rest := n % vector.Size; rest > 0 {
+		copy(last[:rest/64], full[:])
+		last[rest/64] = 1<<(rest%64) - 1
+		s.pages = append(s.pages, last)
+	}
+	return s
 }

@@ -33,14 +33,18 @@ func (s *Shard) makeLanes() {
 		return len(parts(snap.Parts).frozen()) > 0
 	}}
 	s.merger = lane{name: "merge", step: s.mergeStep, turn: newTurn(1), due: func(snap *Snapshot) bool {
-		return len(pickMerge(parts(snap.Parts).segments(), s.limits.segment)) > 0
+		return len(s.nextMerge(snap)) > 0
 	}}
 	s.checkpointer = lane{name: "checkpoint", step: s.checkpoint, turn: newTurn(1), due: func(snap *Snapshot) bool {
 		return snap.checkpointDue > s.checkpointed.Load()
 	}}
+	s.sweeper = lane{name: "sweep", step: s.sweepStep, turn: newTurn(1), due: func(snap *Snapshot) bool {
+		at := snap.nextSweep()
+		return at != never && at <= s.now()
+	}}
 }
 
-func (s *Shard) lanes() [3]*lane { return [3]*lane{&s.sealer, &s.merger, &s.checkpointer} }
+func (s *Shard) lanes() [4]*lane { return [4]*lane{&s.sealer, &s.merger, &s.checkpointer, &s.sweeper} }
 
 func (l *lane) takeStep(ctx context.Context) error {
 	return l.turn.do(ctx, func() error { return l.step(ctx) })
@@ -61,6 +65,7 @@ func (s *Shard) schedule() {
 			s.busy.Go(func() { s.work(l) })
 		}
 	}
+	s.setAlarm(snap)
 	switch due := s.idleSealDue(snap.Parts); {
 	case due && s.idle == nil:
 		s.idle = time.AfterFunc(s.limits.idleTime, func() { _ = s.freeze(s.ctx, s.idleSealDue) }) // Fails only once writing has ended.
@@ -68,6 +73,32 @@ func (s *Shard) schedule() {
 		s.idle.Reset(s.limits.idleTime)
 	case s.idle != nil:
 		s.idle.Stop()
+	}
+}
+
+// setAlarm arranges one call of schedule, for when time alone next makes work due. The caller holds s.mu.
+func (s *Shard) setAlarm(snap *Snapshot) {
+	_, at := snap.nextErasure()
+	// A lane that is running looks again before it stops, and publishes, which brings us back here.
+	if now := s.now(); at <= now && s.merger.running {
+		at = never
+	}
+	if sweep := snap.nextSweep(); !s.sweeper.running || sweep > s.now() {
+		at = min(at, sweep)
+	}
+	if at == s.alarmAt {
+		return
+	}
+	if s.alarmAt = at; s.alarm != nil {
+		s.alarm.Stop()
+	}
+	if at != never {
+		s.alarm = time.AfterFunc(time.Duration(min(at-s.now(), longestTime.Microseconds()))*time.Microsecond, func() {
+			s.mu.Lock()
+			s.alarmAt = 0 // The wall clock may have been set back, so that the same time needs a new timer.
+			s.mu.Unlock()
+			s.schedule()
+		})
 	}
 }
 

@@ -16,12 +16,22 @@ func appendNumbers(dst []byte, numbers ...uint64) []byte {
 	return dst
 }
 
-func appendFields(dst []byte, f fieldSet) []byte {
-	dst = appendNumbers(dst, f.version()-uint64(len(f.names)), uint64(len(f.names)))
-	for _, name := range f.names {
-		dst = append(appendNumbers(dst, uint64(len(name))), name...)
+func appendTexts(dst []byte, texts ...string) []byte {
+	for _, text := range texts {
+		dst = append(appendNumbers(dst, uint64(len(text))), text...)
 	}
 	return dst
+}
+
+func bit(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func appendFields(dst []byte, f fieldSet) []byte {
+	return appendTexts(appendNumbers(dst, bit(f.overflow), uint64(len(f.names))), f.names...)
 }
 
 // A decoder reads an entry or a manifest. After its first failure it gives zeros, so callers check once, with finish.
@@ -60,6 +70,10 @@ func (d *decoder) bytes(n int) []byte {
 	return b
 }
 
+func (d *decoder) text() string { return string(d.bytes(d.count())) }
+
+func (d *decoder) time() int64 { return int64(d.upTo(1 << 62)) }
+
 func (d *decoder) word() uint64 {
 	if b := d.bytes(8); !d.failed {
 		return le.Uint64(b)
@@ -70,7 +84,7 @@ func (d *decoder) word() uint64 {
 func (d *decoder) fields() fieldSet {
 	f := fieldSet{overflow: d.upTo(1) == 1}
 	for n := d.count(); n > 0 && !d.failed; n-- {
-		name := string(d.bytes(d.count()))
+		name := d.text()
 		d.require(len(f.names) == 0 || f.names[len(f.names)-1] < name)
 		f.names = append(f.names, name)
 	}

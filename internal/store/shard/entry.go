@@ -14,12 +14,20 @@ const maxPartRows = segment.MaxRows
 
 // An entry is one atomic change. Its parts take effect in the order given here, and any may be empty.
 type entry struct {
-	tail   uint64 // The tail that takes the rows: the open one, or a new one.
-	rows   []*segment.Table
-	drop   []uint64 // Parts that are gone.
-	add    Part     // A new segment, unless its ID is zero. The log has its ID and size.
-	kills  []kill   // Rows now dead, those just added included.
-	fields fieldSet // New top-level names.
+	time    int64
+	clear   bool   // Every row so far is dead.
+	tail    uint64 // The tail that takes the rows: the open one, or a new one.
+	rows    []*segment.Table
+	drop    []uint64 // Parts that are gone.
+	add     parts    // New segments. The log has their IDs and sizes.
+	kills   []kill   // Rows now dead, those just added included.
+	burials []kill   // Rows just added that are tombstones.
+	fields  fieldSet // New top-level names.
+	marks
+}
+
+func (e *entry) empty() bool {
+	return !e.clear && len(e.rows)+len(e.drop)+len(e.add)+len(e.kills)+len(e.positions)+len(e.receipts) == 0
 }
 
 // A kill is some rows of one part: at least one, ascending.
@@ -36,8 +44,15 @@ func (e *entry) kill(part uint64, rows []uint32) {
 	}
 }
 
+// bury notes that rows of a part, which ascend, are tombstones.
+func (e *entry) bury(part uint64, rows []uint32) {
+	if len(rows) > 0 {
+		e.burials = append(e.burials, kill{part, rows})
+	}
+}
+
 func (e *entry) encode(dst []byte) []byte {
-	dst = appendNumbers(dst, entryVersion, e.tail, uint64(len(e.rows)))
+	dst = appendNumbers(dst, entryVersion, uint64(e.time), bit(e.clear), e.tail, uint64(len(e.rows)))
 	for _, t := range e.rows {
 		start := len(dst) + 8
 		dst = t.Encode(le.AppendUint64(dst, 0))
@@ -45,15 +60,23 @@ func (e *entry) encode(dst []byte) []byte {
 	}
 	dst = appendNumbers(dst, uint64(len(e.drop)))
 	dst = appendNumbers(dst, e.drop...)
-	dst = appendNumbers(dst, e.add.ID, uint64(e.add.size.rows), uint64(e.add.size.bytes), uint64(len(e.kills)))
-	for _, k := range e.kills {
+	dst = appendNumbers(dst, uint64(len(e.add)))
+	for _, p := range e.add {
+		dst = appendNumbers(dst, p.ID, uint64(p.size.rows), uint64(p.size.bytes))
+	}
+	return appendMarks(appendFields(appendKills(appendKills(dst, e.kills), e.burials), e.fields), e.marks)
+}
+
+func appendKills(dst []byte, kills []kill) []byte {
+	dst = appendNumbers(dst, uint64(len(kills)))
+	for _, k := range kills {
 		dst = appendNumbers(dst, k.part, uint64(len(k.rows)))
 		var last uint32
 		for _, row := range k.rows {
 			dst, last = appendNumbers(dst, uint64(row-last)), row
 		}
 	}
-	return appendFields(dst, e.fields)
+	return dst
 }
 
 // decodeEntry returns an entry whose rows borrow data.
@@ -62,7 +85,7 @@ func decodeEntry(data []byte) (*entry, error) {
 	if err := checkVersion(d.number(), entryVersion); err != nil {
 		return nil, err
 	}
-	e := &entry{tail: d.number()}
+	e := &entry{time: d.time(), clear: d.upTo(1) == 1, tail: d.number()}
 	for range d.count() {
 		encoded := d.bytes(int(min(d.word(), math.MaxInt32)))
 		if d.failed {
@@ -77,7 +100,14 @@ func decodeEntry(data []byte) (*entry, error) {
 	for range d.count() {
 		e.drop = append(e.drop, d.number())
 	}
-	e.add = Part{ID: d.number(), size: d.amount()}
+	for range d.count() {
+		e.add = append(e.add, Part{ID: d.number(), size: d.amount()})
+	}
+	e.kills, e.burials, e.fields, e.marks = d.kills(), d.kills(), d.fields(), d.marks()
+	return e, d.finish()
+}
+
+func (d *decoder) kills() (kills []kill) {
 	for range d.count() {
 		k := kill{part: d.number(), rows: make([]uint32, d.count())}
 		d.require(len(k.rows) > 0)
@@ -86,10 +116,9 @@ func decodeEntry(data []byte) (*entry, error) {
 			row += d.upTo(maxPartRows - row)
 			k.rows[i] = uint32(row)
 		}
-		e.kills = append(e.kills, k)
+		kills = append(kills, k)
 	}
-	e.fields = d.fields()
-	return e, d.finish()
+	return kills
 }
 
 func (d *decoder) amount() amount {

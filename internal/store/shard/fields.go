@@ -38,7 +38,7 @@ func (f fieldSet) missing(tables []*segment.Table) fieldSet {
 	var total amount
 	for _, t := range tables {
 		t.Fields(func(name string) bool {
-			if !f.holds(name) && !names[name] {
+			if !f.holds(name) && !names[name] && name != tombstoneField {
 				if total = total.plus(amount{1, int64(len(name))}); total.within(fieldLimit) {
 					names[strings.Clone(name)] = true
 				}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -36,6 +37,7 @@ type file struct {
 	shard    *Shard
 	name     string
 	data     bucket.File
+	closed   chan struct{}
 	rawSize  int64        // Of its rows before they were sealed.
 	refs     atomic.Int64 // The snapshots that have it.
 	obsolete atomic.Bool  // The log has no more use for it.
@@ -45,20 +47,58 @@ type file struct {
 // discard closes a file that nobody can read any more, and deletes it if it is obsolete.
 func (f *file) discard() {
 	s := f.shard
+	defer close(f.closed)
 	if err := f.data.Close(); err != nil {
 		s.opts.Logger.Warn("cannot close a segment", "file", f.name, "error", err)
 	}
 	// After Close the name may be somebody else's.
-	if f.obsolete.Load() && s.ctx.Err() == nil {
-		s.remove(f.name)
+	if f.obsolete.Load() && s.ctx.Err() == nil && s.remove(f.name) {
+		s.forget(f)
 	}
 }
 
-// remove deletes a file that nothing refers to. If that fails, the next start tries again.
-func (s *Shard) remove(name string) {
-	if err := s.opts.Bucket.Delete(context.Background(), name); err != nil {
+// remove deletes a file that nothing refers to, and reports success. If it fails, the next start tries again.
+func (s *Shard) remove(name string) bool {
+	err := s.opts.Bucket.Delete(context.Background(), name)
+	if err != nil {
 		s.opts.Logger.Warn("cannot delete an unused file", "file", name, "error", err)
 	}
+	return err == nil
+}
+
+// retire has files deleted when their last reader lets go.
+func (s *Shard) retire(files []*file) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range files {
+		f.obsolete.Store(true)
+	}
+	s.retired = append(s.retired, files...)
+}
+
+func (s *Shard) forget(f *file) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retired = slices.DeleteFunc(s.retired, func(other *file) bool { return other == f })
+}
+
+// removeRetired returns once the files that are obsolete now have been deleted.
+func (s *Shard) removeRetired(ctx context.Context) error {
+	s.mu.Lock()
+	files := slices.Clone(s.retired)
+	s.mu.Unlock()
+	for _, f := range files {
+		select {
+		case <-f.closed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if err := s.opts.Bucket.Delete(ctx, f.name); err != nil {
+			return err
+		}
+		s.forget(f)
+	}
+	return nil
 }
 
 // openSegment returns the segment with this ID, with no rows dead.
@@ -70,7 +110,7 @@ func (s *Shard) openSegment(ctx context.Context, id uint64) (Part, error) {
 	} else if err != nil {
 		return Part{}, err
 	}
-	p := Part{ID: id, file: &file{shard: s, name: name, data: data}}
+	p := Part{ID: id, file: &file{shard: s, name: name, data: data, closed: make(chan struct{})}}
 	err = fault.Guard(func() (err error) {
 		p.Table, err = segment.Open(name, data)
 		return err
@@ -83,27 +123,49 @@ func (s *Shard) openSegment(ctx context.Context, id uint64) (Part, error) {
 	return p, nil
 }
 
-// addSegment builds a segment when one of slots is free, makes it durable, and has commit put it in the log. If either
-// fails the file is deleted, unless the log may name it after all.
-func (s *Shard) addSegment(ctx context.Context, slots turn, inputs []segment.Input, commit func(Part) error) error {
+// buildSegment makes a durable segment when one of slots is free. Reading it back checks what the disk was given, and
+// spares the first queries the work. The caller must commit it or abandon it.
+func (s *Shard) buildSegment(ctx context.Context, slots turn, inputs []segment.Input) (p Part, err error) {
 	id := s.lastID.Add(1)
 	name := s.fileName(id, segmentSuffix)
-	err := slots.do(ctx, func() error {
+	err = slots.do(ctx, func() error {
 		return s.opts.Bucket.Create(ctx, name, func(w io.Writer) error {
 			return fault.Guard(func() error { return segment.Write(ctx, w, inputs) })
 		})
 	})
-	var p Part
 	if err == nil {
 		p, err = s.openSegment(ctx, id)
 	}
-	if err == nil {
-		if err = fault.Guard(func() error { return commit(p) }); err != nil && p.file.refs.Load() == 0 {
+	if err != nil {
+		s.remove(name)
+		return Part{}, err
+	}
+	if err := p.Table.Verify(); err != nil {
+		s.abandon(parts{p}, err)
+		return Part{}, fault.New(fault.Internal, "a new segment does not read back: %v", err) // Its inputs are sound.
+	}
+	return p, nil
+}
+
+// abandon closes segments that were not committed, and deletes them unless the log may name them after all.
+func (s *Shard) abandon(built parts, why error) {
+	for _, p := range built {
+		if p.file.refs.Load() == 0 {
 			p.file.discard()
 		}
+		if !errors.Is(why, wal.ErrBroken) {
+			s.remove(p.file.name)
+		}
 	}
-	if err != nil && !errors.Is(err, wal.ErrBroken) {
-		s.remove(name)
+}
+
+// addSegment builds a segment and has commit put it in the log.
+func (s *Shard) addSegment(ctx context.Context, slots turn, inputs []segment.Input, commit func(Part) error) error {
+	p, err := s.buildSegment(ctx, slots, inputs)
+	if err == nil {
+		if err = fault.Guard(func() error { return commit(p) }); err != nil {
+			s.abandon(parts{p}, err)
+		}
 	}
 	return err
 }

@@ -22,7 +22,8 @@ var (
 	quiet       = slog.New(slog.DiscardHandler)
 	tiny        = limits{
 		segment: amount{120, 1 << 30}, tail: amount{16, 1 << 20}, idleRows: 4, idleTime: 2 * time.Second,
-		frozen: 2, logBytes: 4 << 10, ahead: 2 << 10, retry: time.Millisecond,
+		frozen: 2, small: 64, patience: time.Minute, stage: amount{24, 1 << 20}, receipts: amount{8, 1 << 20},
+		logBytes: 4 << 10, ahead: 2 << 10, retry: time.Millisecond,
 	}
 )
 
@@ -189,7 +190,7 @@ func expect(t testing.TB, s *Shard, allowed ...model) model {
 func load(t testing.TB, s *Shard, batches ...[]doc) error {
 	l := s.NewLoad(t.Context())
 	for _, ds := range batches {
-		if err := l.Add(table(ds...)); err != nil {
+		if err := l.Add(Piece{Rows: table(ds...)}, nil); err != nil {
 			l.Abort()
 			return err
 		}

@@ -49,22 +49,26 @@ func (k keys) copied() keys {
 	return keys{ids, k.hashes}
 }
 
-// without removes, in place, the keys at the given positions.
+// without removes, in place, the keys at the given positions, which it sorts.
 func (k keys) without(positions []uint32) keys {
-	if len(positions) == 0 {
-		return k
-	}
 	slices.Sort(positions)
-	n := 0
-	for i := range k.ids {
+	return keys{without(k.ids, positions), without(k.hashes, positions)}
+}
+
+// without removes, in place, the items at positions that ascend.
+func without[T any](items []T, positions []uint32) []T {
+	if len(positions) == 0 {
+		return items
+	}
+	n := int(positions[0])
+	for i := n; i < len(items); i++ {
 		if len(positions) > 0 && positions[0] == uint32(i) {
 			positions = positions[1:]
-			continue
+		} else {
+			items[n], n = items[i], n+1
 		}
-		k.ids[n], k.hashes[n] = k.ids[i], k.hashes[i]
-		n++
 	}
-	return keys{k.ids[:n], k.hashes[:n]}
+	return items[:n]
 }
 
 // An idIndex finds the last position of an id in a growing list. It is a flat table with linear probing, at most half
@@ -126,7 +130,7 @@ func (x *idIndex) find(ids []string, hashes []uint64, found func(i int, position
 	}
 }
 
-// locate returns the live rows of p that have one of the ids, and the positions of those ids. Only the writer may call
+// locate returns the rows that p keeps which have one of the ids, and the positions of those ids. Only the writer may call
 // it on a tail.
 func (p *Part) locate(k keys) (rows, positions []uint32) {
 	find := p.Table.Find
@@ -134,7 +138,7 @@ func (p *Part) locate(k keys) (rows, positions []uint32) {
 		find = p.tail.ids.find
 	}
 	find(k.ids, k.hashes, func(i int, row uint32) {
-		if !p.Dead.Has(row) {
+		if !p.gone.Has(row) {
 			rows, positions = append(rows, row), append(positions, uint32(i))
 		}
 	})

@@ -1,11 +1,13 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/value"
 )
 
 // probeRounds is how often a load looks for old rows, in segments that are new to it, before it becomes the writer.
@@ -13,17 +15,22 @@ const probeRounds = 3
 
 var errLoadEnded = fault.New(fault.Internal, "the load has ended")
 
-// Load is a bulk load. Its rows go straight into segments, without passing through the log. Each segment becomes
-// visible as it is finished, so a load that fails or is aborted leaves the rows up to some point, and none after it.
+// Load is a bulk load. Its rows go straight into segments, without passing through the log; only changes that depend on
+// the stored documents take the normal path. Each segment becomes visible as it is finished, so a load that fails or is
+// aborted leaves the changes up to some point, with the mark of that point, and none after it.
 //
 // One goroutine at a time uses a Load, and ends it with Finish or Abort.
 type Load struct {
+	// Check is as in a [Batch].
+	Check func(doc value.Value) (value.Value, error)
+
 	shard  *Shard
 	ctx    context.Context
 	cancel context.CancelFunc
 
 	tables   []*segment.Table // For the next segment.
 	size     amount
+	mark     Mark
 	building chan error // Not nil while a segment is being built.
 	err      error
 }
@@ -35,15 +42,19 @@ func (s *Shard) NewLoad(ctx context.Context) *Load {
 	return l
 }
 
-// Add adds the rows of an unsealed table, which replace earlier rows with their ids. The load keeps the table, so its
-// builder must not be reset. While a segment is being built Add takes only so much more, and then waits.
-func (l *Load) Add(rows *segment.Table) error {
-	size := amountOf(rows)
-	if l.err == nil {
-		l.err = l.ctx.Err()
-	}
-	if l.err == nil {
-		l.err = l.shard.checkSize(size)
+// Add adds changes. The load keeps a table, so its builder must not be reset. While a segment is being built Add takes
+// only so much more, and then waits.
+//
+// Before Add succeeds it calls mark, unless that is nil, with the changes that are skipped. The result says how far the
+// load has got, these changes included, and takes the place of earlier marks.
+func (l *Load) Add(p Piece, mark func([]Skip) Mark) error {
+	size := p.measure()
+	l.err = cmp.Or(l.err, l.ctx.Err(), l.shard.checkSize(size))
+	if size.rows > 0 && (p.Rows == nil || !l.shard.Rules().plain()) {
+		if l.flush(); l.err == nil {
+			_, l.err = l.write(&Batch{Pieces: []Piece{p}, Check: l.Check, marker: mark})
+		}
+		return l.err
 	}
 	if l.err == nil && !l.size.plus(size).within(l.shard.limits.segment) {
 		l.build()
@@ -51,22 +62,45 @@ func (l *Load) Add(rows *segment.Table) error {
 	if l.size.bytes >= l.shard.limits.ahead {
 		l.wait()
 	}
-	if l.err == nil && size.rows > 0 {
-		l.tables, l.size = append(l.tables, rows), l.size.plus(size)
+	if l.err != nil {
+		return l.err
 	}
-	return l.err
+	if size.rows > 0 {
+		l.tables, l.size = append(l.tables, p.Rows), l.size.plus(size)
+	}
+	if mark != nil {
+		l.mark = mark(nil)
+	}
+	return nil
 }
 
-// Finish returns once every row is durable and visible, with an offset at which that is so.
-func (l *Load) Finish() (offset uint64, err error) {
-	defer l.Abort()
+func (l *Load) write(b *Batch) (offset uint64, err error) {
+	b.resumes = true
+	result, err := l.shard.apply(l.ctx, b, nil)
+	return result.Offset, err
+}
+
+// flush commits all that was added, and returns an offset at which it is visible.
+func (l *Load) flush() (offset uint64) {
 	if l.size.reaches(l.shard.limits.tail) {
 		l.build()
 	}
-	if l.wait(); l.err != nil {
-		return 0, l.err
+	if l.wait(); l.err == nil {
+		b := &Batch{Mark: l.mark} // What is left is too little for a segment.
+		for _, t := range l.tables {
+			b.Pieces = append(b.Pieces, Piece{Rows: t})
+		}
+		l.tables, l.size, l.mark = nil, amount{}, Mark{}
+		offset, l.err = l.write(b)
 	}
-	return l.shard.Write(l.ctx, l.tables...) // What is left is too little for a segment.
+	return offset
+}
+
+// Finish returns once every change is durable and visible, with an offset at which that is so.
+func (l *Load) Finish() (offset uint64, err error) {
+	defer l.Abort()
+	offset = l.flush()
+	return offset, l.err
 }
 
 // Abort drops the rows that are not yet in a segment. It does nothing after Finish.
@@ -78,13 +112,9 @@ func (l *Load) Abort() {
 
 // wait waits for the segment being built, if any.
 func (l *Load) wait() {
-	if l.building == nil {
-		return
+	if l.building != nil {
+		l.err, l.building = cmp.Or(l.err, <-l.building), nil
 	}
-	if err := <-l.building; l.err == nil {
-		l.err = err
-	}
-	l.building = nil
 }
 
 // build begins a segment of the rows collected, once the one before it is committed.
@@ -92,58 +122,69 @@ func (l *Load) build() {
 	if l.wait(); l.err != nil {
 		return
 	}
-	s, tables, done := l.shard, l.tables, make(chan error, 1)
-	l.tables, l.size, l.building = nil, amount{}, done
+	s, tables, mark, done := l.shard, l.tables, l.mark, make(chan error, 1)
+	l.tables, l.size, l.mark, l.building = nil, amount{}, Mark{}, done
 	go func() {
-		done <- s.run(l.ctx, func(ctx context.Context) error { return s.loadSegment(ctx, tables) })
+		done <- s.run(l.ctx, func(ctx context.Context) error { return s.loadSegment(ctx, tables, mark) })
 	}()
 }
 
 // loadSegment builds and commits one segment of a load.
-func (s *Shard) loadSegment(ctx context.Context, tables []*segment.Table) error {
+func (s *Shard) loadSegment(ctx context.Context, tables []*segment.Table, mark Mark) error {
 	e := &entry{fields: s.current.Load().fields.missing(tables)}
-	k := keysOf(tables...)
-	_, superseded := indexed(k)
+	e.note(mark, Result{})
+	ids, superseded := indexed(keysOf(tables...))
 	slices.Sort(superseded)
-	inputs := distinctInputs(tables, superseded)
-	k = k.without(superseded)
+	return s.addSegment(ctx, largeSlots, distinctInputs(tables, superseded), func(built Part) error {
+		e.add = parts{built}
+		_, err := s.commitSegments(ctx, e, &ids, nil, func() error { return nil })
+		return err
+	})
+}
 
-	return s.addSegment(ctx, largeSlots, inputs, func(built Part) error {
-		e.add = built
-		// A segment gains no rows and its dead stay dead, so what is found in one holds for as long as it exists. That
-		// lets the million look-ups happen while others write.
-		old := map[uint64][]uint32{}
-		probe := func(segments parts) (probed bool) {
-			for _, p := range segments {
-				if _, ok := old[p.ID]; !ok {
-					rows, _ := p.locate(k)
-					slices.Sort(rows)
-					old[p.ID], probed = rows, true
-				}
-			}
-			return probed
-		}
-		probeNewest := func() bool {
-			snap := s.Snapshot()
-			defer snap.Release()
-			return probe(parts(snap.Parts).segments())
-		}
-		for range probeRounds {
-			if !probeNewest() {
-				break
+// commitSegments commits an entry that adds segments, and ends the stored rows that have one of the ids. The writer
+// first asks admit.
+func (s *Shard) commitSegments(ctx context.Context, e *entry, ids *idIndex, tx *Txn, admit func() error) (uint64, error) {
+	// A segment gains no rows and its dead stay dead, so what is found in one holds for as long as it exists. That
+	// lets the million look-ups happen while others write.
+	old := map[uint64][]uint32{}
+	probe := func(segments parts) (probed bool) {
+		for _, p := range segments {
+			if _, ok := old[p.ID]; !ok && !e.clear {
+				rows, _ := p.locate(ids.keys)
+				slices.Sort(rows)
+				old[p.ID], probed = rows, true
 			}
 		}
-		return s.writer.do(ctx, func() error {
-			probe(s.state.parts.segments())
-			for _, p := range s.state.parts {
-				rows := old[p.ID]
-				if p.tail != nil { // Tails are small, so their ids are looked up in the new segment.
-					_, rows = built.locate(p.tail.ids.keys)
-				}
-				e.kill(p.ID, slices.DeleteFunc(rows, p.Dead.Has))
+		return probed
+	}
+	probeNewest := func() bool {
+		snap := s.acquire()
+		defer snap.Release()
+		return probe(parts(snap.Parts).segments())
+	}
+	for range probeRounds {
+		if !probeNewest() {
+			break
+		}
+	}
+	return s.alone(ctx, tx, func() error {
+		if err := admit(); err != nil {
+			return err
+		}
+		probe(s.state.parts.segments())
+		for _, p := range s.state.parts {
+			rows := old[p.ID]
+			if p.tail != nil && !e.clear { // Tails are small, so their ids are the ones looked up.
+				ids.find(p.tail.ids.ids, p.tail.ids.hashes, func(row int, _ uint32) { rows = append(rows, uint32(row)) })
 			}
-			return s.commit(e)
-		})
+			e.kill(p.ID, slices.DeleteFunc(rows, p.gone.Has))
+		}
+		if err := s.commit(e); err != nil {
+			return err
+		}
+		s.witness(ids.hashes, e.clear)
+		return nil
 	})
 }
 
@@ -159,7 +200,7 @@ func distinctInputs(tables []*segment.Table, skip []uint32) []segment.Input {
 		}
 		if len(rows) < t.Rows() {
 			p := Part{Table: t}
-			p.Dead = p.Dead.With(rows)
+			p.gone = p.gone.With(rows)
 			inputs = append(inputs, p.input())
 		}
 		base = end

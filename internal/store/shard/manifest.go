@@ -5,10 +5,12 @@ import (
 	"context"
 	"hash/crc32"
 	"io"
+	"math"
 	"math/bits"
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/dead"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -28,22 +30,32 @@ func encodeManifest(st *state) []byte {
 		if p.tail != nil {
 			first = p.tail.first
 		}
-		var pages []int
-		for i := 0; i*vector.Size < p.size.rows; i++ {
-			if p.Dead.Page(i) != nil {
-				pages = append(pages, i)
-			}
+		dst = appendNumbers(dst, p.ID, first, uint64(p.size.rows), uint64(p.size.bytes), uint64(p.diedAt))
+		var hidden *dead.Set
+		if p.Dead != p.gone {
+			hidden = p.Dead
 		}
-		dst = appendNumbers(dst, p.ID, first, uint64(p.size.rows), uint64(p.size.bytes), uint64(len(pages)))
-		for _, i := range pages {
-			dst = appendNumbers(dst, uint64(i*vector.Size), vector.Size/64)
-			for _, word := range p.Dead.Page(i) {
-				dst = le.AppendUint64(dst, word)
-			}
+		dst = appendBitmaps(appendBitmaps(dst, p.gone, p.size.rows), hidden, p.size.rows)
+	}
+	dst = appendMarks(appendFields(dst, st.fields), st.ledger.marks)
+	return le.AppendUint32(dst, crc32.Checksum(dst, castagnoli))
+}
+
+func appendBitmaps(dst []byte, set *dead.Set, rows int) []byte {
+	var pages []int
+	for i := 0; i*vector.Size < rows; i++ {
+		if set.Page(i) != nil {
+			pages = append(pages, i)
 		}
 	}
-	dst = appendFields(dst, st.fields)
-	return le.AppendUint32(dst, crc32.Checksum(dst, castagnoli))
+	dst = appendNumbers(dst, uint64(len(pages)))
+	for _, i := range pages {
+		dst = appendNumbers(dst, uint64(i*vector.Size), vector.Size/64)
+		for _, word := range set.Page(i) {
+			dst = le.AppendUint64(dst, word)
+		}
+	}
+	return dst
 }
 
 // decodeManifest returns a state whose segments are not open and whose tails are empty, though their sizes are set. It
@@ -63,13 +75,15 @@ func decodeManifest(data []byte) (state, error) {
 		if first := d.upTo(st.offset); first != 0 {
 			p.tail = &tail{first: first, builder: segment.NewBuilder()}
 		}
-		p.size = d.amount()
-		p.Dead = p.Dead.With(d.deadRows(p.size.rows))
+		p.size, p.diedAt = d.amount(), d.time()
+		p.gone = p.gone.With(d.deadRows(p.size.rows))
+		p.Dead = p.gone.With(d.deadRows(p.size.rows))
 		d.require(p.ID != 0 && (p.tail != nil || st.parts.open() == nil))
 		st.freeze()
 		st.parts = append(st.parts, p)
 	}
 	st.fields = d.fields()
+	st.ledger.record(d.marks(), 0, amount{math.MaxInt, math.MaxInt64})
 	return st, d.finish()
 }
 
@@ -99,6 +113,11 @@ func (st *state) replayFrom() uint64 {
 	return st.offset + 1
 }
 
+// stateOf returns what a manifest records of a snapshot.
+func (s *Shard) stateOf(snap *Snapshot) *state {
+	return &state{parts: snap.Parts, offset: snap.Offset, lastID: s.lastID.Load(), fields: snap.fields, ledger: ledger{marks: snap.marks}}
+}
+
 // checkpoint writes a manifest and then drops what that makes needless: the start of the log, and older manifests.
 // Nothing is dropped on the strength of a manifest merely found in the bucket, which may not be durable.
 func (s *Shard) checkpoint(ctx context.Context) error {
@@ -106,7 +125,7 @@ func (s *Shard) checkpoint(ctx context.Context) error {
 	if snap.checkpointDue <= s.checkpointed.Load() {
 		return nil
 	}
-	st := &state{parts: snap.Parts, offset: snap.Offset, lastID: s.lastID.Load(), fields: snap.fields}
+	st := s.stateOf(snap)
 	name := s.fileName(st.offset, manifestSuffix)
 	if !slices.Contains(s.manifests, name) {
 		s.manifests = append(s.manifests, name) // Even a failed Create may leave it.

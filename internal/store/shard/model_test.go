@@ -87,18 +87,17 @@ func (s *simulation) change() {
 	after, usable := s.want.with(), s.refused() == nil
 	var group []*request
 	for room := tiny.tail.rows; room >= 8; room -= max(group[len(group)-1].size.rows, 4) {
-		r := &request{done: make(chan struct{})}
+		b := &Batch{}
 		if ds := s.docs(8); len(ds) > 0 && s.rng.IntN(4) > 0 {
 			cut := s.rng.IntN(len(ds))
-			r.rows = append(r.rows, table(ds[:cut]...), table(ds[cut:]...))
-			r.keys, after = keysOf(r.rows...), after.with(ds...)
+			b.Pieces, after = []Piece{{Rows: table(ds[:cut]...)}, {Rows: table(ds[cut:]...)}}, after.with(ds...)
 		} else {
 			for _, d := range ds {
-				r.keys = hashed(append(r.keys.ids, d.id))
+				b.Pieces = append(b.Pieces, Piece{Changes: []Change{{Op: Delete, ID: d.id}}})
 				delete(after, d.id)
 			}
 		}
-		r.size.rows = len(r.keys.ids)
+		r := newRequest(b, nil)
 		group = append(group, r)
 	}
 	s.queue = append(s.queue, group...)

@@ -36,22 +36,49 @@ func (ps parts) fitting(limit amount) int {
 	return len(ps)
 }
 
+// small returns the segments that are worth merging with others.
+func (ps parts) small(limit amount) (small parts) {
+	for i := range ps {
+		if p := &ps[i]; !p.file.shunned.Load() && !p.weight().reaches(amount{limit.rows / minGrowth, limit.bytes / minGrowth}) {
+			small = append(small, *p)
+		}
+	}
+	return small
+}
+
+// nextMerge returns what [pickMerge] does, unless a segment's dead rows are due to leave the disk.
+func (s *Shard) nextMerge(snap *Snapshot) parts {
+	if p, at := snap.nextErasure(); p != nil && at <= s.now() {
+		return parts{*p}
+	}
+	return pickMerge(parts(snap.Parts).segments(), s.limits.segment)
+}
+
+// nextErasure returns the segment that is first to be rewritten for the sake of its dead rows, if any, and when.
+func (s *Snapshot) nextErasure() (first *Part, at int64) {
+	at = never
+	for i := range parts(s.Parts).segments() {
+		if p := &s.Parts[i]; s.rules.erasure(p) < at && !p.file.shunned.Load() {
+			first, at = p, s.rules.erasure(p)
+		}
+	}
+	return first, at
+}
+
 // pickMerge returns the segments to rewrite next, oldest first, or none.
 func pickMerge(segments parts, limit amount) parts {
-	var empty, small parts
+	var empty parts
 	var sparse *Part
 	for i := range segments {
 		switch p := &segments[i]; {
 		case p.live() == 0:
 			empty = append(empty, *p)
 		case p.file.shunned.Load():
-		case p.live() <= p.Dead.Count():
+		case p.live() <= p.gone.Count():
 			// Rewriting it copies no more rows than have died, so the writes that killed them pay for it.
-			if sparse == nil || p.Dead.Count() > sparse.Dead.Count() {
+			if sparse == nil || p.gone.Count() > sparse.gone.Count() {
 				sparse = p
 			}
-		case !p.weight().reaches(amount{limit.rows / minGrowth, limit.bytes / minGrowth}):
-			small = append(small, *p)
 		}
 	}
 	if len(empty) > 0 {
@@ -60,6 +87,7 @@ func pickMerge(segments parts, limit amount) parts {
 	if sparse != nil {
 		return parts{*sparse}
 	}
+	small := segments.small(limit)
 	// Neighbours in age come first: they tend to cover one span of time, which lets queries skip the result.
 	if run := evenestRun(small, limit); run != nil || len(small) <= crowd {
 		return run

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/fault"
@@ -32,11 +33,11 @@ func (s *Shard) Seal(ctx context.Context) error {
 func (s *Shard) Merge(ctx context.Context) error {
 	return s.run(ctx, func(ctx context.Context) error {
 		err := s.merger.turn.do(ctx, func() error {
-			snap := s.Snapshot()
+			snap := s.acquire()
 			defer snap.Release()
 			for rest := parts(snap.Parts).segments(); len(rest) > 0; {
 				n := rest.fitting(s.limits.segment)
-				if n > 1 || rest[0].Dead.Count() > 0 {
+				if n > 1 || rest[0].gone.Count() > 0 {
 					if err := s.rewrite(ctx, largeSlots, rest[:n]); err != nil {
 						return err
 					}
@@ -60,9 +61,9 @@ func (s *Shard) sealStep(ctx context.Context) error {
 
 // mergeStep does the merge that the policy asks for.
 func (s *Shard) mergeStep(ctx context.Context) error {
-	snap := s.Snapshot()
+	snap := s.acquire()
 	defer snap.Release()
-	inputs := pickMerge(parts(snap.Parts).segments(), s.limits.segment)
+	inputs := s.nextMerge(snap)
 	err := s.rewrite(ctx, largeSlots, inputs)
 	if fault.KindOf(err) == fault.Corrupt {
 		// Trying again cannot help, and would hold up every other merge.
@@ -96,32 +97,38 @@ func (s *Shard) rewrite(ctx context.Context, slots turn, old parts) error {
 				return err
 			}
 			// The segment has the rows that were live when it was begun, in order. Some have died since.
-			var died []uint32
+			var died, tombstones []uint32
 			base := 0
 			for i, p := range sources {
-				for row := range s.state.parts[s.state.parts.find(p.ID)].Dead.Since(p.Dead) {
-					place := int(row)
-					if kept := inputs[i].Rows; kept != nil {
-						place, _ = slices.BinarySearch(kept, row)
+				renumber := func(dst []uint32, rows iter.Seq[uint32]) []uint32 {
+					for row := range rows {
+						place := int(row)
+						if kept := inputs[i].Rows; kept != nil {
+							place, _ = slices.BinarySearch(kept, row)
+						}
+						dst = append(dst, uint32(base+place))
 					}
-					died = append(died, uint32(base+place))
+					return dst
 				}
+				now := &s.state.parts[s.state.parts.find(p.ID)]
+				died, tombstones = renumber(died, now.gone.Since(p.gone)), renumber(tombstones, now.Dead.Since(now.gone))
 				base += p.live()
 			}
 			if built.size.rows != base {
 				return fault.New(fault.Internal, "segment %s has %d rows, not %d", built.file.name, built.size.rows, base)
 			}
-			e.add = built
+			e.add = parts{built}
 			e.kill(built.ID, died)
+			e.bury(built.ID, tombstones)
 			return s.commit(e)
 		})
 	})
 }
 
-// input returns the live rows of p.
+// input returns the rows that p keeps.
 func (p *Part) input() segment.Input {
-	if p.Dead.Count() == 0 {
+	if p.gone.Count() == 0 {
 		return segment.Input{Table: p.Table}
 	}
-	return segment.Input{Table: p.Table, Rows: p.Dead.Live(p.Table.Rows())}
+	return segment.Input{Table: p.Table, Rows: p.gone.Live(p.Table.Rows())}
 }

@@ -30,7 +30,9 @@ type Options struct {
 	Bucket bucket.Bucket // May be shared with other shards.
 	Prefix string        // The shard's own folder in the bucket.
 	Logger *slog.Logger  // Told of failures in the background; nil means the default logger.
-	Manual bool          // No background work: only Seal and Merge build segments, and writers never wait for them.
+	Rules  Rules
+	Now    func() time.Time // Nil means the system's clock.
+	Manual bool             // No background work: only Seal and Merge build segments, and writers never wait for them.
 }
 
 // An amount of rows, and their bytes.
@@ -43,6 +45,8 @@ func amountOf(t *segment.Table) amount { return amount{t.Rows(), t.Size()} }
 
 func (a amount) plus(b amount) amount { return amount{a.rows + b.rows, a.bytes + b.bytes} }
 
+func (a amount) minus(b amount) amount { return amount{a.rows - b.rows, a.bytes - b.bytes} }
+
 func (a amount) reaches(limit amount) bool { return a.rows >= limit.rows || a.bytes >= limit.bytes }
 
 func (a amount) within(limit amount) bool { return a.rows <= limit.rows && a.bytes <= limit.bytes }
@@ -54,6 +58,10 @@ type limits struct {
 	idleRows int    // A tail with more rows is frozen too, once nothing has happened for idleTime.
 	idleTime time.Duration
 	frozen   int           // Writers wait while this many tails await sealing.
+	small    int           // They also wait while this many small segments await merging.
+	patience time.Duration // So long at most.
+	stage    amount        // The most that a transaction keeps in memory.
+	receipts amount
 	logBytes int64         // So much log freezes the tail that pins it, and calls for a checkpoint.
 	ahead    int64         // The bytes that a load collects during a build. Builds use every core, so more only swells the heap.
 	retry    time.Duration // The first pause after background work fails.
@@ -65,6 +73,10 @@ var defaultLimits = limits{
 	idleRows: 2048,
 	idleTime: 2 * time.Second,
 	frozen:   4,
+	small:    64,
+	patience: 10 * time.Second,
+	stage:    amount{256 << 10, 32 << 20},
+	receipts: amount{100_000, 16 << 20},
 	logBytes: 64 << 20,
 	ahead:    64 << 20,
 	retry:    250 * time.Millisecond,
@@ -88,16 +100,27 @@ type Shard struct {
 	checkpointed atomic.Uint64 // The offset of the newest manifest.
 
 	writer turn
-	state  state // Guarded by writer.
+	// Guarded by writer.
+	state   state
+	rules   *Rules
+	logging uint64 // The tail whose rows the newest log file has, if any.
 
-	sealer, merger, checkpointer lane
-	manifests                    []string // Those in the bucket. Guarded by checkpointer.turn.
+	transactions turn     // Held by an edit, or by a transaction that is the owner.
+	reserved     sync.Map // The names of running loads.
+
+	sealer, merger, checkpointer, sweeper lane
+	manifests                             []string // Those in the bucket. Guarded by checkpointer.turn.
 
 	mu       sync.Mutex
 	queue    []*request
 	refusal  error         // Why nothing more can be written.
 	progress chan struct{} // If not nil, waiting writers want it closed when anything changes.
 	idle     *time.Timer
+	alarm    *time.Timer // For the next expiry or erasure.
+	alarmAt  int64
+	owner    *Txn    // Holds all other writes back.
+	watcher  *Txn    // Is told what others write.
+	retired  []*file // Obsolete, and not yet deleted.
 }
 
 // A turn is a lock whose waiters are served in order and can give up.
@@ -126,7 +149,14 @@ func open(ctx context.Context, opts Options, limits limits) (*Shard, error) {
 	if opts.Prefix != "" && !strings.HasSuffix(opts.Prefix, "/") {
 		opts.Prefix += "/"
 	}
-	s := &Shard{opts: opts, limits: limits, writer: newTurn(1)}
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	if err := opts.Rules.Validate(); err != nil {
+		return nil, err
+	}
+	s := &Shard{opts: opts, limits: limits, writer: newTurn(1), transactions: newTurn(1)}
+	s.rules = &s.opts.Rules
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.makeLanes()
 	if err := fault.Guard(func() error { return s.restore(ctx) }); err != nil {
@@ -137,6 +167,9 @@ func open(ctx context.Context, opts Options, limits limits) (*Shard, error) {
 			}
 		}
 		return nil, err
+	}
+	if open := s.state.parts.open(); open != nil {
+		s.logging = open.ID
 	}
 	s.writer <- struct{}{}
 	s.publish()
@@ -152,7 +185,7 @@ func (s *Shard) Close() error {
 	s.busy.Wait()
 	return s.writer.do(context.Background(), func() error {
 		s.state = state{}
-		s.swap(&Snapshot{Closed: true})
+		s.swap(&Snapshot{Closed: true, facts: facts{rules: s.rules, expires: never}})
 		return nil
 	})
 }
@@ -163,8 +196,10 @@ func (s *Shard) refuse(why error) {
 	defer s.mu.Unlock()
 	s.refusal = why
 	s.wake()
-	if s.idle != nil {
-		s.idle.Stop()
+	for _, timer := range []*time.Timer{s.idle, s.alarm} {
+		if timer != nil {
+			timer.Stop()
+		}
 	}
 }
 
@@ -204,6 +239,24 @@ func (s *Shard) commit(e *entry) error {
 	if err := s.refused(); err != nil {
 		return err
 	}
+	e.time = s.now()
+	for _, r := range e.receipts {
+		r.time, r.offset = e.time, s.state.offset+1
+	}
+	// No log file has the rows of two tails, so sealing one lets all its bytes be trimmed.
+	logging := e.tail
+	if open := s.state.parts.open(); open != nil && logging == 0 && !e.clear {
+		logging = open.ID
+	}
+	if s.logging != 0 && s.logging != logging {
+		s.opts.Log.Cut()
+	}
+	var dropped []*file
+	for _, id := range e.drop {
+		if f := s.state.parts[s.state.parts.find(id)].file; f != nil {
+			dropped = append(dropped, f)
+		}
+	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
 	*buffer = e.encode((*buffer)[:0])
@@ -219,6 +272,8 @@ func (s *Shard) commit(e *entry) error {
 		if err := s.state.apply(offset, e, len(*buffer), s.limits); err != nil {
 			return err
 		}
+		s.logging = logging
+		s.retire(dropped)
 		s.publish()
 		return nil
 	})

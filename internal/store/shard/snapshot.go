@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 
@@ -12,15 +13,33 @@ import (
 type Part struct {
 	ID    uint64 // Never shared with another part of the shard. A row's address is this and its number.
 	Table *segment.Table
-	Dead  *dead.Set
+	Dead  *dead.Set // The rows that queries must not see.
 
 	size   amount // Dead rows included. The bytes are a segment's file, or a tail's columns.
 	file   *file  // Of a segment.
 	tail   *tail  // Of a tail.
 	frozen bool   // A tail that takes no more rows.
+
+	gone     *dead.Set // Dead without the tombstones, and the same pointer if there are none. Merges drop these rows.
+	diedAt   int64     // When the first of them went, or zero.
+	expires  int64     // No row that is kept expires earlier,
+	reviewed int       // among this many.
 }
 
-func (p *Part) live() int { return p.size.rows - p.Dead.Count() }
+// live returns how many rows the part keeps.
+func (p *Part) live() int { return p.size.rows - p.gone.Count() }
+
+// end marks rows as gone.
+func (p *Part) end(rows []uint32, now int64) {
+	shared := p.Dead == p.gone
+	if p.gone = p.gone.With(rows); !shared {
+		p.Dead = p.Dead.With(rows)
+	}
+	if shared || p.Dead.Count() == p.gone.Count() {
+		p.Dead = p.gone
+	}
+	p.diedAt = cmp.Or(p.diedAt, now)
+}
 
 // parts is a shard's parts: the segments, then the frozen tails, then the open tail if there is one.
 type parts []Part
@@ -66,14 +85,33 @@ type Snapshot struct {
 	Offset uint64 // Of the last entry it reflects.
 	Closed bool   // The shard was closed, so this snapshot is empty and must not answer a query.
 
-	fields        fieldSet
-	checkpointDue uint64
-	refs          atomic.Int64 // Once zero, it stays zero.
+	facts
+	refs atomic.Int64 // Once zero, it stays zero.
 }
 
-// Snapshot returns the newest snapshot, which holds every acknowledged write. It takes no lock. The caller must
-// release it.
+// facts is what a snapshot knows beside its rows.
+type facts struct {
+	marks
+	fields        fieldSet
+	rules         *Rules
+	expires       int64 // The least of the parts'.
+	checkpointDue uint64
+}
+
+// Snapshot returns the newest snapshot, which holds every acknowledged write and no expired document. It takes no
+// lock. The caller must release it. Finding what has expired reads segments, so it can panic as their readers do.
 func (s *Shard) Snapshot() *Snapshot {
+	snap := s.acquire()
+	if snap.rules.Retention > 0 {
+		if now := s.now(); snap.expires <= now {
+			return snap.asOf(now)
+		}
+	}
+	return snap
+}
+
+// acquire returns the snapshot that was last published, which the caller must release.
+func (s *Shard) acquire() *Snapshot {
 	for {
 		// A snapshot with no references has been replaced, so the next load finds a newer one.
 		snap := s.current.Load()
@@ -119,22 +157,31 @@ func (s *Snapshot) FieldsVersion() uint64 { return s.fields.version() }
 func (s *Shard) publish() {
 	st := &s.state
 	st.freezeIfFull(s.limits)
+	f := facts{marks: st.ledger.marks, fields: st.fields, rules: s.rules, expires: never, checkpointDue: st.checkpointDue}
 	for i := range st.parts {
-		if p := &st.parts[i]; p.Table == nil {
+		p := &st.parts[i]
+		if p.Table == nil {
 			p.Table = p.tail.builder.View()
 		}
+		p.review(s.rules)
+		f.expires = min(f.expires, p.expires)
 	}
-	s.swap(&Snapshot{Parts: slices.Clone(st.parts), Offset: st.offset, fields: st.fields, checkpointDue: st.checkpointDue})
+	s.swap(&Snapshot{Parts: slices.Clone(st.parts), Offset: st.offset, facts: f})
 	s.schedule()
 }
 
-func (s *Shard) swap(next *Snapshot) {
-	for i := range next.Parts {
-		if f := next.Parts[i].file; f != nil {
+// hold gives a new snapshot its first user, and keeps its files open.
+func (s *Snapshot) hold() {
+	for i := range s.Parts {
+		if f := s.Parts[i].file; f != nil {
 			f.refs.Add(1)
 		}
 	}
-	next.refs.Store(1)
+	s.refs.Store(1)
+}
+
+func (s *Shard) swap(next *Snapshot) {
+	next.hold()
 	if old := s.current.Swap(next); old != nil {
 		old.Release()
 	}

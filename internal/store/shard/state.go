@@ -1,9 +1,11 @@
 package shard
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/dead"
 	"github.com/basalt-db/basalt/internal/store/segment"
 )
 
@@ -21,6 +23,7 @@ type state struct {
 	offset uint64
 	lastID uint64 // The highest part ID in any entry.
 	fields fieldSet
+	ledger ledger
 
 	checkpointDue uint64 // The last offset that called for a checkpoint.
 	logged        int64  // Bytes of log since then.
@@ -31,6 +34,14 @@ type state struct {
 func (st *state) apply(offset uint64, e *entry, size int, limits limits) error {
 	if offset != st.offset+1 {
 		return fault.New(fault.Corrupt, "it follows entry %d", st.offset)
+	}
+	if e.clear {
+		st.freeze()
+		for i := range st.parts {
+			p := &st.parts[i]
+			p.gone = dead.All(p.size.rows)
+			p.Dead, p.diedAt = p.gone, cmp.Or(p.diedAt, e.time)
+		}
 	}
 	if len(e.rows) > 0 {
 		if open := st.parts.open(); open == nil || open.ID != e.tail {
@@ -45,18 +56,23 @@ func (st *state) apply(offset uint64, e *entry, size int, limits limits) error {
 	if err := st.replace(e.drop, e.add); err != nil {
 		return err
 	}
-	for _, k := range e.kills {
+	for n, k := range slices.Concat(e.kills, e.burials) {
 		i := st.parts.find(k.part)
 		if i < 0 || int(slices.Max(k.rows)) >= st.parts[i].size.rows {
 			return fault.New(fault.Corrupt, "it ends rows that part %d does not have", k.part)
 		}
-		st.parts[i].Dead = st.parts[i].Dead.With(k.rows)
+		if p := &st.parts[i]; n < len(e.kills) {
+			p.end(k.rows, e.time)
+		} else {
+			p.Dead = p.Dead.With(k.rows)
+		}
 	}
+	st.ledger.record(e.marks, e.time, limits.receipts)
 	st.fields = st.fields.with(e.fields)
 	st.offset = offset
 
 	st.countLogged(size)
-	if st.logged += int64(size); st.logged >= limits.logBytes || len(e.drop) > 0 || e.add.ID != 0 {
+	if st.logged += int64(size); st.logged >= limits.logBytes || len(e.drop) > 0 || len(e.add) > 0 {
 		st.checkpointDue, st.logged = offset, 0
 	}
 	return nil
@@ -87,27 +103,23 @@ func (st *state) claim(id uint64) error {
 	return nil
 }
 
-// replace drops parts and adds a segment, unless its ID is zero. The segment takes the place of the oldest part that
-// it replaces, but always comes before the tails.
-func (st *state) replace(drop []uint64, add Part) error {
+// replace drops parts and adds segments. These take the place of the oldest part that they replace, but always come
+// before the tails.
+func (st *state) replace(drop []uint64, add parts) error {
 	place := len(st.parts.segments())
 	for _, id := range drop {
 		i := st.parts.find(id)
 		if i < 0 {
 			return fault.New(fault.Corrupt, "it drops part %d, which does not exist", id)
 		}
-		if f := st.parts[i].file; f != nil {
-			f.obsolete.Store(true)
-		}
 		st.parts, place = slices.Delete(st.parts, i, i+1), min(place, i)
 	}
-	if add.ID == 0 {
-		return nil
+	for i, p := range add {
+		if err := st.claim(p.ID); err != nil {
+			return err
+		}
+		st.parts = slices.Insert(st.parts, place+i, Part{ID: p.ID, Table: p.Table, size: p.size, file: p.file})
 	}
-	if err := st.claim(add.ID); err != nil {
-		return err
-	}
-	st.parts = slices.Insert(st.parts, place, add)
 	return nil
 }
 

@@ -3,44 +3,77 @@ package shard
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/store/segment"
 )
 
-// A request is one caller's write or delete, waiting for the writer.
+// A request is one caller's change, waiting for the writer.
 type request struct {
-	rows []*segment.Table // None for a delete.
-	keys keys             // Of the rows, in order, or to delete.
-	size amount
+	batch *Batch
+	keys  keys // Of each change.
+	size  amount
+	tx    *Txn         // That it commits, if any.
+	alone func() error // If set, what the writer does in place of a batch.
 
 	done   chan struct{} // Closed once the rest is set.
-	offset uint64
+	result Result
 	err    error
 }
 
-// Write stores the rows of unsealed tables, each replacing any row with its _id; of rows that share one, the last wins.
-// They become visible together, once durable, and before Write returns the offset of their entry. The tables are not
-// kept.
+// Apply makes the changes of a batch, and returns once they are durable and visible. It keeps nothing of the pieces.
 //
-// After an error nothing was written, unless it is [wal.ErrBroken]: then a restart may find all the rows, or none.
+// After an error nothing was written, unless it is [wal.ErrBroken]: then a restart may find all the changes, or none.
+func (s *Shard) Apply(ctx context.Context, b Batch) (Result, error) { return s.apply(ctx, &b, nil) }
+
+// Write is [Shard.Apply] for the rows of unsealed tables, all or none.
 func (s *Shard) Write(ctx context.Context, rows ...*segment.Table) (offset uint64, err error) {
-	r := &request{}
+	b := Batch{Atomic: true}
 	for _, t := range rows {
-		if t.Rows() > 0 {
-			r.rows, r.size = append(r.rows, t), r.size.plus(amountOf(t))
-		}
+		b.Pieces = append(b.Pieces, Piece{Rows: t})
 	}
+	result, err := s.Apply(ctx, b)
+	return result.Offset, err
+}
+
+// Delete is [Shard.Apply] for deletes. Unknown ids are ignored.
+func (s *Shard) Delete(ctx context.Context, ids []string) (offset uint64, err error) {
+	changes := make([]Change, len(ids))
+	for i, id := range ids {
+		changes[i] = Change{Op: Delete, ID: id}
+	}
+	result, err := s.Apply(ctx, Batch{Pieces: []Piece{{Changes: changes}}})
+	return result.Offset, err
+}
+
+// Truncate deletes every document and tombstone, in one small entry. Positions and receipts stay.
+func (s *Shard) Truncate(ctx context.Context) (offset uint64, err error) {
+	result, err := s.Apply(ctx, Batch{truncate: true})
+	return result.Offset, err
+}
+
+func newRequest(b *Batch, tx *Txn) *request {
+	r := &request{batch: b, tx: tx, done: make(chan struct{})}
+	for _, p := range b.Pieces {
+		r.size = r.size.plus(p.measure())
+	}
+	r.keys = keysOfPieces(b.Pieces, r.size.rows)
+	return r
+}
+
+func (s *Shard) apply(ctx context.Context, b *Batch, tx *Txn) (Result, error) {
+	r := newRequest(b, tx)
 	if err := s.checkSize(r.size); err != nil {
-		return 0, err
+		return Result{}, err
 	}
-	r.keys = keysOf(r.rows...).copied() // The tail's index keeps them.
 	return s.submit(ctx, r)
 }
 
-// Delete removes the rows with these ids, as one change with the guarantees of [Shard.Write]. Unknown ids are ignored.
-func (s *Shard) Delete(ctx context.Context, ids []string) (offset uint64, err error) {
-	return s.submit(ctx, &request{keys: hashed(ids), size: amount{rows: len(ids)}})
+// alone has the writer run fn, in its place among the writes.
+func (s *Shard) alone(ctx context.Context, tx *Txn, fn func() error) (offset uint64, err error) {
+	result, err := s.submit(ctx, &request{tx: tx, alone: fn, done: make(chan struct{})})
+	return result.Offset, err
 }
 
 func (s *Shard) checkSize(size amount) error {
@@ -53,15 +86,14 @@ func (s *Shard) checkSize(size amount) error {
 
 // submit queues a request and waits until some writer, perhaps this caller, has committed it. Requests that arrive
 // during one sync thus share the next.
-func (s *Shard) submit(ctx context.Context, r *request) (uint64, error) {
-	r.done = make(chan struct{})
+func (s *Shard) submit(ctx context.Context, r *request) (Result, error) {
 	if err := s.enqueue(ctx, r); err != nil {
-		return 0, err
+		return Result{}, err
 	}
 	for {
 		select {
 		case <-r.done:
-			return r.offset, r.err
+			return r.result, r.err
 		case s.writer <- struct{}{}:
 			select {
 			case <-r.done:
@@ -71,40 +103,73 @@ func (s *Shard) submit(ctx context.Context, r *request) (uint64, error) {
 			<-s.writer
 		case <-ctx.Done():
 			if s.withdraw(r) {
-				return 0, ctx.Err()
+				return Result{}, ctx.Err()
 			}
 			<-r.done // A writer has it, and the caller must learn the outcome.
-			return r.offset, r.err
+			return r.result, r.err
 		}
 	}
 }
 
-// enqueue adds a request to the queue, first waiting for sealing to catch up if it is behind.
+// enqueue adds a request to the queue. It first waits, for a time, until nothing holds it back.
 func (s *Shard) enqueue(ctx context.Context, r *request) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var patience <-chan time.Time
 	for {
+		obstacle := s.obstacle(r)
 		switch {
 		case s.refusal != nil:
 			return s.refusal
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case s.opts.Manual || len(r.rows) == 0 || len(parts(s.current.Load().Parts).frozen()) < s.limits.frozen:
+		case obstacle == "":
 			s.queue = append(s.queue, r)
 			return nil
-		case s.sealer.err != nil:
+		case obstacle == sealsBehind && s.sealer.err != nil:
 			return fault.New(fault.Unavailable, "the write was not stored, because earlier ones cannot be sealed: %v", s.sealer.err)
 		case s.progress == nil:
 			s.progress = make(chan struct{})
 		}
-		progress := s.progress
+		if patience == nil && r.alone == nil && r.tx == nil && !r.batch.resumes { // Loads and statements have too much to lose.
+			patience = time.After(s.limits.patience)
+		}
+		progress, late := s.progress, false
 		s.mu.Unlock()
 		select {
 		case <-progress:
 		case <-ctx.Done():
+		case <-patience:
+			late = true
 		}
-		s.mu.Lock()
+		if s.mu.Lock(); late {
+			return fault.New(fault.Unavailable, "the write was not stored, because %s; send it again later", obstacle)
+		}
 	}
+}
+
+const sealsBehind = "writes are arriving faster than they can be indexed"
+
+// obstacle says what holds a request back, if anything. The caller holds s.mu.
+func (s *Shard) obstacle(r *request) string {
+	ps := parts(s.current.Load().Parts)
+	switch {
+	case s.owner != nil && s.owner != r.tx:
+		return "a long transaction has the collection to itself"
+	case s.opts.Manual || r.alone != nil || r.batch.onlyDeletes():
+		return ""
+	case len(ps.frozen()) >= s.limits.frozen:
+		return sealsBehind
+	case s.merger.running && s.merger.err == nil && len(ps.segments().small(s.limits.segment)) >= s.limits.small:
+		return "writes are arriving faster than they can be merged"
+	}
+	return ""
+}
+
+func (b *Batch) onlyDeletes() bool {
+	return !slices.ContainsFunc(b.Pieces, func(p Piece) bool {
+		return p.Rows != nil || slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Op != Delete })
+	})
 }
 
 // wake has waiting writers look again. The caller holds s.mu.
@@ -126,84 +191,123 @@ func (s *Shard) withdraw(r *request) bool {
 	return i >= 0
 }
 
-// commitGroup commits the oldest requests, up to a tail's worth, as one entry. The caller is the writer.
-func (s *Shard) commitGroup() {
-	s.mu.Lock()
+// solitary reports whether a request needs an entry of its own.
+func (r *request) solitary() bool { return r.alone != nil || r.tx != nil || r.batch.truncate }
+
+// nextGroup takes the oldest requests that can share an entry, up to a tail's worth. The caller holds s.mu.
+func (s *Shard) nextGroup() []*request {
 	var size amount
+	var seen map[string]bool
 	n := 0
-	for ; n < len(s.queue) && (n == 0 || size.plus(s.queue[n].size).within(s.limits.tail)); n++ {
-		size = size.plus(s.queue[n].size)
+	for ; n < len(s.queue); n++ {
+		r := s.queue[n]
+		if size = size.plus(r.size); n > 0 && (s.queue[0].solitary() || r.solitary() || !size.within(s.limits.tail) || seen[r.batch.Receipt.Key]) {
+			break
+		}
+		if r.batch != nil && r.batch.Receipt.Key != "" {
+			if seen == nil {
+				seen = map[string]bool{}
+			}
+			seen[r.batch.Receipt.Key] = true
+		}
 	}
 	group := slices.Clone(s.queue[:n])
 	s.queue = slices.Delete(s.queue, 0, n)
-	err := s.refusal
-	s.mu.Unlock()
+	return group
+}
 
-	if err == nil {
-		err = fault.Guard(func() error { return s.commitRequests(group, size) })
+// commitGroup commits the next group of requests. The caller is the writer.
+func (s *Shard) commitGroup() {
+	s.mu.Lock()
+	group, err := s.nextGroup(), s.refusal
+	s.mu.Unlock()
+	if err == nil && len(group) > 0 {
+		err = fault.Guard(func() error {
+			if group[0].alone != nil {
+				return group[0].alone()
+			}
+			return s.commitBatches(group)
+		})
 	}
 	for _, r := range group {
-		if r.err = err; err == nil {
-			r.offset = s.state.offset
+		switch {
+		case r.result.Replayed:
+		case err != nil:
+			r.result, r.err = Result{}, err
+		case r.err == nil:
+			r.result.Offset = s.state.offset
 		}
 		close(r.done)
 	}
 }
 
-func (s *Shard) commitRequests(group []*request, size amount) error {
-	e := &entry{}
+func (s *Shard) commitBatches(group []*request) error {
+	var fresh []*request
 	var all keys
-	var rowOf []int32 // For each of all, its place among the new rows, or -1 for a delete.
-	var added int32
+	var pieces []Piece
 	for _, r := range group {
-		e.rows = append(e.rows, r.rows...)
-		all.ids, all.hashes = append(all.ids, r.keys.ids...), append(all.hashes, r.keys.hashes...)
-		for range r.keys.ids {
-			if len(r.rows) == 0 {
-				rowOf = append(rowOf, -1)
-			} else {
-				rowOf, added = append(rowOf, added), added+1
-			}
+		if known := s.known(r.batch.Receipt.Key); known != nil && !r.batch.resumes {
+			r.result, r.err = known.replay(r.batch.Receipt)
+		} else if r.err = r.tx.validate(r.keys.hashes); r.err == nil {
+			all.ids, all.hashes = append(all.ids, r.keys.ids...), append(all.hashes, r.keys.hashes...)
+			fresh, pieces = append(fresh, r), append(pieces, r.batch.Pieces...)
 		}
 	}
-	_, superseded := indexed(all)
-
-	if added > 0 {
-		// A row that the group itself replaces or deletes is logged, and born dead. Cutting it out would cost a copy.
-		var base uint32
-		if open := s.state.parts.open(); open != nil && open.size.plus(size).within(s.limits.segment) {
-			e.tail, base = open.ID, uint32(open.size.rows)
+	if len(fresh) == 0 {
+		return nil
+	}
+	e, resolver := &entry{clear: fresh[0].batch.truncate}, s.newResolver(s.rules, all)
+	if !e.clear {
+		resolver.lookIn(s.state.parts)
+	}
+	for _, r := range fresh {
+		if r.result, r.err = resolver.run(r.batch, r.size.rows); r.err == nil {
+			if r.batch.marker != nil {
+				r.batch.Mark = r.batch.marker(r.result.Skips)
+			}
+			e.note(r.batch.Mark, r.result)
+		} else {
+			e.clear = false
+		}
+	}
+	resolver.ended(e)
+	tables, added, tombstones := resolver.begun(pieces)
+	if e.rows = tables; len(tables) > 0 {
+		var size amount
+		for _, t := range tables {
+			size = size.plus(amountOf(t))
+		}
+		if err := s.checkSize(size); err != nil {
+			return err
+		}
+		if open := s.state.parts.open(); open != nil && !e.clear && open.size.plus(size).within(s.limits.segment) {
+			e.tail = open.ID
+			for i := range tombstones {
+				tombstones[i] += uint32(open.size.rows)
+			}
 		} else {
 			e.tail = s.lastID.Add(1)
 		}
-		var rows []uint32
-		for _, i := range superseded {
-			if rowOf[i] >= 0 {
-				rows = append(rows, base+uint32(rowOf[i]))
-			}
-		}
-		e.kill(e.tail, rows)
-		e.fields = s.state.fields.missing(e.rows)
+		e.bury(e.tail, tombstones)
+		e.fields = s.state.fields.missing(tables)
 	}
-
-	// An id has one live row at most, so one that is found is not looked for in older parts.
-	wanted := all.without(superseded)
-	for i := len(s.state.parts) - 1; i >= 0 && len(wanted.ids) > 0; i-- {
-		p := &s.state.parts[i]
-		rows, found := p.locate(wanted)
-		e.kill(p.ID, rows)
-		wanted = wanted.without(found)
-	}
-	if added == 0 && len(e.kills) == 0 {
+	if e.empty() {
 		return nil
 	}
 	if err := s.commit(e); err != nil {
 		return err
 	}
-	for _, r := range group {
-		if len(r.rows) > 0 {
-			s.state.parts[len(s.state.parts)-1].tail.ids.add(r.keys)
-		}
+	if len(tables) > 0 {
+		s.state.parts[len(s.state.parts)-1].tail.ids.add(added.copied())
+	}
+	s.witness(all.hashes, e.clear)
+	return nil
+}
+
+// known returns the receipt with a key, or nil. The caller is the writer.
+func (s *Shard) known(key string) *receipt {
+	if r := s.state.ledger.byKey[key]; r != nil && !r.expired(s.now()) {
+		return r
 	}
 	return nil
 }

@@ -1,0 +1,115 @@
+package shard
+
+import (
+	"github.com/basalt-db/basalt/internal/store/patch"
+	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/value"
+)
+
+// MaxDocument is the most bytes in a document, as written or as a merge or a patch leaves it.
+const MaxDocument = 40 << 20
+
+// Op is what a change does, given whether a document has its id.
+type Op uint8
+
+// The operations. To merge is to set the given top-level fields, under the [Rules], and keep the others.
+const (
+	Put     Op = iota // Repsert, or Upsert where the rules merge fields.
+	Repsert           // Replace, else insert.
+	Replace           // Replace, else nothing.
+	Upsert            // Merge, else insert.
+	Update            // Merge, else nothing.
+	Insert            // Nothing, else insert.
+	Create            // Fail with [fault.Exists], else insert.
+	Delete
+
+	// These are edits rather than events, so the rules do not judge them.
+
+	Patch // Apply Change.Patch, else fail with [fault.NotFound].
+	Set   // Overwrite the given top-level fields, else nothing.
+	Store // Replace, else insert. Without an _event_time it keeps the stored one.
+)
+
+// Partial reports whether the operation's document may hold only some of the fields.
+func (op Op) Partial() bool { return op == Upsert || op == Update || op == Delete || op == Set }
+
+// A Change is one operation on one document.
+type Change struct {
+	Op    Op
+	ID    string
+	Doc   value.Value // An object with that _id. A patch has none, and a delete needs one only to give a version.
+	Patch patch.Patch
+}
+
+// A Piece is a run of changes. It has Rows or Changes, not both.
+type Piece struct {
+	Rows    *segment.Table // Unsealed. Each row is a [Put].
+	Changes []Change
+}
+
+// Len returns the number of changes.
+func (p Piece) Len() int {
+	if p.Rows != nil {
+		return p.Rows.Rows()
+	}
+	return len(p.Changes)
+}
+
+// measure returns the amount in a piece. A document too large counts as the limit, and is refused in its turn.
+func (p Piece) measure() amount {
+	if p.Rows != nil {
+		return amountOf(p.Rows)
+	}
+	size := amount{rows: len(p.Changes)}
+	for i := range p.Changes {
+		weight, _ := patch.Weigh(p.Changes[i].Doc, MaxDocument)
+		size.bytes += int64(weight + len(p.Changes[i].ID))
+	}
+	return size
+}
+
+// A Batch is changes that take effect in order, and become durable and visible together.
+type Batch struct {
+	Pieces []Piece
+	Mark
+
+	// Atomic makes a change that fails fail the batch. Otherwise it is skipped.
+	Atomic bool
+	// Check, if set, is given each document that a merge or a patch makes, and returns what to store.
+	Check func(doc value.Value) (value.Value, error)
+
+	truncate bool              // Every document is deleted first.
+	marker   func([]Skip) Mark // If set, gives the mark.
+	resumes  bool              // It is part of a load, whose receipt takes the place of any with its key.
+}
+
+// A Mark is what is stored in the same log entry as some changes, so that they are made exactly once.
+type Mark struct {
+	// Positions are how far sources have got, by name. An empty position forgets the name.
+	Positions map[string]string
+	// Receipt, if it has a key, is kept for a time. A batch whose key is known is answered from it and not applied.
+	Receipt Receipt
+}
+
+// A Receipt is the record of a request that had an idempotency key.
+type Receipt struct {
+	Key    string
+	Digest string // Of the request. The same key with another digest is refused.
+	Note   string // Whatever else the caller needs to repeat its reply.
+}
+
+// Result is the outcome of a batch or a transaction.
+type Result struct {
+	Offset  uint64 // A snapshot at or after it has the changes.
+	Applied int    // How many changes took effect.
+	Skips   []Skip // The others, in order.
+
+	Replayed bool   // This is the result of an earlier batch with the same key.
+	Note     string // Of that batch's receipt.
+}
+
+// A Skip is a change that did not take effect.
+type Skip struct {
+	Index int   // Among all the changes, from 0.
+	Err   error // Nil if it was ignored: it was late or repeated, or its operation says to do nothing.
+}

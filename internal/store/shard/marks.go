@@ -1,0 +1,162 @@
+package shard
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/basalt-db/basalt/internal/fault"
+)
+
+// ReceiptLife is how long a receipt is kept, unless newer ones crowd it out.
+const ReceiptLife = 24 * time.Hour
+
+// A receipt is a [Receipt] with the outcome of its batch.
+type receipt struct {
+	Receipt
+	time    int64
+	offset  uint64
+	applied int
+	skips   []Skip
+}
+
+func (r *receipt) amount() amount {
+	n := len(r.Key) + len(r.Digest) + len(r.Note) + 16
+	for _, skip := range r.skips {
+		if n += 4; skip.Err != nil {
+			n += len(skip.Err.Error())
+		}
+	}
+	return amount{1, int64(n)}
+}
+
+func (r *receipt) expired(now int64) bool { return r.time+ReceiptLife.Microseconds() <= now }
+
+// replay answers a request that has the key of r.
+func (r *receipt) replay(again Receipt) (Result, error) {
+	if again.Digest != r.Digest {
+		return Result{}, KeyReused(r.Key)
+	}
+	return Result{Offset: r.offset, Applied: r.applied, Skips: r.skips, Replayed: true, Note: r.Note}, nil
+}
+
+// KeyReused returns the error for an idempotency key that comes again with another request.
+func KeyReused(key string) error {
+	return fault.New(fault.Invalid, "the idempotency key %q was used for a different request", key)
+}
+
+// marks is the positions and receipts as of one entry. Snapshots share it, so nothing that it holds is overwritten.
+type marks struct {
+	positions map[string]string
+	receipts  []*receipt // Oldest first. A key may come again.
+}
+
+// A ledger is marks with the writer's index of them.
+type ledger struct {
+	marks
+	byKey map[string]*receipt
+	size  amount
+}
+
+// record adds an entry's marks, and drops the receipts that are too old or too many.
+func (l *ledger) record(m marks, now int64, limit amount) {
+	if len(m.positions) > 0 {
+		next := make(map[string]string, len(l.positions))
+		maps.Copy(next, l.positions)
+		maps.Copy(next, m.positions)
+		maps.DeleteFunc(next, func(_, position string) bool { return position == "" })
+		l.positions = next
+	}
+	for _, r := range m.receipts {
+		if l.byKey == nil {
+			l.byKey = map[string]*receipt{}
+		}
+		l.receipts, l.byKey[r.Key], l.size = append(l.receipts, r), r, l.size.plus(r.amount())
+	}
+	for ; len(l.receipts) > 0; l.receipts = l.receipts[1:] {
+		r := l.receipts[0]
+		if !r.expired(now) && (l.size.within(limit) || len(l.receipts) == 1) {
+			return
+		}
+		if l.size = l.size.minus(r.amount()); l.byKey[r.Key] == r {
+			delete(l.byKey, r.Key)
+		}
+	}
+	l.receipts, l.byKey = nil, nil
+}
+
+// note puts a mark in an entry.
+func (e *entry) note(m Mark, result Result) {
+	if len(m.Positions) > 0 && e.positions == nil {
+		e.positions = map[string]string{}
+	}
+	maps.Copy(e.positions, m.Positions)
+	if m.Receipt.Key != "" {
+		e.receipts = append(e.receipts, &receipt{Receipt: m.Receipt, applied: result.Applied, skips: result.Skips})
+	}
+}
+
+// Position returns how far a source had got with the rows of this snapshot, or "".
+func (s *Snapshot) Position(source string) string { return s.positions[source] }
+
+// Receipt returns the newest receipt with a key, if one is kept.
+func (s *Shard) Receipt(key string) (Receipt, bool) {
+	for _, r := range slices.Backward(s.current.Load().receipts) {
+		if r.Key == key && !r.expired(s.now()) {
+			return r.Receipt, true
+		}
+	}
+	return Receipt{}, false
+}
+
+// Reserve claims a name until release is called, so that two loads do not both resume from one mark.
+func (s *Shard) Reserve(name string) (release func(), err error) {
+	if _, taken := s.reserved.LoadOrStore(name, true); taken {
+		return nil, fault.New(fault.Unavailable, "an earlier load with the %s is still running", name)
+	}
+	return func() { s.reserved.Delete(name) }, nil
+}
+
+func appendMarks(dst []byte, m marks) []byte {
+	dst = appendNumbers(dst, uint64(len(m.positions)))
+	for _, name := range slices.Sorted(maps.Keys(m.positions)) {
+		dst = appendTexts(dst, name, m.positions[name])
+	}
+	dst = appendNumbers(dst, uint64(len(m.receipts)))
+	for _, r := range m.receipts {
+		dst = appendTexts(dst, r.Key, r.Digest, r.Note)
+		dst = appendNumbers(dst, uint64(r.time), r.offset, uint64(r.applied), uint64(len(r.skips)))
+		for _, skip := range r.skips {
+			var message string
+			var kind fault.Kind
+			if skip.Err != nil {
+				message, kind = skip.Err.Error(), fault.KindOf(skip.Err)
+			}
+			dst = appendTexts(appendNumbers(dst, uint64(skip.Index), uint64(kind)), message)
+		}
+	}
+	return dst
+}
+
+func (d *decoder) marks() marks {
+	var m marks
+	for n := d.count(); n > 0 && !d.failed; n-- {
+		if m.positions == nil {
+			m.positions = map[string]string{}
+		}
+		name := d.text()
+		m.positions[name] = d.text()
+	}
+	for n := d.count(); n > 0 && !d.failed; n-- {
+		r := &receipt{Receipt: Receipt{d.text(), d.text(), d.text()}, time: d.time(), offset: d.number(), applied: int(d.upTo(never))}
+		for n := d.count(); n > 0 && !d.failed; n-- {
+			skip, kind := Skip{Index: int(d.upTo(never))}, fault.Kind(d.upTo(255))
+			if message := d.text(); message != "" {
+				skip.Err = fault.New(kind, "%s", message)
+			}
+			r.skips = append(r.skips, skip)
+		}
+		m.receipts = append(m.receipts, r)
+	}
+	return m
+}

@@ -1,0 +1,118 @@
+package shard
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"time"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/patch"
+	"github.com/basalt-db/basalt/internal/store/segment"
+)
+
+// The times that [Rules] leave at zero.
+const (
+	DefaultTombstones  = 24 * time.Hour
+	DefaultEraseWithin = 7 * 24 * time.Hour
+)
+
+// longestTime keeps sums of times far from overflow.
+const longestTime = 200 * 365 * 24 * time.Hour
+
+// Rules say how a collection's documents change and when they go. The catalog stores them; the shard does not.
+type Rules struct {
+	// Version names a top-level field that every written document must have. A change whose version is below the
+	// stored one is ignored. On a tie the later arrival wins, unless a merge rule would count it twice.
+	Version string `json:"version,omitempty"`
+	// Tombstones is how long the version of a delete is remembered.
+	Tombstones time.Duration `json:"tombstones,omitzero,format:nano"`
+	// KeepFirst ignores a Put, Repsert or Upsert for an id that has a document.
+	KeepFirst bool `json:"keep_first,omitzero"`
+	// Merge has a rule for some top-level fields. With any, a Put merges.
+	Merge map[string]patch.Rule `json:"merge,omitempty"`
+	// Retention, unless zero, is how long after its _event_time a document exists.
+	Retention time.Duration `json:"retention,omitzero,format:nano"`
+	// EraseWithin is how soon a deleted, replaced or expired value leaves the disk.
+	EraseWithin time.Duration `json:"erase_within,omitzero,format:nano"`
+}
+
+// Validate refuses rules that are out of range or contradict each other.
+func (r *Rules) Validate() error {
+	for _, d := range []time.Duration{r.Tombstones, r.Retention, r.EraseWithin} {
+		if d != 0 && (d < time.Second || d > longestTime) {
+			return fault.New(fault.Invalid, "a time in a collection's rules must be from 1 second to 200 years, not %v", d)
+		}
+	}
+	switch {
+	case r.KeepFirst && (r.Version != "" || len(r.Merge) > 0):
+		return fault.New(fault.Invalid, "a collection that keeps the first document cannot have a version field or merge rules")
+	case r.Version == segment.IDField || r.Version == tombstoneField:
+		return fault.New(fault.Invalid, "%s cannot be the version field", r.Version)
+	case r.Version == "" && r.Tombstones != 0:
+		return fault.New(fault.Invalid, "deletes are remembered only in a collection with a version field")
+	}
+	for field, rule := range r.Merge {
+		if err := rule.Validate(); err != nil {
+			return err
+		}
+		if field == segment.IDField || field == segment.TimeField || r.Version != "" && field == r.Version {
+			return fault.New(fault.Invalid, "%s cannot have a merge rule", field)
+		}
+	}
+	return nil
+}
+
+// plain reports whether a Put simply replaces, so that the stored document need not be read.
+func (r *Rules) plain() bool { return r.Version == "" && !r.KeepFirst && len(r.Merge) == 0 }
+
+// accumulates reports whether merging a document twice differs from merging it once.
+func (r *Rules) accumulates() bool {
+	for _, rule := range r.Merge {
+		if rule == patch.Add || rule == patch.Append {
+			return true
+		}
+	}
+	return false
+}
+
+// expiry returns when a document, or a tombstone, with this _event_time ceases to exist.
+func (r *Rules) expiry(eventTime int64, tombstone bool) int64 {
+	switch {
+	case tombstone:
+		return eventTime + cmp.Or(r.Tombstones, DefaultTombstones).Microseconds()
+	case r.Retention > 0:
+		return eventTime + r.Retention.Microseconds()
+	}
+	return never
+}
+
+// erasure returns when a part is to be rewritten for the sake of its dead rows. It leaves time for the work.
+func (r *Rules) erasure(p *Part) int64 {
+	if p.diedAt == 0 {
+		return never
+	}
+	return p.diedAt + cmp.Or(r.EraseWithin, DefaultEraseWithin).Microseconds()/4*3
+}
+
+// Rules returns the rules in force, which the caller must not change.
+func (s *Shard) Rules() *Rules { return s.current.Load().rules }
+
+// SetRules changes the rules for all later writes and snapshots. A document that has expired stays gone.
+func (s *Shard) SetRules(ctx context.Context, rules Rules) error {
+	if err := rules.Validate(); err != nil {
+		return err
+	}
+	rules.Merge = maps.Clone(rules.Merge)
+	return s.writer.do(ctx, func() error {
+		if err := cmp.Or(s.refused(), s.expire()); err != nil {
+			return err
+		}
+		s.rules = &rules
+		for i := range s.state.parts {
+			s.state.parts[i].reviewed = 0
+		}
+		s.publish()
+		return nil
+	})
+}

@@ -1,0 +1,286 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/segment"
+)
+
+// mostWitnessed is how many concurrent changes a transaction compares with its own. More count as a conflict.
+const mostWitnessed = 1 << 20
+
+var errConflict = fault.New(fault.Unavailable, "another write changed the same documents")
+
+// A Txn is changes of any number that become durable and visible together. What outgrows memory is staged in segments
+// that nobody else sees, and one entry commits them all. One goroutine at a time uses it.
+type Txn struct {
+	shard *Shard
+	ctx   context.Context
+
+	// Batch has the settings, and the mark to commit, which may be set at any time. Its pieces are those not staged.
+	Batch
+	size amount
+
+	staged  parts
+	fields  fieldSet
+	changed idIndex  // The ids whose stored rows are to end. Their new rows, if any, are staged.
+	read    []uint64 // The hashes of every staged change's id.
+	result  Result
+	inTurn  bool // It holds the shard's turn for transactions.
+
+	// What others wrote since it began, if it is the shard's watcher. Guarded by the shard's mu.
+	witnessed []uint64
+	overtaken bool
+}
+
+// Transact commits what fn adds to a transaction, unless fn fails. Errors are as for [Shard.Apply]. Other writes go on
+// meanwhile, unless the transaction is too large for memory and its changes depend on the stored documents.
+func (s *Shard) Transact(ctx context.Context, fn func(*Txn) error) (result Result, err error) {
+	err = s.run(ctx, func(ctx context.Context) error {
+		result, err = (&Txn{shard: s, ctx: ctx}).run(fn)
+		return err
+	})
+	return result, err
+}
+
+// Edit is [Shard.Transact] for changes that fn works out from a snapshot which it takes itself. The outcome is as if
+// nothing else was written between that snapshot and the changes.
+//
+// Edits take turns. Other writes go on meanwhile; if one touches a document that fn changes, fn is called a second and
+// last time while they wait.
+func (s *Shard) Edit(ctx context.Context, fn func(*Txn) error) (result Result, err error) {
+	err = s.run(ctx, func(ctx context.Context) error {
+		return s.transactions.do(ctx, func() error {
+			tx := &Txn{shard: s, ctx: ctx, inTurn: true}
+			s.mu.Lock()
+			s.watcher = tx
+			s.mu.Unlock()
+			if result, err = tx.run(fn); !errors.Is(err, errConflict) {
+				return err
+			}
+			result, err = (&Txn{shard: s, ctx: ctx, inTurn: true}).run(func(tx *Txn) error {
+				if err := tx.own(); err != nil {
+					return err
+				}
+				return fn(tx)
+			})
+			return err
+		})
+	})
+	return result, err
+}
+
+func (tx *Txn) run(fn func(*Txn) error) (result Result, err error) {
+	s, hadTurn := tx.shard, tx.inTurn
+	err = fault.Guard(func() (err error) {
+		if err = fn(tx); err == nil {
+			result, err = tx.commit()
+		}
+		return err
+	})
+	if err != nil || result.Replayed {
+		s.abandon(tx.staged, err)
+	}
+	if tx.inTurn {
+		s.mu.Lock()
+		s.owner, s.watcher = nil, nil
+		s.wake()
+		s.mu.Unlock()
+		if !hadTurn {
+			<-s.transactions
+		}
+	}
+	return result, err
+}
+
+// own makes all other writes wait until the transaction ends.
+func (tx *Txn) own() error {
+	s := tx.shard
+	if !tx.inTurn {
+		select {
+		case s.transactions <- struct{}{}:
+			tx.inTurn = true
+		case <-tx.ctx.Done():
+			return tx.ctx.Err()
+		}
+	}
+	s.mu.Lock()
+	s.owner = tx
+	s.mu.Unlock()
+	_, err := s.alone(tx.ctx, tx, func() error { return nil }) // Lets those in the queue finish.
+	return err
+}
+
+// Add adds changes, which the transaction keeps. After an error the transaction must not commit.
+func (tx *Txn) Add(p Piece) error {
+	size := p.measure()
+	if err := tx.shard.checkSize(size); err != nil {
+		return err
+	}
+	if !tx.size.plus(size).within(tx.shard.limits.stage) {
+		if err := tx.stage(); err != nil {
+			return err
+		}
+	}
+	tx.Pieces, tx.size = append(tx.Pieces, p), tx.size.plus(size)
+	return tx.ctx.Err()
+}
+
+// Truncate deletes every document, those added so far included.
+func (tx *Txn) Truncate() {
+	tx.shard.abandon(tx.staged, nil)
+	tx.result.Applied += tx.size.rows
+	tx.staged, tx.changed, tx.Pieces, tx.size, tx.truncate = nil, idIndex{}, nil, amount{}, true
+}
+
+// blind reports whether the pieces do the same whatever is stored.
+func (tx *Txn) blind(rules *Rules) bool {
+	return rules.plain() && !slices.ContainsFunc(tx.Pieces, func(p Piece) bool {
+		return slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Op != Put && c.Op != Repsert && c.Op != Delete })
+	})
+}
+
+// stage resolves the pieces against the shard and what was staged before, and builds a segment of their rows.
+func (tx *Txn) stage() error {
+	s := tx.shard
+	if tx.size.rows == 0 {
+		return nil
+	}
+	if !tx.inTurn && !tx.truncate && !tx.blind(s.Rules()) {
+		if err := tx.own(); err != nil {
+			return err
+		}
+	}
+	k := keysOfPieces(tx.Pieces, tx.size.rows)
+	r := s.newResolver(s.Rules(), k)
+	r.lookIn(tx.staged)
+	var deleted []uint32
+	tx.changed.find(r.wanted.ids, r.wanted.hashes, func(i int, _ uint32) { deleted = append(deleted, uint32(i)) })
+	r.settle(deleted)
+	if !tx.truncate {
+		var snap *Snapshot
+		err := s.writer.do(tx.ctx, func() error { // The tails' indexes are the writer's.
+			snap = s.acquire()
+			r.lookIn(parts(snap.Parts).tails())
+			return nil
+		})
+		if snap != nil {
+			defer snap.Release()
+		}
+		if err != nil {
+			return err
+		}
+		r.lookIn(parts(snap.Parts).segments())
+	}
+	result, err := r.run(&tx.Batch, tx.size.rows)
+	if err != nil {
+		return err
+	}
+	tx.count(result)
+
+	var e entry
+	r.ended(&e)
+	for _, kill := range e.kills {
+		if i := tx.staged.find(kill.part); i >= 0 {
+			tx.staged[i].end(kill.rows, r.now)
+		}
+	}
+	var changed keys
+	for id := range r.held {
+		if r.held[id].setBy != 0 {
+			changed.ids, changed.hashes = append(changed.ids, k.ids[id]), append(changed.hashes, k.hashes[id])
+		}
+	}
+	tx.changed.add(changed.copied())
+	tx.read = append(tx.read, k.hashes...)
+	tables, _, tombstones := r.begun(tx.Pieces)
+	if tx.Pieces, tx.size = nil, (amount{}); len(tables) == 0 {
+		return nil
+	}
+	tx.fields = tx.fields.with(s.current.Load().fields.missing(tables))
+	inputs := make([]segment.Input, len(tables))
+	for i, t := range tables {
+		inputs[i].Table = t
+	}
+	built, err := s.buildSegment(tx.ctx, largeSlots, inputs)
+	if err == nil {
+		built.Dead = built.Dead.With(tombstones)
+		tx.staged = append(tx.staged, built)
+	}
+	return err
+}
+
+// count adds the result of the latest changes to the transaction's.
+func (tx *Txn) count(more Result) {
+	before := tx.result.Applied + len(tx.result.Skips)
+	for _, skip := range more.Skips {
+		tx.result.Skips = append(tx.result.Skips, Skip{before + skip.Index, skip.Err})
+	}
+	tx.result.Applied += more.Applied
+}
+
+func (tx *Txn) commit() (Result, error) {
+	s := tx.shard
+	if len(tx.changed.ids) == 0 {
+		result, err := s.apply(tx.ctx, &tx.Batch, tx)
+		if err != nil || result.Replayed {
+			return result, err
+		}
+		tx.count(result)
+		tx.result.Offset = result.Offset
+		return tx.result, nil
+	}
+	if err := tx.stage(); err != nil {
+		return Result{}, err
+	}
+	e := &entry{clear: tx.truncate, add: tx.staged, fields: tx.fields}
+	for _, p := range tx.staged {
+		e.kill(p.ID, slices.Collect(p.gone.Since(nil)))
+		e.bury(p.ID, slices.Collect(p.Dead.Since(p.gone)))
+	}
+	e.note(tx.Mark, tx.result)
+	var known *receipt
+	offset, err := s.commitSegments(tx.ctx, e, &tx.changed, tx, func() error {
+		if known = s.known(tx.Receipt.Key); known != nil {
+			return errConflict
+		}
+		return tx.validate(nil)
+	})
+	if known != nil {
+		return known.replay(tx.Receipt)
+	} else if err != nil {
+		return Result{}, err
+	}
+	tx.result.Offset = offset
+	return tx.result, nil
+}
+
+// witness tells the watching transaction, if there is one, of ids just written. The caller is the writer.
+func (s *Shard) witness(hashes []uint64, everything bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if tx := s.watcher; tx != nil && !tx.overtaken {
+		if tx.overtaken = everything || len(tx.witnessed)+len(hashes) > mostWitnessed; !tx.overtaken {
+			tx.witnessed = append(tx.witnessed, hashes...)
+		}
+	}
+}
+
+// validate fails if another write touched an id of the transaction, which may be nil. The caller is the writer.
+func (tx *Txn) validate(unstaged []uint64) error {
+	if tx == nil || len(tx.witnessed) == 0 && !tx.overtaken {
+		return nil
+	}
+	touched := make(map[uint64]bool, len(tx.witnessed))
+	for _, hash := range tx.witnessed {
+		touched[hash] = true
+	}
+	clashes := func(hash uint64) bool { return touched[hash] }
+	if tx.overtaken || tx.truncate || slices.ContainsFunc(unstaged, clashes) || slices.ContainsFunc(tx.read, clashes) {
+		return errConflict
+	}
+	return nil
+}
