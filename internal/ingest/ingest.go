@@ -6,106 +6,149 @@ package ingest
 
 import (
 	"context"
-	"io"
+	"crypto/sha256"
 	"math"
+	"strings"
+
+	"github.com/klauspost/compress/s2"
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest/format/jsondoc"
-	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
 )
 
-const (
-	loadChunkSize  = 1 << 20
-	writeChunkSize = 256 << 10 // Smaller, so that a request of ordinary size is shared among the cores.
+// writeChunkSize is small, so that a request of ordinary size is shared among the cores.
+const writeChunkSize = 256 << 10
 
-	// MaxErrors is how many refused records a [Report] describes.
-	MaxErrors = 100
-)
+// MaxKey is the most bytes in an idempotency key or the name of a source.
+const MaxKey = 255
 
 // Status is what became of one document of a write.
 type Status struct {
-	ID  string // Empty if the document was refused before its _id was known.
-	Err error  // Nil if the document was stored.
+	ID      string // Empty if the document was refused before its _id was known.
+	Err     error  // Why it was refused.
+	Ignored bool   // It was late or repeated, or its operation says to do nothing.
 }
 
-// Write stores a JSON array of documents atomically, and returns a status for each and the shard's offset after them.
-// If the array is not well-formed JSON, nothing is stored and the error is [fault.Invalid].
-func Write(ctx context.Context, s *shard.Shard, body []byte) (statuses []Status, offset uint64, err error) {
-	chunks, err := jsondoc.NewArraySplitter(body, writeChunkSize)
-	if err != nil {
-		return nil, 0, err
+// Written is the outcome of a write. The accepted documents are durable and became visible together.
+type Written struct {
+	Documents []Status // In the request's order.
+	Offset    uint64   // The write's position in the collection's log.
+	Replayed  bool     // An earlier request with the same key did the work, and this is its outcome.
+}
+
+// WriteOptions say what a write does.
+type WriteOptions struct {
+	// Op applies to every document. Under [shard.Put] each may name its own, in _op. Under [shard.Patch] each has an
+	// _id and a patch.
+	Op shard.Op
+	// Key, if set, makes a repeat of the request return the first outcome and change nothing.
+	Key string
+	// Positions are stored with the documents.
+	Positions map[string]string
+}
+
+func checkKey(key string) error {
+	if len(key) > MaxKey {
+		return fault.New(fault.TooLarge, "an idempotency key or a source's name may have %d bytes, not %d", MaxKey, len(key))
 	}
-	var tables []*segment.Table
+	return nil
+}
+
+// Write makes the changes in a JSON array of documents. If the array is not well-formed JSON, nothing is stored and the
+// error is [fault.Invalid].
+func (t Target) Write(ctx context.Context, array []byte, opts WriteOptions) (Written, error) {
+	if err := checkKey(opts.Key); err != nil {
+		return Written{}, err
+	}
+	chunks, err := jsondoc.NewArraySplitter(array, writeChunkSize)
+	if err != nil {
+		return Written{}, err
+	}
+	var statuses []Status
+	var places []int // In statuses, of each change.
+	generated := false
+	changes := shard.Batch{Check: t.check(), Mark: shard.Mark{Positions: opts.Positions}}
 	accept := func(b *batch) error {
-		var ids []string
-		if b.rows != nil {
-			tables, ids = append(tables, b.rows), b.rows.IDs(nil)
-		}
+		ids := b.piece.IDs(nil)
+		changes.Pieces, generated = append(changes.Pieces, b.piece), generated || b.generated
 		for row, refusals := 0, b.refusals; row < len(ids) || len(refusals) > 0; {
 			switch {
 			case len(refusals) == 0 || refusals[0].Row > row:
+				places = append(places, len(statuses))
 				statuses, row = append(statuses, Status{ID: ids[row]}), row+1
 			case refusals[0].Malformed:
 				return fault.New(fault.Invalid, "document %d: %v", len(statuses)+1, refusals[0].Err)
 			default:
-				statuses, refusals = append(statuses, Status{refusals[0].ID, refusals[0].Err}), refusals[1:]
+				statuses, refusals = append(statuses, Status{ID: refusals[0].ID, Err: refusals[0].Err}), refusals[1:]
 			}
 		}
 		return nil
 	}
-	if err := (pipeline{chunks, writeChunkSize, math.MaxInt, accept}).run(ctx); err != nil {
-		return nil, 0, err
+	p := pipeline{target: t, op: opts.Op, next: chunks.Next, chunkSize: writeChunkSize, maxRefusals: math.MaxInt, accept: accept}
+	if err := p.run(ctx); err != nil {
+		return Written{}, err
 	}
-	if offset, err = s.Write(ctx, tables...); err != nil {
-		return nil, 0, err
+	if opts.Key != "" {
+		digest := sha256.Sum256(array)
+		changes.Receipt = shard.Receipt{Key: opts.Key, Digest: string(append(digest[:16], byte(opts.Op))), Note: noteOf(statuses, generated)}
 	}
-	return statuses, offset, nil
-}
-
-// Report is the outcome of a load.
-type Report struct {
-	Loaded, Refused int64
-	Errors          []RecordError // The first [MaxErrors] of those refused.
-	Offset          uint64        // The shard's offset after the load.
-}
-
-// RecordError says why a record was refused.
-type RecordError struct {
-	Line    int64 // Where the record starts, from 1.
-	Message string
-}
-
-// Load streams documents into a shard, in bounded memory, and returns when they are durable and visible.
-//
-// The input is JSON objects, one to a line or laid out in any other way, or an array of them. It may be compressed
-// with gzip, and may be UTF-16 if it starts with a byte order mark. Input that is cut short is a [fault.Invalid] error,
-// except that a last line which stops early is refused like any other bad line. After an error the shard may
-// hold the documents up to some point in the input, and none after it.
-func Load(ctx context.Context, s *shard.Shard, r io.Reader) (Report, error) {
-	text, err := openText(r)
+	result, err := t.Shard.Apply(ctx, changes)
+	if err == nil && result.Replayed {
+		places, err = recall(statuses, result.Note)
+	}
 	if err != nil {
-		return Report{}, inputError(ctx, err)
+		return Written{}, err
 	}
-	var report Report
-	load := s.NewLoad(ctx)
-	accept := func(b *batch) error {
-		report.Refused += int64(b.refused)
-		for _, r := range b.refusals[:min(len(b.refusals), MaxErrors-len(report.Errors))] {
-			report.Errors = append(report.Errors, RecordError{r.Line, r.Err.Error()})
+	for _, skip := range result.Skips {
+		s := &statuses[places[skip.Index]]
+		s.Err, s.Ignored = skip.Err, skip.Err == nil
+	}
+	return Written{statuses, result.Offset, result.Replayed}, nil
+}
+
+// A note is what reading a request again would not give for certain: the ids that were made up, and the refusals,
+// since the hook may have changed. It has two texts for each document, each ended by a byte that UTF-8 lacks: the id
+// if any was made up, and the refusal's kind and message. Most requests need none.
+const noteEnd = "\xff"
+
+func noteOf(statuses []Status, generated bool) string {
+	var note []byte
+	for _, s := range statuses {
+		if generated {
+			note = append(note, s.ID...)
 		}
-		if b.rows == nil {
-			return nil
+		if note = append(note, noteEnd...); s.Err != nil {
+			note = append(append(note, byte(fault.KindOf(s.Err))), strings.ToValidUTF8(s.Err.Error(), "?")...)
 		}
-		report.Loaded += int64(b.rows.Rows())
-		return load.Add(b.rows)
+		note = append(note, noteEnd...)
 	}
-	if err := (pipeline{jsondoc.NewSplitter(text, loadChunkSize), loadChunkSize, MaxErrors, accept}).run(ctx); err != nil {
-		load.Abort()
-		return Report{}, err
+	if len(note) == 2*len(statuses) {
+		return ""
 	}
-	if report.Offset, err = load.Finish(); err != nil {
-		return Report{}, err
+	return string(s2.EncodeBetter(nil, note))
+}
+
+// recall makes statuses what they were when a note was written, and returns the places of those not refused.
+func recall(statuses []Status, note string) (places []int, err error) {
+	text := []byte(strings.Repeat(noteEnd, 2*len(statuses)))
+	if note != "" {
+		text, err = s2.Decode(nil, []byte(note))
 	}
-	return report, nil
+	texts := strings.Split(string(text), noteEnd)
+	if err != nil || len(texts) != 2*len(statuses)+1 {
+		return nil, fault.New(fault.Corrupt, "the stored reply for this idempotency key does not fit the request")
+	}
+	for i := range statuses {
+		s, id, refusal := &statuses[i], texts[2*i], texts[2*i+1]
+		if id != "" {
+			s.ID = id
+		}
+		if s.Err = nil; refusal == "" {
+			places = append(places, i)
+		} else {
+			s.Err = fault.New(fault.Kind(refusal[0]), "%s", refusal[1:])
+		}
+	}
+	return places, nil
 }

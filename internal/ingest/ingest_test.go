@@ -77,7 +77,7 @@ func TestWriteAppliesDocumentRules(t *testing.T) {
 		{doc: `{"_id":18446744073709551615,"_event_time":"2020-01-01T02:00:00+02:00"}`, id: "18446744073709551615",
 			stored: `{"_event_time":"2020-01-01T00:00:00.000000Z","_id":"18446744073709551615"}`},
 		{doc: `7`, problem: "must be an object"},
-		{doc: `{"_id":"b","_op":"DELETE"}`, id: "b", problem: "not supported"},
+		{doc: `{"_id":"b","_op":"ERASE"}`, id: "b", problem: "must be INSERT"},
 		{doc: `{"_id":"c","_event_time":"yesterday"}`, id: "c", problem: "_event_time"},
 		{doc: `{"n":1e999,"_id":"d"}`, id: "d", problem: "range of a float"},
 		{doc: `{"_id":"e","s":"\ud800"}`, id: "e", problem: "surrogate"},
@@ -92,7 +92,7 @@ func TestWriteAppliesDocumentRules(t *testing.T) {
 		}
 	}
 	s := openShard(t)
-	statuses, offset, err := Write(t.Context(), s, []byte("["+strings.Join(docs, ",\n")+"]"))
+	statuses, offset, err := write(t.Context(), s, []byte("["+strings.Join(docs, ",\n")+"]"))
 	if err != nil || offset == 0 || len(statuses) != len(cases) {
 		t.Fatalf("%d statuses, offset %d, %v", len(statuses), offset, err)
 	}
@@ -111,7 +111,7 @@ func TestWriteAppliesDocumentRules(t *testing.T) {
 
 func TestWriteSuppliesIDAndTime(t *testing.T) {
 	s, before := openShard(t), time.Now().UnixMicro()
-	statuses, _, err := Write(t.Context(), s, []byte(`[{},{"_id":null,"_event_time":null},{}]`))
+	statuses, _, err := write(t.Context(), s, []byte(`[{},{"_id":null,"_event_time":null},{}]`))
 	docs := stored(s)
 	if err != nil || len(docs) != 3 {
 		t.Fatalf("%d documents, %v", len(docs), err)
@@ -128,11 +128,11 @@ func TestWriteSuppliesIDAndTime(t *testing.T) {
 func TestMalformedWriteStoresNothing(t *testing.T) {
 	s, many := openShard(t), "["+strings.Repeat(`{"n":1},`, writeChunkSize/2)
 	for _, body := range []string{``, `{}`, `[{}`, `[{},]`, `[{}{}]`, `[{}][]`, `[{},{"a":tru}]`, `[{},1 2]`, many + `{"a"}]`} {
-		if _, _, err := Write(t.Context(), s, []byte(body)); fault.KindOf(err) != fault.Invalid {
+		if _, _, err := write(t.Context(), s, []byte(body)); fault.KindOf(err) != fault.Invalid {
 			t.Errorf("%.40s: %v", body, err)
 		}
 	}
-	if statuses, _, err := Write(t.Context(), s, []byte(` [ ] `)); err != nil || len(statuses) != 0 || len(stored(s)) != 0 {
+	if statuses, _, err := write(t.Context(), s, []byte(` [ ] `)); err != nil || len(statuses) != 0 || len(stored(s)) != 0 {
 		t.Errorf("an empty array: %v, %v; %d stored", statuses, err, len(stored(s)))
 	}
 }
@@ -147,7 +147,7 @@ func TestOrderAcrossChunks(t *testing.T) {
 		}
 	}
 	written, loaded := openShard(t), openShard(t)
-	statuses, _, err := Write(t.Context(), written, []byte("["+strings.Join(records, ",")+"]"))
+	statuses, _, err := write(t.Context(), written, []byte("["+strings.Join(records, ",")+"]"))
 	if err != nil || len(statuses) != count {
 		t.Fatalf("%d statuses, %v", len(statuses), err)
 	}
@@ -156,7 +156,7 @@ func TestOrderAcrossChunks(t *testing.T) {
 			t.Fatalf("status %d is %v", i, st)
 		}
 	}
-	report := must(Load(t.Context(), loaded, strings.NewReader(strings.Join(records, "\n"))))
+	report := must(load(t.Context(), loaded, strings.NewReader(strings.Join(records, "\n"))))
 	if report.Refused != count/100 || report.Loaded != count-count/100 || len(report.Errors) != MaxErrors || report.Offset == 0 {
 		t.Fatalf("%d loaded, %d refused, %d errors", report.Loaded, report.Refused, len(report.Errors))
 	}
@@ -184,7 +184,7 @@ func TestLoadEncodings(t *testing.T) {
 		"gzip members": append(zipped(plain[:5]), zipped(plain[5:])...),
 	} {
 		s := openShard(t)
-		report, err := Load(t.Context(), s, bytes.NewReader(input))
+		report, err := load(t.Context(), s, bytes.NewReader(input))
 		if docs := stored(s); err != nil || len(docs) != 1 || docs[0].Field("s").Text() != "é😀" ||
 			len(report.Errors) != 1 || report.Errors[0].Line != 3 {
 			t.Errorf("%s: %v, %+v, %v", name, docs, report, err)
@@ -199,16 +199,16 @@ func TestLoadOfBrokenInputFails(t *testing.T) {
 		readers = append(readers, bytes.NewReader(whole[:end]))
 	}
 	for i, r := range readers {
-		if _, err := Load(t.Context(), s, r); fault.KindOf(err) != fault.Invalid {
+		if _, err := load(t.Context(), s, r); fault.KindOf(err) != fault.Invalid {
 			t.Errorf("input %d: %v", i, err)
 		}
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Load(ctx, s, bytes.NewReader(whole)); fault.KindOf(err) != fault.Cancelled {
+	if _, err := load(ctx, s, bytes.NewReader(whole)); fault.KindOf(err) != fault.Cancelled {
 		t.Errorf("a cancelled load: %v", err)
 	}
-	if report, err := Load(t.Context(), s, strings.NewReader("")); err != nil || report.Loaded != 0 || len(stored(s)) != 0 {
+	if report, err := load(t.Context(), s, strings.NewReader("")); err != nil || report.Loaded != 0 || len(stored(s)) != 0 {
 		t.Errorf("an empty load: %v; %d stored", err, len(stored(s)))
 	}
 }
@@ -224,7 +224,7 @@ func publicFiles(t *testing.T, pattern string) []string {
 // checkLoad loads input and compares what is stored with the texts of its documents.
 func checkLoad(t *testing.T, input []byte, texts [][]byte) {
 	s := openShard(t)
-	report := must(Load(t.Context(), s, bytes.NewReader(input)))
+	report := must(load(t.Context(), s, bytes.NewReader(input)))
 	docs := stored(s)
 	if report.Refused != 0 || len(docs) != len(texts) {
 		t.Fatalf("%d of %d documents stored; %v", len(docs), len(texts), report.Errors)
@@ -262,4 +262,13 @@ func TestJSONTestSuite(t *testing.T) {
 		texts = append(texts, fmt.Appendf(nil, `{"v":%s}`, must(io.ReadAll(must(files, err)))))
 	}
 	checkLoad(t, bytes.Join(texts, []byte("\n")), texts)
+}
+
+func write(ctx context.Context, s *shard.Shard, array []byte) ([]Status, uint64, error) {
+	w, err := Target{Shard: s}.Write(ctx, array, WriteOptions{})
+	return w.Documents, w.Offset, err
+}
+
+func load(ctx context.Context, s *shard.Shard, r io.Reader) (Report, error) {
+	return Target{Shard: s}.Load(ctx, r, LoadOptions{})
 }

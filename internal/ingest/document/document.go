@@ -6,12 +6,14 @@ package document
 
 import (
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"strings"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -24,7 +26,27 @@ const (
 )
 
 // MaxSize is the most bytes that a document may take in its source.
-const MaxSize = 40 << 20
+const MaxSize = shard.MaxDocument
+
+// ErrHasOp says that a document's operation is more than storing it as a row.
+var ErrHasOp = errors.New("the document has an operation")
+
+var ops = map[string]shard.Op{
+	"REPSERT": shard.Repsert, "REPLACE": shard.Replace, "UPSERT": shard.Upsert, "UPDATE": shard.Update,
+	"INSERT": shard.Insert, "DELETE": shard.Delete,
+}
+
+// ParseOp reads the value of [Op], which may be null or undefined.
+func ParseOp(v value.Value) (shard.Op, error) {
+	if v.IsNull() {
+		return shard.Put, nil
+	} else if v.Kind() == value.String {
+		if op, ok := ops[strings.ToUpper(v.Text())]; ok {
+			return op, nil
+		}
+	}
+	return 0, fault.New(fault.Invalid, "%s must be INSERT, UPDATE, UPSERT, REPLACE, REPSERT or DELETE, not %s", Op, v.Brief())
+}
 
 // TooLarge returns the error for a document past [MaxSize].
 func TooLarge() error {
@@ -60,18 +82,24 @@ type Stamper struct {
 	random  uint64
 	counter uint64
 	text    []byte
+	made    bool
 }
 
 // Reset starts a batch that arrived at the given time.
 func (s *Stamper) Reset(now time.Time) {
 	s.now, s.random, s.counter = now.UnixMicro(), rand.Uint64(), rand.Uint64()>>3
+	s.made = false
 }
+
+// Generated reports whether an id has been made up for this batch.
+func (s *Stamper) Generated() bool { return s.made }
 
 // Stamp checks a document's special fields and returns what to store. The id is valid until the next call.
 func (s *Stamper) Stamp(special *Special) (id string, eventTime int64, err error) {
-	if op := special.Op; !op.IsNull() && (op.Kind() != value.String || !strings.EqualFold(op.Text(), "REPSERT")) {
-		return "", 0, fault.New(fault.Unsupported, "%s %s is not supported: the only operation is REPSERT, "+
-			"which inserts the document or replaces the one with its %s", Op, op.Brief(), ID)
+	if op, err := ParseOp(special.Op); err != nil {
+		return "", 0, err
+	} else if op != shard.Put && op != shard.Repsert {
+		return "", 0, ErrHasOp
 	}
 	eventTime = s.now
 	if !special.EventTime.IsNull() {
@@ -97,7 +125,7 @@ func (s *Stamper) Stamp(special *Special) (id string, eventTime int64, err error
 // nextUUID returns a version 7 UUID: the batch's time to the microsecond, then a counter that starts at random. The
 // ids of a batch ascend, and cost no clock reading or system call.
 func (s *Stamper) nextUUID() (id [16]byte) {
-	s.counter++
+	s.counter, s.made = s.counter+1, true
 	binary.BigEndian.PutUint64(id[:], uint64(s.now/1000)<<16|7<<12|uint64(s.now%1000)<<2|s.random&3)
 	binary.BigEndian.PutUint64(id[8:], 1<<63|s.counter)
 	return id

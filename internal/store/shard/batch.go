@@ -33,6 +33,11 @@ const (
 // Partial reports whether the operation's document may hold only some of the fields.
 func (op Op) Partial() bool { return op == Upsert || op == Update || op == Delete || op == Set }
 
+// NeedsID reports whether the operation does nothing to a new document.
+func (op Op) NeedsID() bool {
+	return op == Replace || op == Update || op == Delete || op == Patch || op == Set
+}
+
 // A Change is one operation on one document.
 type Change struct {
 	Op    Op
@@ -53,6 +58,17 @@ func (p Piece) Len() int {
 		return p.Rows.Rows()
 	}
 	return len(p.Changes)
+}
+
+// IDs appends the id of each change. The strings borrow the piece's memory.
+func (p Piece) IDs(dst []string) []string {
+	if p.Rows != nil {
+		return p.Rows.IDs(dst)
+	}
+	for i := range p.Changes {
+		dst = append(dst, p.Changes[i].ID)
+	}
+	return dst
 }
 
 // measure returns the amount in a piece. A document too large counts as the limit, and is refused in its turn.

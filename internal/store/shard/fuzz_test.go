@@ -12,7 +12,7 @@ import (
 // sampleState has a segment and a tail, each with dead rows.
 func sampleState(t testing.TB) (*state, []*entry) {
 	entries := []*entry{
-		{add: Part{ID: 1, size: amount{5000, 100}}, fields: fieldSet{names: []string{"a", "b"}}},
+		{add: parts{{ID: 1, size: amount{5000, 100}}}, fields: fieldSet{names: []string{"a", "b"}}},
 		{tail: 2, rows: []*segment.Table{table(doc{"a", 1}, doc{"b", 2})}, kills: []kill{{1, []uint32{3, 4999}}, {2, []uint32{0}}}},
 	}
 	st := &state{}

@@ -51,7 +51,7 @@ func (l *Load) Add(p Piece, mark func([]Skip) Mark) error {
 	size := p.measure()
 	l.err = cmp.Or(l.err, l.ctx.Err(), l.shard.checkSize(size))
 	if size.rows > 0 && (p.Rows == nil || !l.shard.Rules().plain()) {
-		if l.flush(); l.err == nil {
+		if _, l.err = l.Flush(); l.err == nil {
 			_, l.err = l.write(&Batch{Pieces: []Piece{p}, Check: l.Check, marker: mark})
 		}
 		return l.err
@@ -80,8 +80,8 @@ func (l *Load) write(b *Batch) (offset uint64, err error) {
 	return result.Offset, err
 }
 
-// flush commits all that was added, and returns an offset at which it is visible.
-func (l *Load) flush() (offset uint64) {
+// Flush commits all that was added, and returns an offset at which it is visible.
+func (l *Load) Flush() (offset uint64, err error) {
 	if l.size.reaches(l.shard.limits.tail) {
 		l.build()
 	}
@@ -93,14 +93,13 @@ func (l *Load) flush() (offset uint64) {
 		l.tables, l.size, l.mark = nil, amount{}, Mark{}
 		offset, l.err = l.write(b)
 	}
-	return offset
+	return offset, l.err
 }
 
 // Finish returns once every change is durable and visible, with an offset at which that is so.
 func (l *Load) Finish() (offset uint64, err error) {
 	defer l.Abort()
-	offset = l.flush()
-	return offset, l.err
+	return l.Flush()
 }
 
 // Abort drops the rows that are not yet in a segment. It does nothing after Finish.

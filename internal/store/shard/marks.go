@@ -96,8 +96,11 @@ func (e *entry) note(m Mark, result Result) {
 	}
 }
 
-// Position returns how far a source had got with the rows of this snapshot, or "".
-func (s *Snapshot) Position(source string) string { return s.positions[source] }
+// Position returns how far a source has got, or "".
+func (s *Shard) Position(source string) string { return s.current.Load().positions[source] }
+
+// Offset returns the offset of the newest entry, which every later snapshot reflects.
+func (s *Shard) Offset() uint64 { return s.current.Load().Offset }
 
 // Receipt returns the newest receipt with a key, if one is kept.
 func (s *Shard) Receipt(key string) (Receipt, bool) {

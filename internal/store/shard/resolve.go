@@ -74,12 +74,7 @@ type match struct {
 func keysOfPieces(pieces []Piece, n int) keys {
 	ids := make([]string, 0, n)
 	for _, p := range pieces {
-		if p.Rows != nil {
-			ids = p.Rows.IDs(ids)
-		}
-		for i := range p.Changes {
-			ids = append(ids, p.Changes[i].ID)
-		}
+		ids = p.IDs(ids)
 	}
 	return hashed(ids)
 }
@@ -184,15 +179,9 @@ func (r *resolver) run(b *Batch, n int) (result Result, err error) {
 // apply returns what an id stands for after a change, and whether the change counts. Deleting what is absent counts
 // only if it leaves a tombstone.
 func (r *resolver) apply(c *Change, old, in holding, b *Batch) (next holding, applied bool, err error) {
-	op, rules := c.Op, r.rules
+	op, rules := r.rules.Effective(c.Op), r.rules
 	if old.setBy != 0 && r.expired(&old) {
 		old.is = absent
-	}
-	switch {
-	case rules.KeepFirst && (op == Put || op == Repsert || op == Upsert):
-		op = Insert
-	case op == Put && len(rules.Merge) > 0:
-		op = Upsert
 	}
 	exists := old.is == present
 	switch {

@@ -63,6 +63,17 @@ func (r *Rules) Validate() error {
 	return nil
 }
 
+// Effective returns what an operation does under the rules.
+func (r *Rules) Effective(op Op) Op {
+	switch {
+	case r.KeepFirst && (op == Put || op == Repsert || op == Upsert):
+		return Insert
+	case op == Put && len(r.Merge) > 0:
+		return Upsert
+	}
+	return op
+}
+
 // plain reports whether a Put simply replaces, so that the stored document need not be read.
 func (r *Rules) plain() bool { return r.Version == "" && !r.KeepFirst && len(r.Merge) == 0 }
 

@@ -143,7 +143,7 @@ func (s *Shard) enqueue(ctx context.Context, r *request) error {
 			late = true
 		}
 		if s.mu.Lock(); late {
-			return fault.New(fault.Unavailable, "the write was not stored, because %s; send it again later", obstacle)
+			return &fault.Error{Kind: fault.Throttled, RetryAfter: time.Second, Message: "the write was not stored, because " + obstacle}
 		}
 	}
 }

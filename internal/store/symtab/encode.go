@@ -52,7 +52,7 @@ func (m *matcher) reset() {
 
 // hash mixes the first n bytes of w into a slot number. Shifting the multiplier drops the other bytes.
 func hash(w uint64, n uint) uint64 {
-	return w * (uint64(0x9e3779b97f4a7c15) >> (64 - 8*n) | 1) << (64 - 8*n) >> (64 - slotBits)
+	return w * (uint64(0x9e3779b97f4a7c15)>>(64-8*n) | 1) << (64 - 8*n) >> (64 - slotBits)
 }
 
 // add gives s the code, unless its slot is taken.

@@ -8,6 +8,7 @@ package jsondoc
 
 import (
 	"bytes"
+	"errors"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,42 +36,91 @@ type Shredder struct {
 	stamper       document.Stamper
 	special       document.Special
 
+	line    int64 // Of the position counted.
+	counted int
+
 	irregular    bool // The document cannot go to the columns as it is read.
 	lateWrappers bool // This chunk has wrappers that start with "value".
 }
 
 // Shred adds the documents of a chunk that arrived at the given time to b, and passes the other records to refuse. It
-// fails only if the input ends inside a document of several lines.
+// fails if the input ends inside a document of several lines, and with [document.ErrHasOp] if the chunk needs Parse.
 func (s *Shredder) Shred(chunk Chunk, now time.Time, b *segment.Builder, refuse func(Refusal)) error {
+	s.builder, s.lateWrappers = b, false
+	s.id, s.eventTime = b.Root().Child(document.ID), b.Root().Child(document.EventTime)
+	s.stamper.Reset(now)
+	return s.records(chunk, s.document, func(int) error { return s.endRow() }, func(r Refusal) {
+		b.Rollback()
+		r.Row = b.Rows()
+		refuse(r)
+	})
+}
+
+// Generated reports whether the last Shred made up an id.
+func (s *Shredder) Generated() bool { return s.stamper.Generated() }
+
+// Parse is like Shred, but passes each document to keep, which may refuse it. The documents borrow the chunk and the
+// shredder's memory, until its next use.
+func (s *Shredder) Parse(chunk Chunk, refuse func(Refusal), keep func(doc value.Value, line int64) error) error {
+	var doc value.Value
+	s.reset()
+	read := func(start int) (end int) {
+		s.err, s.openElems, s.openMembers, s.special = nil, s.openElems[:0], s.openMembers[:0], document.Special{}
+		if s.data[start] != '{' {
+			return failed
+		}
+		if doc, end = s.tree(start, 0); end != failed {
+			s.special.ID = doc.Field(document.ID)
+		}
+		return end
+	}
+	kept := 0
+	return s.records(chunk, read, func(start int) error {
+		err := keep(doc, s.lineAt(start))
+		if err == nil {
+			kept++
+		}
+		return err
+	}, func(r Refusal) {
+		r.Row = kept
+		refuse(r)
+	})
+}
+
+// lineAt returns the line of a position, which is no earlier than the last one asked for.
+func (s *Shredder) lineAt(i int) int64 {
+	s.line, s.counted = s.line+int64(bytes.Count(s.data[s.counted:i], []byte{'\n'})), i
+	return s.line
+}
+
+// records calls read for each record of a chunk, and then accept if it is sound, or else refuse.
+func (s *Shredder) records(chunk Chunk, read func(start int) (end int), accept func(start int) error, refuse func(Refusal)) error {
 	if chunk.oversized {
-		refuse(Refusal{Row: b.Rows(), Line: chunk.Line, Err: document.TooLarge()})
+		refuse(Refusal{Line: chunk.Line, Err: document.TooLarge()})
 		return nil
 	}
 	data := chunk.Data
-	s.data, s.builder, s.lateWrappers = data, b, false
-	s.id, s.eventTime = b.Root().Child(document.ID), b.Root().Child(document.EventTime)
-	s.stamper.Reset(now)
-	line, counted := chunk.Line, 0
+	s.data, s.line, s.counted = data, chunk.Line, 0
 	for start := skipSpace(data, 0); start < len(data); {
-		end := s.document(start)
+		end := read(start)
 		if end == failed || !chunk.endsRecord(data, end) {
 			end = failed
 		} else if end-start > document.MaxSize {
 			s.err = document.TooLarge()
 		} else if s.err == nil {
-			s.err = s.endRow()
+			if s.err = accept(start); s.err != nil && errors.Is(s.err, document.ErrHasOp) {
+				return s.err
+			}
 		}
 		if end == failed || s.err != nil {
-			b.Rollback()
-			line, counted = line+int64(bytes.Count(data[counted:start], []byte{'\n'})), start
-			r := Refusal{Row: b.Rows(), Line: line, Err: s.err}
+			r := Refusal{Line: s.lineAt(start), Err: s.err}
 			if id := s.special.ID; id.Kind() == value.String {
 				r.ID = id.Clone().Text()
 			}
 			if end == failed {
 				var cutShort bool
 				if end, cutShort = chunk.badRecordEnd(start); cutShort {
-					return fault.New(fault.Invalid, "the input ends inside the document that starts on line %d", line)
+					return fault.New(fault.Invalid, "the input ends inside the document that starts on line %d", r.Line)
 				}
 				r.explain(data[start:end])
 			}

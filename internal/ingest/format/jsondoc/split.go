@@ -174,13 +174,13 @@ func (s *Splitter) take(n int) []byte {
 	return taken
 }
 
-// fill reads until the rest has at least want bytes or the input ends. It reads a little further, so that small steps
-// do not each move the rest.
+// fill reads until the rest has more than want bytes or the input ends, so that chunks do not depend on when the reader
+// tells of its end. It reads a little further, so that small steps do not each move the rest.
 func (s *Splitter) fill(want int) error {
-	if s.r == nil || len(s.rest) >= want {
+	if s.r == nil || len(s.rest) > want {
 		return nil
 	}
-	want += s.size / 8
+	want += s.size/8 + 1
 	s.buf = slices.Grow(s.buf[:0], want)
 	s.rest = append(s.buf, s.rest...)
 	for len(s.rest) < want {

@@ -1,0 +1,193 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/zeebo/xxh3"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/ingest/format/jsondoc"
+	"github.com/basalt-db/basalt/internal/store/shard"
+)
+
+const (
+	// loadChunkSize decides where chunks end, and so is part of the meaning of a stored progress.
+	loadChunkSize = 1 << 20
+
+	// MaxErrors is how many refused records a [Report] describes.
+	MaxErrors = 100
+)
+
+// Report is the outcome of a load.
+type Report struct {
+	Loaded, Ignored, Refused int64
+	Errors                   []RecordError // The first [MaxErrors] of those refused.
+	Offset                   uint64        // The shard's offset after the load.
+}
+
+// RecordError says why a record was refused.
+type RecordError struct {
+	Line    int64 // Where the record starts, from 1.
+	Message string
+}
+
+// LoadOptions make a load happen exactly once. With either, the load's progress is stored with its rows, and sending
+// the same input again passes over what was stored and loads the rest.
+type LoadOptions struct {
+	Key    string // An idempotency key, which is kept as long as others are.
+	Source string // The name of a position, which is kept until it is forgotten.
+}
+
+// progress is how far a load has got.
+type progress struct {
+	Report
+	Chunks int
+	Hash   uint64 // Of those chunks.
+	Done   bool
+}
+
+// loadDigest marks a load's receipt, whose note has the hash of its input.
+const loadDigest = "load"
+
+func (opts LoadOptions) mark(p *progress) shard.Mark {
+	if opts == (LoadOptions{}) {
+		return shard.Mark{}
+	}
+	text, _ := json.Marshal(p, jsontext.AllowInvalidUTF8(true)) // Numbers and strings cannot fail.
+	if opts.Key != "" {
+		return shard.Mark{Receipt: shard.Receipt{Key: opts.Key, Digest: loadDigest, Note: string(text)}}
+	}
+	return shard.Mark{Positions: map[string]string{opts.Source: string(text)}}
+}
+
+func (opts LoadOptions) String() string {
+	if opts.Key != "" {
+		return "idempotency key " + strconv.Quote(opts.Key)
+	}
+	return "source " + strconv.Quote(opts.Source)
+}
+
+func (opts LoadOptions) differs() error {
+	return fault.New(fault.Invalid, "the %s was used for a different request", opts)
+}
+
+// stored returns the progress of an earlier load with the same options.
+func (opts LoadOptions) stored(s *shard.Shard) (p progress, err error) {
+	text := s.Position(opts.Source)
+	if opts.Key != "" {
+		receipt, known := s.Receipt(opts.Key)
+		if text = receipt.Note; known && receipt.Digest != loadDigest {
+			return p, opts.differs()
+		}
+	}
+	if text != "" && json.Unmarshal([]byte(text), &p) != nil {
+		return p, opts.differs()
+	}
+	return p, nil
+}
+
+// Load streams documents into a shard, in bounded memory, and returns when they are durable and visible.
+//
+// The input is JSON objects, one to a line or laid out in any other way, or an array of them. It may be compressed
+// with gzip, and may be UTF-16 if it starts with a byte order mark. Input that is cut short is a [fault.Invalid] error,
+// except that a last line which stops early is refused like any other bad line. After an error the shard may
+// hold the documents up to some point in the input, and none after it.
+func (t Target) Load(ctx context.Context, r io.Reader, opts LoadOptions) (Report, error) {
+	var at progress
+	tracked := opts != LoadOptions{}
+	if tracked {
+		if err := checkKey(cmp.Or(opts.Key, opts.Source)); err != nil {
+			return Report{}, err
+		}
+		release, err := t.Shard.Reserve(opts.String())
+		if err != nil {
+			return Report{}, err
+		}
+		defer release()
+		if at, err = opts.stored(t.Shard); err != nil {
+			return Report{}, err
+		}
+	}
+	text, err := openText(r)
+	if err != nil {
+		return Report{}, inputError(ctx, err)
+	}
+	chunks := jsondoc.NewSplitter(text, loadChunkSize)
+	if same, err := at.passOver(ctx, chunks); err != nil {
+		return Report{}, inputError(ctx, err)
+	} else if !same {
+		return Report{}, opts.differs()
+	} else if at.Done {
+		return at.Report, nil
+	}
+
+	load := t.Shard.NewLoad(ctx)
+	defer load.Abort()
+	load.Check = t.check()
+	accept := func(b *batch) error {
+		return load.Add(b.piece, func(skips []shard.Skip) shard.Mark {
+			at.add(b, skips)
+			return opts.mark(&at)
+		})
+	}
+	p := pipeline{target: t, next: chunks.Next, chunkSize: loadChunkSize, maxRefusals: MaxErrors, hash: tracked, accept: accept}
+	if err := p.run(ctx); err != nil {
+		return Report{}, err
+	}
+	if at.Offset, err = load.Flush(); err == nil && tracked {
+		at.Done = true
+		err = load.Add(shard.Piece{}, func([]shard.Skip) shard.Mark { return opts.mark(&at) })
+	}
+	if err == nil {
+		_, err = load.Finish()
+	}
+	if err != nil {
+		return Report{}, err
+	}
+	return at.Report, nil
+}
+
+func chain(sofar, chunk uint64) uint64 {
+	return xxh3.HashSeed(strconv.AppendUint(nil, chunk, 16), sofar)
+}
+
+// passOver reads the chunks that are stored already, and reports whether they are the same as before.
+func (p *progress) passOver(ctx context.Context, chunks *jsondoc.Splitter) (same bool, err error) {
+	var hash uint64
+	for i := 0; i < p.Chunks || p.Done; i++ {
+		chunk, err := chunks.Next()
+		if errors.Is(err, io.EOF) {
+			return i == p.Chunks && hash == p.Hash, nil
+		} else if err = cmp.Or(err, ctx.Err()); err != nil || i == p.Chunks {
+			return false, err
+		}
+		hash = chain(hash, xxh3.Hash(chunk.Data))
+	}
+	return hash == p.Hash, nil
+}
+
+// add counts a chunk, of whose changes some were skipped.
+func (p *progress) add(b *batch, skips []shard.Skip) {
+	p.Chunks, p.Hash = p.Chunks+1, chain(p.Hash, b.hash)
+	p.Loaded, p.Refused = p.Loaded+int64(b.piece.Len()-len(skips)), p.Refused+int64(b.refused)
+	var errs []RecordError
+	for _, r := range b.refusals {
+		errs = append(errs, RecordError{r.Line, r.Err.Error()})
+	}
+	for _, skip := range skips {
+		if skip.Err == nil {
+			p.Ignored++
+		} else if p.Refused++; len(errs) < 2*MaxErrors {
+			errs = append(errs, RecordError{b.lineOf(skip.Index), skip.Err.Error()})
+		}
+	}
+	slices.SortStableFunc(errs, func(a, b RecordError) int { return cmp.Compare(a.Line, b.Line) })
+	p.Errors = append(p.Errors, errs[:min(len(errs), MaxErrors-len(p.Errors))]...)
+}
