@@ -4,43 +4,44 @@ import (
 	"context"
 	"io"
 
-	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/ingest"
-	"github.com/basalt-db/basalt/internal/ingest/document"
-	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/store/shard"
 )
 
-// Status is the outcome for one document of a write.
-type Status = ingest.Status
+// The types of writes and loads.
+type (
+	Status       = ingest.Status
+	Written      = ingest.Written
+	WriteOptions = ingest.WriteOptions
+	LoadOptions  = ingest.LoadOptions
+)
 
-// Written is the outcome of a write. The accepted documents are durable and became visible together.
-type Written struct {
-	Documents []Status // In the request's order.
-	Offset    uint64   // The write's position in the collection's log.
+// write runs fn on a collection that the session may write to.
+func (s *Session) write(name Name, fn func(*collection) error) error {
+	if err := s.allow(auth.WriteData, name.Workspace); err != nil {
+		return err
+	}
+	return s.db.use(name, fn)
 }
 
-// AddDocuments stores the documents of a JSON array. One with the _id of a stored document replaces it.
-func (s *Session) AddDocuments(ctx context.Context, name Name, array []byte) (w Written, err error) {
-	err = s.db.use(name, func(c *collection) error {
-		w.Documents, w.Offset, err = ingest.Write(ctx, c.shard, array)
+// Write makes the changes in a JSON array of documents.
+func (s *Session) Write(ctx context.Context, name Name, array []byte, opts WriteOptions) (w Written, err error) {
+	err = s.write(name, func(c *collection) error {
+		w, err = c.target().Write(ctx, array, opts)
 		return err
 	})
 	return w, err
 }
 
-// DocumentID returns the id under which a document with this one's _id would be stored.
-func DocumentID(doc value.Value) (string, error) {
-	special := document.Special{ID: doc.Field(document.ID)}
-	if special.ID.IsNull() {
-		return "", fault.New(fault.Invalid, "expected an object with an %s, not %s", document.ID, doc.Brief())
-	}
-	id, _, err := new(document.Stamper).Stamp(&special)
-	return id, err
+// AddDocuments stores the documents of a JSON array. One with the _id of a stored document replaces it.
+func (s *Session) AddDocuments(ctx context.Context, name Name, array []byte) (Written, error) {
+	return s.Write(ctx, name, array, WriteOptions{})
 }
 
 // DeleteDocuments deletes the documents with these ids. An id that no document has is not an error.
 func (s *Session) DeleteDocuments(ctx context.Context, name Name, ids []string) (offset uint64, err error) {
-	err = s.db.use(name, func(c *collection) error {
+	err = s.write(name, func(c *collection) error {
 		offset, err = c.shard.Delete(ctx, ids)
 		return err
 	})
@@ -48,12 +49,17 @@ func (s *Session) DeleteDocuments(ctx context.Context, name Name, ids []string) 
 }
 
 // Load stores a stream of documents of any length, and returns when they are durable and visible.
-func (s *Session) Load(ctx context.Context, name Name, r io.Reader) (report ingest.Report, err error) {
-	err = s.db.use(name, func(c *collection) error {
+func (s *Session) Load(ctx context.Context, name Name, r io.Reader) (ingest.Report, error) {
+	return s.LoadOnce(ctx, name, r, LoadOptions{})
+}
+
+// LoadOnce is [Session.Load] that can be repeated, and then resumes.
+func (s *Session) LoadOnce(ctx context.Context, name Name, r io.Reader, opts LoadOptions) (report ingest.Report, err error) {
+	err = s.write(name, func(c *collection) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(c.listed, cancel)()
-		report, err = ingest.Load(ctx, c.shard, r)
+		report, err = c.target().Load(ctx, r, opts)
 		if c.listed.Err() != nil {
 			return context.Cause(c.listed)
 		}
@@ -61,3 +67,24 @@ func (s *Session) Load(ctx context.Context, name Name, r io.Reader) (report inge
 	})
 	return report, err
 }
+
+// Offset returns the offset of a collection's newest write. Every query from now on sees that write.
+func (s *Session) Offset(name Name) (offset uint64, err error) {
+	if !s.may(auth.WriteData, name.Workspace) && !s.may(auth.QueryData, name.Workspace) {
+		if err := s.allow(auth.ListResources, name.Workspace); err != nil {
+			return 0, err
+		}
+	}
+	err = s.db.use(name, func(c *collection) error {
+		offset = c.shard.Offset()
+		return nil
+	})
+	return offset, err
+}
+
+// The operations that a door can apply to a whole request.
+const (
+	OpPut    = shard.Put
+	OpPatch  = shard.Patch
+	OpDelete = shard.Delete
+)

@@ -5,64 +5,40 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/zeebo/xxh3"
 
 	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
-func addDocuments(c call) error {
-	array, err := c.readDocuments()
-	if err != nil {
-		return err
-	}
-	written, err := c.session.AddDocuments(c.r.Context(), c.collection(), array)
-	if err != nil {
-		return err
-	}
-	c.replyWritten("ADDED", written)
-	return nil
-}
-
-func deleteDocuments(c call) error {
-	array, err := c.readDocuments()
-	if err != nil {
-		return err
-	}
-	docs, err := value.ParseJSON(array)
-	if err != nil {
-		return fault.New(fault.Invalid, `in "data": %v`, err)
-	}
-	written := db.Written{Documents: make([]db.Status, len(docs.Elems()))}
-	var ids []string
-	for i, doc := range docs.Elems() {
-		s := &written.Documents[i]
-		if s.ID, s.Err = db.DocumentID(doc); s.Err == nil {
-			ids = append(ids, s.ID)
+// writeDocuments returns the handler of a write, whose documents get the status done unless they are refused.
+func writeDocuments(opts db.WriteOptions, done string) func(call) error {
+	return func(c call) error {
+		body, err := c.readBody()
+		if err != nil {
+			return err
 		}
-	}
-	if written.Offset, err = c.session.DeleteDocuments(c.r.Context(), c.collection(), ids); err != nil {
+		array, err := dataArray(body)
+		if err != nil {
+			return err
+		}
+		opts := opts
+		opts.Key = header(c.r, idempotencyKey)
+		written, err := c.session.Write(c.r.Context(), c.collection(), array, opts)
+		if err == nil {
+			c.replyWritten(done, written)
+		}
 		return err
 	}
-	c.replyWritten("DELETED", written)
-	return nil
 }
 
-// readDocuments returns the array of documents in the body of a write.
-func (c call) readDocuments() ([]byte, error) {
-	if header(c.r, "Idempotency-Key") != "" {
-		return nil, errIdempotency
-	}
-	body, err := c.readBody()
-	if err != nil {
-		return nil, err
-	}
-	return dataArray(body)
-}
-
-var errIdempotency = fault.New(fault.Unsupported,
-	"Idempotency-Key is not supported yet; give each document an _id, which makes a retry harmless")
+const (
+	idempotencyKey = "Idempotency-Key"
+	patched        = "PATCHED"
+)
 
 // dataArray returns the text of the array in {"data": [...]}. What is wrong only within one document is left for
 // that document's status.
@@ -121,16 +97,80 @@ func (c call) replyWritten(done string, written db.Written) {
 		} else {
 			b = append(append(append(b, `,"status":"`...), done...), `","error":null`...)
 		}
-		b = append(b, `,"patch_id":null}`...)
+		if doc.Ignored {
+			b = append(b, `,"ignored":true`...)
+		}
+		if done == patched && doc.Err == nil {
+			b = append(value.AppendUUID(append(b, `,"patch_id":"`...), patchID(doc.ID, written.Offset, i)), `"}`...)
+		} else {
+			b = append(b, `,"patch_id":null}`...)
+		}
+	}
+	if written.Replayed {
+		c.w.Header().Set("Idempotent-Replayed", "true")
 	}
 	b = strconv.AppendUint(append(b, `],"last_offset":"`...), written.Offset, 10)
 	send(c.w, http.StatusOK, append(b, `"}`...))
+}
+
+// patchID names a patch by its document and its place in the log, so that a repeated reply is the same. It is a
+// version 8 UUID.
+func patchID(document string, offset uint64, index int) [16]byte {
+	id := xxh3.HashString128Seed(document, offset<<24+uint64(index)).Bytes()
+	id[6], id[8] = id[6]&0x0f|0x80, id[8]&0x3f|0x80
+	return id
+}
+
+type fenceRequest struct {
+	Offsets []string `json:"name"`
+}
+
+type fenceReply struct {
+	Data struct {
+		Fence  uint64 `json:"fence,string"`
+		Passed bool   `json:"passed"`
+	} `json:"data"`
+	Offsets struct {
+		Commit uint64 `json:"commit,string"`
+	} `json:"offsets"`
+}
+
+func postFence(c call) error {
+	body, err := c.readBody()
+	if err != nil {
+		return err
+	}
+	var request fenceRequest
+	if err := json.Unmarshal(body, &request); err != nil {
+		return fault.New(fault.Invalid, `the request must be {"name": [...]}, with the last_offset of each write as a string`)
+	}
+	return c.replyFence(request.Offsets)
+}
+
+func getFence(c call) error { return c.replyFence(c.r.URL.Query()["fence"]) }
+
+// replyFence says whether queries see the writes with these offsets.
+func (c call) replyFence(offsets []string) (err error) {
+	var reply fenceReply
+	for _, text := range offsets {
+		offset, err := strconv.ParseUint(text, 10, 64)
+		if err != nil {
+			return fault.New(fault.Invalid, "%.40q is not the last_offset of a write", text)
+		}
+		reply.Data.Fence = max(reply.Data.Fence, offset)
+	}
+	if reply.Offsets.Commit, err = c.session.Offset(c.collection()); err != nil {
+		return err
+	}
+	reply.Data.Passed = reply.Offsets.Commit >= reply.Data.Fence
+	return c.reply(reply)
 }
 
 // LoadReply is the body of the reply to a load.
 type LoadReply struct {
 	Data struct {
 		Loaded  int64         `json:"loaded"`
+		Ignored int64         `json:"ignored,omitzero"`
 		Refused int64         `json:"refused"`
 		Errors  []RecordError `json:"errors"` // The first refusals.
 	} `json:"data"`
@@ -144,19 +184,16 @@ type RecordError struct {
 }
 
 func load(c call) error {
-	if header(c.r, "Idempotency-Key") != "" {
-		return errIdempotency
-	}
 	body, err := c.decoded(c.r.Body)
 	if err != nil {
 		return err
 	}
-	report, err := c.session.Load(c.r.Context(), c.collection(), body)
+	report, err := c.session.LoadOnce(c.r.Context(), c.collection(), body, db.LoadOptions{Key: header(c.r, idempotencyKey)})
 	if err != nil {
 		return err
 	}
 	reply := LoadReply{LastOffset: report.Offset}
-	reply.Data.Loaded, reply.Data.Refused = report.Loaded, report.Refused
+	reply.Data.Loaded, reply.Data.Ignored, reply.Data.Refused = report.Loaded, report.Ignored, report.Refused
 	reply.Data.Errors = make([]RecordError, len(report.Errors))
 	for i, e := range report.Errors {
 		reply.Data.Errors[i] = RecordError{Line: e.Line, Message: e.Message}

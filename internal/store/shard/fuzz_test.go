@@ -19,7 +19,7 @@ func sampleState(t testing.TB) (*state, []*entry) {
 	for i, e := range entries {
 		check(t, st.apply(uint64(i+1), e, 0, tiny))
 	}
-	return st, append(entries, &entry{drop: []uint64{1, 2}, add: Part{ID: 3, size: amount{9, 9}}, fields: fieldSet{overflow: true}})
+	return st, append(entries, &entry{drop: []uint64{1, 2}, add: parts{{ID: 3, size: amount{9, 9}}}, fields: fieldSet{overflow: true}})
 }
 
 // Whatever the bytes, an entry is refused or leaves a state that a manifest can hold.
