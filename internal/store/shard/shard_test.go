@@ -205,7 +205,7 @@ func TestMergingIsBounded(t *testing.T) {
 	} {
 		var st state
 		add := func(drop []uint64, rows int) {
-			check(t, st.replace(drop, parts{{ID: st.lastID + 1, size: amount{rows: rows}}, file: &file{rawSize: int64(rows) * 100}}))
+			check(t, st.replace(drop, parts{{ID: st.lastID + 1, size: amount{rows: rows}, file: &file{rawSize: int64(rows) * 100}}}))
 		}
 		written, rewritten, most := 0, 0, 0
 		for i := range 600 {
