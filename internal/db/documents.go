@@ -9,12 +9,15 @@ import (
 	"github.com/basalt-db/basalt/internal/store/shard"
 )
 
-// The types of writes and loads.
 type (
-	Status       = ingest.Status
-	Written      = ingest.Written
+	// Status is the outcome for one document of a write.
+	Status = ingest.Status
+	// Written is the outcome of a write.
+	Written = ingest.Written
+	// WriteOptions say what a write does.
 	WriteOptions = ingest.WriteOptions
-	LoadOptions  = ingest.LoadOptions
+	// LoadOptions make a load happen exactly once.
+	LoadOptions = ingest.LoadOptions
 )
 
 // write runs fn on a collection that the session may write to.

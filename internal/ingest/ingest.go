@@ -10,7 +10,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest/format/jsondoc"
@@ -126,14 +126,14 @@ func noteOf(statuses []Status, generated bool) string {
 	if len(note) == 2*len(statuses) {
 		return ""
 	}
-	return string(s2.EncodeBetter(nil, note))
+	return string(snappy.Encode(nil, note))
 }
 
 // recall makes statuses what they were when a note was written, and returns the places of those not refused.
 func recall(statuses []Status, note string) (places []int, err error) {
 	text := []byte(strings.Repeat(noteEnd, 2*len(statuses)))
 	if note != "" {
-		text, err = s2.Decode(nil, []byte(note))
+		text, err = snappy.Decode(nil, []byte(note))
 	}
 	texts := strings.Split(string(text), noteEnd)
 	if err != nil || len(texts) != 2*len(statuses)+1 {
