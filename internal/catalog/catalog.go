@@ -1,4 +1,5 @@
-// Package catalog records which workspaces and collections exist.
+// Package catalog records which workspaces, collections, views and aliases exist. The last three share one name
+// space in each workspace.
 //
 // A collection's files are named by its id, which is never reused, so a recreated name cannot meet old files.
 // Dropping a collection frees its name and lists its id as dropped, in one transaction; the id stays listed until the
@@ -8,6 +9,7 @@
 //
 //	workspace/NAME
 //	collection/WORKSPACE/NAME
+//	view/WORKSPACE/NAME     Aliases too.
 //	dropped/ID
 package catalog
 
@@ -29,6 +31,7 @@ const DefaultWorkspace = "commons"
 const (
 	workspacePrefix  = "workspace/"
 	collectionPrefix = "collection/"
+	viewPrefix       = "view/"
 	droppedPrefix    = "dropped/"
 
 	maxDescription = 4096
@@ -60,6 +63,13 @@ func Open(ctx context.Context, store meta.Store) (*Catalog, error) {
 
 // prepare checks what the user gave and sets the rest.
 func (o *Object) prepare(kind string) error {
+	o.ID, o.CreatedAt = uuid.NewString(), now()
+	return o.check(kind)
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
+
+func (o *Object) check(kind string) error {
 	if !validName.MatchString(o.Name) {
 		return fault.New(fault.Invalid, "%.120q is not a valid %s name: use up to 100 letters, digits, - and _, "+
 			"starting with a letter or digit", o.Name, kind)
@@ -67,20 +77,37 @@ func (o *Object) prepare(kind string) error {
 	if len(o.Description) > maxDescription {
 		return fault.New(fault.Invalid, "a description may have at most %d bytes", maxDescription)
 	}
-	o.ID, o.CreatedAt = uuid.NewString(), time.Now().UTC().Truncate(time.Second)
 	return nil
 }
 
-// create stores an object under a key that must be free.
-func create(tx meta.Tx, key string, object any, kind, name string) error {
-	old, err := tx.Get(key)
-	if err != nil {
+// Name is the full name of a collection, view or alias.
+type Name struct{ Workspace, Name string }
+
+func (n Name) String() string { return n.Workspace + "." + n.Name }
+
+func (n Name) key(prefix string) string { return prefix + n.Workspace + "/" + n.Name }
+
+// Missing returns the error for an object that does not exist.
+func Missing(kind string, name Name) error {
+	return fault.New(fault.NotFound, "%s %.220q does not exist", kind, name.String())
+}
+
+// claim checks that a name is free, in a workspace that exists.
+func claim(tx meta.Tx, name Name) error {
+	if _, err := getWorkspace(tx, name.Workspace); err != nil {
 		return err
 	}
-	if old != nil {
-		return fault.New(fault.Exists, "%s %s already exists", kind, name)
+	switch data, err := tx.Get(name.key(collectionPrefix)); {
+	case err != nil:
+		return err
+	case data != nil:
+		return fault.New(fault.Exists, "collection %s already exists", name)
 	}
-	return put(tx, key, object)
+	v, err := get[*View](tx, name.key(viewPrefix), nil)
+	if v != nil {
+		return fault.New(fault.Exists, "%s %s already exists", v.Kind(), name)
+	}
+	return err
 }
 
 func put(tx meta.Tx, key string, object any) error {

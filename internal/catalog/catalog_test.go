@@ -31,7 +31,7 @@ func TestRefusals(t *testing.T) {
 	c := must(Open(ctx, newStore(t)))
 	must(c.CreateWorkspace(ctx, Object{Name: "w"}))
 	must(c.CreateWorkspace(ctx, Object{Name: "w2"}))
-	must(c.CreateCollection(ctx, "w2", Object{Name: "c"}))
+	must(c.CreateCollection(ctx, Collection{Workspace: "w2", Object: Object{Name: "c"}}))
 	want := func(kind fault.Kind, err error) {
 		t.Helper()
 		if err == nil || fault.KindOf(err) != kind {
@@ -40,13 +40,13 @@ func TestRefusals(t *testing.T) {
 	}
 	for _, name := range []string{"", "_x", "-x", "a/b", "a.b", "..", "a\n", "é", strings.Repeat("n", 101)} {
 		want(fault.Invalid, failure(c.CreateWorkspace(ctx, Object{Name: name})))
-		want(fault.Invalid, failure(c.CreateCollection(ctx, "w", Object{Name: name})))
+		want(fault.Invalid, failure(c.CreateCollection(ctx, Collection{Workspace: "w", Object: Object{Name: name}})))
 	}
 	want(fault.Invalid, failure(c.CreateWorkspace(ctx, Object{Name: "x", Description: strings.Repeat("d", maxDescription+1)})))
 	want(fault.Exists, failure(c.CreateWorkspace(ctx, Object{Name: DefaultWorkspace})))
-	want(fault.Exists, failure(c.CreateCollection(ctx, "w2", Object{Name: "c"})))
-	want(fault.NotFound, failure(c.CreateCollection(ctx, "nowhere", Object{Name: "c"})))
-	want(fault.NotFound, c.DropCollection(ctx, "w", "c"))
+	want(fault.Exists, failure(c.CreateCollection(ctx, Collection{Workspace: "w2", Object: Object{Name: "c"}})))
+	want(fault.NotFound, failure(c.CreateCollection(ctx, Collection{Workspace: "nowhere", Object: Object{Name: "c"}})))
+	want(fault.NotFound, c.DropCollection(ctx, Name{"w", "c"}))
 	want(fault.Invalid, failure(c.DeleteWorkspace(ctx, DefaultWorkspace)))
 	want(fault.Invalid, failure(c.DeleteWorkspace(ctx, "w2")))
 	must(c.DeleteWorkspace(ctx, "w")) // Empty, though its name starts that of one that is not.
@@ -63,17 +63,17 @@ func TestDrop(t *testing.T) {
 		return nil
 	}}
 	c := must(Open(ctx, store))
-	first := must(c.CreateCollection(ctx, DefaultWorkspace, Object{Name: "c"}))
+	first := must(c.CreateCollection(ctx, Collection{Workspace: DefaultWorkspace, Object: Object{Name: "c"}}))
 
 	commitErr = errors.New("disk full")
-	if err := c.DropCollection(ctx, DefaultWorkspace, "c"); err == nil || len(must(c.Dropped(ctx))) != 0 {
+	if err := c.DropCollection(ctx, Name{DefaultWorkspace, "c"}); err == nil || len(must(c.Dropped(ctx))) != 0 {
 		t.Fatalf("a failed drop gave %v, or condemned the files", err)
 	}
 	commitErr = nil
-	if err := c.DropCollection(ctx, DefaultWorkspace, "c"); err != nil {
+	if err := c.DropCollection(ctx, Name{DefaultWorkspace, "c"}); err != nil {
 		t.Fatal(err)
 	}
-	second := must(c.CreateCollection(ctx, DefaultWorkspace, Object{Name: "c"}))
+	second := must(c.CreateCollection(ctx, Collection{Workspace: DefaultWorkspace, Object: Object{Name: "c"}}))
 
 	c = must(Open(ctx, store))
 	if all := must(c.Collections(ctx)); len(all) != 1 || all[0].ID != second.ID || second.ID == first.ID {

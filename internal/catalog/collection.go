@@ -3,34 +3,47 @@ package catalog
 import (
 	"context"
 
-	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/meta"
+	"github.com/basalt-db/basalt/internal/store/shard"
 )
 
-// Collection is the definition of a collection.
+// Collection is the definition of a collection. Its slices and maps are never changed once it is stored.
 type Collection struct {
 	Object
 	Workspace string `json:"workspace"`
+	Schema
+	Rules shard.Rules `json:"rules,omitzero"`
 }
 
-// NoCollection returns the error for a collection that does not exist.
-func NoCollection(workspace, name string) error {
-	return fault.New(fault.NotFound, "collection %.220q does not exist", workspace+"."+name)
-}
-
-func collectionKey(workspace, name string) string { return collectionPrefix + workspace + "/" + name }
+// FullName returns the collection's workspace and name.
+func (c *Collection) FullName() Name { return Name{c.Workspace, c.Name} }
 
 // CreateCollection records a new collection in an existing workspace and returns it.
-func (c *Catalog) CreateCollection(ctx context.Context, workspace string, o Object) (Collection, error) {
-	if err := o.prepare("collection"); err != nil {
+func (c *Catalog) CreateCollection(ctx context.Context, entry Collection) (Collection, error) {
+	if err := entry.prepare("collection"); err != nil {
 		return Collection{}, err
 	}
-	entry := Collection{Object: o, Workspace: workspace}
 	return entry, c.store.Update(ctx, func(tx meta.Tx) error {
-		if _, err := getWorkspace(tx, workspace); err != nil {
+		if err := claim(tx, entry.FullName()); err != nil {
 			return err
 		}
-		return create(tx, collectionKey(workspace, o.Name), entry, "collection", workspace+"."+o.Name)
+		return put(tx, entry.FullName().key(collectionPrefix), entry)
+	})
+}
+
+// UpdateCollection replaces the definition of the collection called old, which may rename it.
+func (c *Catalog) UpdateCollection(ctx context.Context, old Name, entry Collection) error {
+	if err := entry.check("collection"); err != nil {
+		return err
+	}
+	return c.store.Update(ctx, func(tx meta.Tx) error {
+		if err := tx.Delete(old.key(collectionPrefix)); err != nil {
+			return err
+		}
+		if err := claim(tx, entry.FullName()); err != nil {
+			return err
+		}
+		return put(tx, entry.FullName().key(collectionPrefix), entry)
 	})
 }
 
@@ -40,10 +53,10 @@ func (c *Catalog) Collections(ctx context.Context) ([]Collection, error) {
 }
 
 // DropCollection frees a collection's name and adds its id to [Catalog.Dropped].
-func (c *Catalog) DropCollection(ctx context.Context, workspace, name string) error {
-	key := collectionKey(workspace, name)
+func (c *Catalog) DropCollection(ctx context.Context, name Name) error {
+	key := name.key(collectionPrefix)
 	return c.store.Update(ctx, func(tx meta.Tx) error {
-		entry, err := get[Collection](tx, key, NoCollection(workspace, name))
+		entry, err := get[Collection](tx, key, Missing("collection", name))
 		if err != nil {
 			return err
 		}

@@ -7,13 +7,22 @@ import (
 	"github.com/basalt-db/basalt/internal/meta"
 )
 
+// ErrBuiltIn refuses to delete [DefaultWorkspace].
+var ErrBuiltIn = fault.New(fault.Invalid, "workspace %s is built in and cannot be deleted", DefaultWorkspace)
+
 // CreateWorkspace records a new workspace and returns it.
 func (c *Catalog) CreateWorkspace(ctx context.Context, w Object) (Object, error) {
 	if err := w.prepare("workspace"); err != nil {
 		return Object{}, err
 	}
 	return w, c.store.Update(ctx, func(tx meta.Tx) error {
-		return create(tx, workspacePrefix+w.Name, w, "workspace", w.Name)
+		switch old, err := tx.Get(workspacePrefix + w.Name); {
+		case err != nil:
+			return err
+		case old != nil:
+			return fault.New(fault.Exists, "workspace %s already exists", w.Name)
+		}
+		return put(tx, workspacePrefix+w.Name, w)
 	})
 }
 
@@ -34,20 +43,22 @@ func (c *Catalog) Workspaces(ctx context.Context) ([]Object, error) {
 // DeleteWorkspace removes an empty workspace and returns it.
 func (c *Catalog) DeleteWorkspace(ctx context.Context, name string) (w Object, err error) {
 	if name == DefaultWorkspace {
-		return w, fault.New(fault.Invalid, "workspace %s is built in and cannot be deleted", name)
+		return w, ErrBuiltIn
 	}
 	err = c.store.Update(ctx, func(tx meta.Tx) error {
 		if w, err = getWorkspace(tx, name); err != nil {
 			return err
 		}
-		prefix := collectionKey(name, "")
-		held, err := tx.List(prefix)
-		if err != nil {
-			return err
-		}
-		if len(held) > 0 {
-			return fault.New(fault.Invalid, "workspace %s is not empty: delete its collections first (%d, starting with %s)",
-				name, len(held), held[0].Key[len(prefix):])
+		for _, kind := range [][2]string{{collectionPrefix, "collections"}, {viewPrefix, "views and aliases"}} {
+			prefix := Name{Workspace: name}.key(kind[0])
+			held, err := tx.List(prefix)
+			if err != nil {
+				return err
+			}
+			if len(held) > 0 {
+				return fault.New(fault.Invalid, "workspace %s is not empty: delete its %s first (%d, starting with %s)",
+					name, kind[1], len(held), held[0].Key[len(prefix):])
+			}
 		}
 		return tx.Delete(workspacePrefix + name)
 	})

@@ -51,13 +51,15 @@ type DB struct {
 	planner *plan.Planner
 	admin   Session
 
-	opened atomic.Uint64  // Counts the collections ever opened.
-	purges sync.WaitGroup // Deleted collections that wait for their last user.
+	opened   atomic.Uint64  // Counts the definitions ever listed.
+	relisted atomic.Uint64  // Counts the changes to collections and views.
+	purges   sync.WaitGroup // Deleted collections that wait for their last user.
 
 	ddl sync.Mutex // Keeps the catalog and collections in step. Taken before mu.
 
 	mu          sync.RWMutex
 	collections map[Name]*collection // Nil once closed. Changed under both locks.
+	views       map[Name]*view       // Aliases too. Changed likewise.
 }
 
 // Open opens the database in a folder, and finishes any delete that a crash interrupted. One process at a time may
@@ -73,7 +75,7 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &DB{opts: opts, meta: store, planner: plan.NewPlanner(), collections: map[Name]*collection{}}
+	d := &DB{opts: opts, meta: store, planner: plan.NewPlanner(), collections: map[Name]*collection{}, views: map[Name]*view{}}
 	if err := d.recover(ctx); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
@@ -102,6 +104,13 @@ func (d *DB) recover(ctx context.Context) (err error) {
 	}
 	if err := d.catalog.Forget(ctx, dropped); err != nil {
 		return err
+	}
+	views, err := d.catalog.Views(ctx)
+	if err != nil {
+		return err
+	}
+	for _, entry := range views {
+		d.publishView(entry)
 	}
 	entries, err := d.catalog.Collections(ctx)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/basalt-db/basalt/internal/catalog"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/value"
 )
@@ -177,7 +178,7 @@ func TestInterruptedDeleteIsFinished(t *testing.T) {
 	dir := t.TempDir()
 	d, s := open(t, dir)
 	id := fill(t, s)
-	check(t, d.catalog.DropCollection(t.Context(), docs.Workspace, docs.Name)) // All that precedes the crash.
+	check(t, d.catalog.DropCollection(t.Context(), catalog.Name(docs))) // All that precedes the crash.
 	check(t, d.Close())
 	if len(filesOf(dir, id)) == 0 {
 		t.Fatal("the collection has no files")

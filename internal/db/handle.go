@@ -1,7 +1,6 @@
 package db
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/basalt-db/basalt/internal/catalog"
+	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/wal"
 )
@@ -18,9 +18,8 @@ import (
 // collection is an open collection. Its users are counted, so that deleting it frees the name at once and the files
 // only when the last query or write has let go.
 type collection struct {
-	entry  catalog.Collection
-	label  string // "workspace.name".
-	serial uint64 // Tells it from an earlier collection of the same name.
+	id     string
+	def    atomic.Pointer[definition] // Replaced under DB.ddl.
 	log    wal.Log
 	shard  *shard.Shard
 	broken error // Why it could not be opened; then log and shard are nil.
@@ -31,36 +30,52 @@ type collection struct {
 	dismiss context.CancelCauseFunc
 }
 
+// definition is what has been declared of a collection. It is replaced, never changed.
+type definition struct {
+	catalog.Collection
+	serial  uint64
+	columns []plan.Column
+}
+
+func (d *DB) define(entry catalog.Collection) *definition {
+	def := &definition{Collection: entry, serial: d.opened.Add(1)}
+	for _, c := range entry.Columns {
+		def.columns = append(def.columns, plan.Column{Name: c.Name, Kind: c.Holds()})
+	}
+	return def
+}
+
+func (c *collection) definition() *definition { return c.def.Load() }
+
+func (c *collection) name() Name { return Name(c.definition().FullName()) }
+
 func (d *DB) logDir(id string) string { return filepath.Join(d.opts.Dir, "log", id) }
 
 func bucketPrefix(id string) string { return id + "/" }
 
 func (d *DB) openCollection(ctx context.Context, entry catalog.Collection) *collection {
-	c := &collection{
-		entry:  entry,
-		label:  entry.Workspace + "." + entry.Name,
-		serial: d.opened.Add(1),
-		idle:   make(chan struct{}),
-	}
+	c := &collection{id: entry.ID, idle: make(chan struct{})}
+	c.def.Store(d.define(entry))
 	c.users.Store(1)
 	c.listed, c.dismiss = context.WithCancelCause(context.Background())
 	if err := d.openShard(ctx, c); err != nil {
-		c.broken = fmt.Errorf("collection %s could not be opened: %w", c.label, err)
+		c.broken = fmt.Errorf("collection %s could not be opened: %w", c.name(), err)
 	}
 	return c
 }
 
 func (d *DB) openShard(ctx context.Context, c *collection) error {
-	log, err := wal.Open(d.logDir(c.entry.ID))
+	log, err := wal.Open(d.logDir(c.id))
 	if err != nil {
 		return err
 	}
 	c.shard, err = shard.Open(ctx, shard.Options{
 		Log:    log,
 		Bucket: d.bucket,
-		Prefix: bucketPrefix(c.entry.ID),
-		Logger: d.opts.Logger.With("collection", c.label),
+		Prefix: bucketPrefix(c.id),
+		Logger: d.opts.Logger.With("collection", c.name().String()),
 		Manual: d.opts.Manual,
+		Rules:  c.definition().Rules,
 	})
 	if err != nil {
 		return errors.Join(err, log.Close())
@@ -69,25 +84,39 @@ func (d *DB) openShard(ctx context.Context, c *collection) error {
 	return nil
 }
 
-func (d *DB) publish(c *collection) {
+func (d *DB) publish(c *collection) { d.relist(func() { d.collections[c.name()] = c }) }
+
+// relist changes what names stand for.
+func (d *DB) relist(change func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.collections[Name{Workspace: c.entry.Workspace, Name: c.entry.Name}] = c
+	change()
+	d.relisted.Add(1)
+}
+
+// find returns a view, or else a collection, even a broken one, that the caller must release.
+func (d *DB) find(name Name) (*collection, *view, error) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	switch c := d.collections[name]; {
+	case c != nil:
+		c.users.Add(1)
+		return c, nil, nil
+	case d.collections == nil:
+		return nil, nil, errClosed
+	case d.views[name] != nil:
+		return nil, d.views[name], nil
+	}
+	return nil, nil, catalog.Missing("collection", catalog.Name(name))
 }
 
 // acquireAny returns a collection, even a broken one, that the caller must release.
 func (d *DB) acquireAny(name Name) (*collection, error) {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	c := d.collections[name]
-	switch {
-	case d.collections == nil:
-		return nil, errClosed
-	case c == nil:
-		return nil, catalog.NoCollection(name.Workspace, name.Name)
+	c, v, err := d.find(name)
+	if v != nil {
+		return nil, wrongKind(name, v.Kind(), "collection")
 	}
-	c.users.Add(1)
-	return c, nil
+	return c, err
 }
 
 // acquire returns a working collection that the caller must release.
@@ -111,7 +140,7 @@ func (d *DB) acquireAll(workspace string) []*collection {
 		}
 	}
 	d.mu.RUnlock()
-	slices.SortFunc(all, func(a, b *collection) int { return cmp.Compare(a.label, b.label) })
+	slices.SortFunc(all, func(a, b *collection) int { return compareNames(catalog.Name(a.name()), catalog.Name(b.name())) })
 	return all
 }
 
@@ -140,8 +169,8 @@ func (c *collection) close() error {
 // are not synced, so the catalog remembers the collection until the next start has looked for its files again.
 func (d *DB) discard(ctx context.Context, c *collection) {
 	remove := func() {
-		if err := errors.Join(c.close(), d.purge(context.WithoutCancel(ctx), c.entry.ID)); err != nil {
-			d.opts.Logger.Error("removing a deleted collection", "collection", c.label, "error", err)
+		if err := errors.Join(c.close(), d.purge(context.WithoutCancel(ctx), c.id)); err != nil {
+			d.opts.Logger.Error("removing a deleted collection", "collection", c.name().String(), "error", err)
 		}
 	}
 	select {

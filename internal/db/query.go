@@ -3,10 +3,7 @@ package db
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/basalt-db/basalt/internal/exec"
 	"github.com/basalt-db/basalt/internal/expr"
@@ -15,6 +12,7 @@ import (
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/syntax"
 	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
 )
 
 // MaxTimeout is the longest that a query may run, and how long it may by default.
@@ -24,15 +22,18 @@ const MaxTimeout = 2 * time.Minute
 type Query struct {
 	SQL          string
 	Params       map[string]value.Value
+	Workspace    string        // Of the names given without one; empty for [DefaultWorkspace].
 	DefaultLimit int64         // Applies when the text has no LIMIT; zero is none.
 	Timeout      time.Duration // Zero, or anything longer, is MaxTimeout.
 }
 
 // Header is what is known of a result before its first row.
 type Header struct {
-	Collections []Name
-	Columns     []string // In select order, made distinct. Nil when a * leaves them to each row.
-	Silent      bool     // The statement is a command that gives no rows.
+	Collections    []Name // Those that are read, with views and aliases seen through.
+	Aliases, Views []Name
+	Named          []Name   // What the text itself names.
+	Columns        []string // In select order, made distinct. Nil when a * leaves them to each row.
+	Silent         bool     // The statement is a command that gives no rows.
 }
 
 // Receiver takes a query's result. Its methods are called by one goroutine at a time and must neither change nor keep
@@ -60,8 +61,7 @@ func (s *Session) Query(ctx context.Context, q Query, out Receiver) (Stats, erro
 	if q.Timeout <= 0 || q.Timeout > MaxTimeout {
 		q.Timeout = MaxTimeout
 	}
-	r := &run{db: s.db, session: s, query: q, out: out, started: time.Now()}
-	r.pins = r.firstPin[:0]
+	r := s.newRun(q, out)
 	ctx, err := r.begin(ctx)
 	if err == nil {
 		r.ctx.parent, r.ctx.deadline = ctx, r.started.Add(r.query.Timeout)
@@ -76,104 +76,132 @@ func (s *Session) Query(ctx context.Context, q Query, out Receiver) (Stats, erro
 	return r.stats, err
 }
 
-// run is the state of one query, in one allocation. It is also the planner's catalog, so that a query is planned
-// against the very snapshots that it reads.
+// run is the state of one statement, in one allocation.
 type run struct {
-	db       *DB
-	session  *Session
-	query    Query
-	script   syntax.Script // Of a command.
-	out      Receiver
-	replied  bool // out has been started.
-	ctx      lazyDeadline
-	started  time.Time
-	pins     []pin
-	firstPin [1]pin
-	rows     rowMaker
-	stats    Stats
+	db      *DB
+	session *Session
+	query   Query
+	script  syntax.Script // Of a command.
+	out     Receiver
+	replied bool // out has been started.
+	ctx     lazyDeadline
+	started time.Time
+	rows    rowMaker
+	stats   Stats
+
+	relations     []relation
+	resolver      resolver
+	firstRelation [1]relation
+	firstPin      [1]pin
+	firstOpened   [1]plan.Collection
 }
 
-// pin holds one collection open at one snapshot.
-type pin struct {
-	*shard.Snapshot
-	name       Name
-	collection *collection // Nil for a virtual one.
-	virtual    *virtual
+func (s *Session) newRun(q Query, out Receiver) *run {
+	r := &run{db: s.db, session: s, query: q, out: out, started: time.Now()}
+	r.relations, r.resolver = r.firstRelation[:0], resolver{run: r, session: s, pins: r.firstPin[:0]}
+	return r
 }
 
-// Version implements [plan.Collection].
-func (p *pin) Version() uint64 {
-	if p.virtual != nil {
-		return xxh3.HashString(strings.Join(p.Fields(), "\x00"))
-	}
-	return p.collection.serial<<40 ^ p.FieldsVersion()
-}
-
-// Collection implements [plan.Catalog].
-func (r *run) Collection(name Name) (plan.Collection, error) {
-	p, err := r.pin(name)
-	if err != nil {
-		return nil, err
-	}
-	return p, nil
-}
-
-func (r *run) pin(name Name) (*pin, error) {
-	for i := range r.pins {
-		if r.pins[i].name == name {
-			return &r.pins[i], nil
-		}
-	}
-	c, err := r.db.acquire(name)
-	switch v := virtuals[name]; {
-	case err == nil:
-		r.pins = append(r.pins, pin{Snapshot: c.shard.Snapshot(), name: name, collection: c})
-	case v == nil:
-		return nil, err
-	default:
-		snapshot, err := v.snapshot(r)
-		if err != nil {
-			return nil, err
-		}
-		r.pins = append(r.pins, pin{Snapshot: snapshot, name: name, virtual: v})
-	}
-	return &r.pins[len(r.pins)-1], nil
-}
-
-// selectRows runs a query.
-func (r *run) selectRows() error {
-	q := &r.query
-	r.stats.Tag = "SELECT"
-	p, params, err := r.db.planner.Plan(r, plan.Request{SQL: q.SQL, Params: q.Params, DefaultLimit: q.DefaultLimit})
-	if err != nil {
-		return err
-	}
-	snapshots := make([]*shard.Snapshot, len(p.Collections))
-	for i, name := range p.Collections {
-		pinned, err := r.pin(name)
-		if err != nil {
-			return err
-		}
-		snapshots[i] = pinned.Snapshot
-	}
-	r.stats.Plan = time.Since(r.started)
-
-	if err := r.start(Header{Collections: p.Collections, Columns: r.rows.start(p.Outputs, r.out)}); err != nil {
-		return err
-	}
-	env := expr.Env{Params: params, Now: r.started.UnixMicro()}
-	r.stats.Stats, err = exec.Run(&r.ctx, exec.Query{Plan: p, Env: env, Snapshots: snapshots}, r.rows.emit)
-	r.stats.Warnings = slices.Concat(p.Warnings, r.stats.Warnings)
-	r.stats.Rows, r.stats.Affected = r.rows.count, r.rows.count
-	return err
+// aside runs fn, which may plan and run queries, for a call that is not a statement.
+func (s *Session) aside(ctx context.Context, fn func(*run) error) error {
+	r := s.newRun(Query{}, nil)
+	r.ctx.parent, r.ctx.deadline = ctx, r.started.Add(MaxTimeout)
+	defer r.finish()
+	return fault.Guard(func() error { return fn(r) })
 }
 
 func (r *run) finish() {
 	r.ctx.stop()
-	for _, p := range r.pins {
-		p.Release()
-		if p.collection != nil {
-			p.collection.release()
+	r.release()
+}
+
+func (r *run) request() plan.Request {
+	q := &r.query
+	return plan.Request{SQL: q.SQL, Params: q.Params, Workspace: q.Workspace, Scope: r.session.Scope()}
+}
+
+// prepared is a plan with its arguments and what it reads.
+type prepared struct {
+	*plan.Plan
+	params []value.Value
+	opened []plan.Collection // Each is a *pin.
+}
+
+// steadily runs fn, which resolves names, until it succeeds or fails with no name having changed meanwhile. An alias
+// may be repointed, and its old collection deleted, between the look-up of one and of the other.
+func (r *run) steadily(fn func() error) error {
+	for {
+		before := r.db.relisted.Load()
+		err := fn()
+		if err == nil || fault.KindOf(err) != fault.NotFound || r.db.relisted.Load() == before || r.ctx.Err() != nil {
+			return err
+		}
+		r.release()
+	}
+}
+
+// selectRows runs a query.
+func (r *run) selectRows() error {
+	r.stats.Tag = "SELECT"
+	req := r.request()
+	req.DefaultLimit = r.query.DefaultLimit
+	var p prepared
+	err := r.steadily(func() (err error) {
+		if p.Plan, p.params, err = r.db.planner.Plan(&r.resolver, req); err == nil {
+			p.opened, err = p.Open(r.firstOpened[:0], &r.resolver)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.stats.Plan = time.Since(r.started)
+	header := p.header()
+	header.Columns = r.rows.start(p.Outputs, r.out)
+	if err := r.start(header); err != nil {
+		return err
+	}
+	r.stats.Stats, err = r.execute(p, r.rows.emit)
+	r.stats.Rows, r.stats.Affected = r.rows.count, r.rows.count
+	return err
+}
+
+// prepare plans a query that is made from the parts of the run's statement.
+func (r *run) prepare(q *syntax.Query) (p prepared, err error) {
+	if p.Plan, p.params, err = plan.Embedded(&r.resolver, r.request(), r.script.Params, q); err == nil {
+		p.opened, err = p.Open(nil, &r.resolver)
+	}
+	return p, err
+}
+
+// header sorts the names that p reads.
+func (p prepared) header() (h Header) {
+	if !slices.ContainsFunc(p.opened, func(c plan.Collection) bool { return c.(*pin).maker != nil || c.(*pin).policy != "" }) {
+		return Header{Collections: p.Collections, Named: p.Collections}
+	}
+	add := func(list *[]Name, name Name, belongs bool) {
+		if belongs && !slices.Contains(*list, name) {
+			*list = append(*list, name)
 		}
 	}
+	for i, c := range p.opened {
+		c := c.(*pin)
+		isView := c.view != nil && !c.view.Alias
+		add(&h.Collections, c.name, c.view == nil)
+		add(&h.Views, c.asked, isView)
+		add(&h.Aliases, c.asked, c.maker != nil && !isView)
+		add(&h.Named, c.asked, p.Direct(i))
+	}
+	return h
+}
+
+func (r *run) execute(p prepared, emit func(columns []*vector.Vector, n int) error) (exec.Stats, error) {
+	snapshots := make([]*shard.Snapshot, len(p.opened))
+	for i, c := range p.opened {
+		snapshots[i] = c.(*pin).Snapshot
+	}
+	env := expr.Env{Params: p.params, Now: r.started.UnixMicro()}
+	stats, err := exec.Run(&r.ctx, exec.Query{Plan: p.Plan, Env: env, Snapshots: snapshots}, emit)
+	stats.Warnings = slices.Concat(p.Warnings, stats.Warnings)
+	return stats, err
 }

@@ -1,8 +1,8 @@
 package db
 
 import (
+	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/segment"
-	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -28,10 +28,14 @@ var virtuals = map[Name]*virtual{}
 // defineVirtual adds a virtual collection. Call it from init.
 func defineVirtual(name Name, v virtual) { virtuals[name] = &v }
 
-func (v *virtual) snapshot(r *run) (*shard.Snapshot, error) {
+func (v *virtual) relation(r *run, name Name) (relation, error) {
 	rows := segment.NewBuilder()
 	if err := v.documents(r, rows.Add); err != nil {
-		return nil, err
+		return relation{}, err
 	}
-	return shard.Transient(rows.View()), nil
+	var columns []plan.Column
+	for _, c := range v.columns {
+		columns = append(columns, plan.Column{Name: c.name, Kind: c.kind})
+	}
+	return transient(name, columns, rows), nil
 }

@@ -3,7 +3,9 @@ package db
 import (
 	"context"
 
+	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/catalog"
+	"github.com/basalt-db/basalt/internal/fault"
 )
 
 // Workspace describes a workspace.
@@ -14,18 +16,27 @@ type Workspace struct {
 
 // CreateWorkspace makes an empty workspace.
 func (s *Session) CreateWorkspace(ctx context.Context, name, description string) (Workspace, error) {
+	if err := s.allow(auth.CreateWorkspace, ""); err != nil {
+		return Workspace{}, err
+	}
 	entry, err := s.db.catalog.CreateWorkspace(ctx, catalog.Object{Name: name, Description: description, CreatedBy: s.user})
 	return Workspace{Object: entry}, err
 }
 
 // Workspace describes one workspace.
 func (s *Session) Workspace(ctx context.Context, name string) (Workspace, error) {
+	if err := s.allow(auth.ListWorkspaces, ""); err != nil && !s.may(auth.ListResources, name) {
+		return Workspace{}, err
+	}
 	entry, err := s.db.catalog.Workspace(ctx, name)
 	return Workspace{Object: entry, Collections: s.db.countCollections()[name]}, err
 }
 
 // Workspaces describes every workspace, in order of name.
 func (s *Session) Workspaces(ctx context.Context) ([]Workspace, error) {
+	if err := s.allow(auth.ListWorkspaces, ""); err != nil {
+		return nil, err
+	}
 	entries, err := s.db.catalog.Workspaces(ctx)
 	counts := s.db.countCollections()
 	infos := make([]Workspace, len(entries))
@@ -37,8 +48,30 @@ func (s *Session) Workspaces(ctx context.Context) ([]Workspace, error) {
 
 // DeleteWorkspace deletes an empty workspace and returns what it was.
 func (s *Session) DeleteWorkspace(ctx context.Context, name string) (Workspace, error) {
-	entry, err := s.db.catalog.DeleteWorkspace(ctx, name)
+	if err := s.allow(auth.DeleteWorkspace, name); err != nil {
+		return Workspace{}, err
+	}
+	d := s.db
+	d.ddl.Lock()
+	defer d.ddl.Unlock()
+	if held := d.outsiders(Name{Name: name}); len(held) > 0 {
+		return Workspace{}, fault.New(fault.Dependent, "workspace %s is not empty: it holds %s", name, brieflyList(held))
+	}
+	entry, err := d.catalog.DeleteWorkspace(ctx, name)
 	return Workspace{Object: entry}, err
+}
+
+// allowListing checks that the session may list what is in a workspace, and that it exists. For "", which is all
+// workspaces, the caller filters the list instead.
+func (s *Session) allowListing(ctx context.Context, workspace string) error {
+	if workspace == "" {
+		return s.Check()
+	}
+	if err := s.allow(auth.ListResources, workspace); err != nil {
+		return err
+	}
+	_, err := s.db.catalog.Workspace(ctx, workspace)
+	return err
 }
 
 func (d *DB) countCollections() map[string]int {

@@ -119,6 +119,22 @@ func (p *parser) settings() []Setting {
 	return list(p, setting)
 }
 
+// Source is a part of a statement that is kept as text, to be parsed again when it is used.
+type Source struct {
+	Pos
+	Text string
+}
+
+// source runs parse and returns the text that it stepped over, which may hold no parameter.
+func source[T any](p *parser, parse func() T) (T, Source) {
+	first, start := p.i, p.pos()
+	parsed := parse()
+	if len(p.params) > 0 && p.params[len(p.params)-1].Pos >= start {
+		p.fail(p.params[len(p.params)-1].Pos, "a parameter cannot be used here, because this text is stored")
+	}
+	return parsed, Source{start, p.sql[start:p.tokens[max(first, p.i-1)].end]}
+}
+
 // Statements cuts a whole script into its statements. The last needs no semicolon.
 func Statements(script string) []string {
 	statements, last := Split(script)

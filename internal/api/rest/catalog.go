@@ -1,21 +1,22 @@
 package rest
 
 import (
+	"slices"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/db"
+	"github.com/basalt-db/basalt/internal/store/patch"
+	"github.com/basalt-db/basalt/internal/value"
 )
 
 var (
 	workspaceRequest  = shape{name: "the request", known: []string{"name", "description"}}
 	collectionRequest = shape{
-		name:  "the request",
-		known: []string{"name", "description", "storage_compression_type", "source_download_soft_limit_bytes"},
-		unbuilt: []string{
-			"sources", "field_mapping_query", "field_mappings", "retention_secs", "clustering_key", "event_time_info",
-			"insert_only",
-		},
+		name:    "the request",
+		known:   append([]string{"name", "storage_compression_type", "source_download_soft_limit_bytes"}, db.CollectionSettings...),
+		unbuilt: []string{"sources", "field_mapping_query", "field_mappings", "clustering_key", "event_time_info", "insert_only"},
 	}
+	collectionUpdate = shape{name: "the request", known: db.CollectionSettings, unbuilt: []string{"field_mapping_query"}}
 )
 
 type workspaceBody struct {
@@ -31,19 +32,25 @@ func showWorkspace(w db.Workspace) workspaceBody {
 }
 
 type collectionBody struct {
-	Name          string          `json:"name"`
-	Workspace     string          `json:"workspace"`
-	RRN           string          `json:"rrn"`
-	Description   string          `json:"description"`
-	CreatedAt     time.Time       `json:"created_at"`
-	CreatedBy     string          `json:"created_by"`
-	Status        string          `json:"status"`
-	Stats         collectionStats `json:"stats"`
-	ReadOnly      bool            `json:"read_only"`
-	InsertOnly    bool            `json:"insert_only"`
-	Sources       [0]int          `json:"sources"` // Always [], as are the next two.
-	FieldMappings [0]int          `json:"field_mappings"`
-	Aliases       [0]int          `json:"aliases"`
+	Name            string                `json:"name"`
+	Workspace       string                `json:"workspace"`
+	RRN             string                `json:"rrn"`
+	Description     string                `json:"description"`
+	CreatedAt       time.Time             `json:"created_at"`
+	CreatedBy       string                `json:"created_by"`
+	Status          string                `json:"status"`
+	Stats           collectionStats       `json:"stats"`
+	ReadOnly        bool                  `json:"read_only"`
+	InsertOnly      bool                  `json:"insert_only"`
+	Sources         [0]int                `json:"sources"` // Always [], as is the next.
+	FieldMappings   [0]int                `json:"field_mappings"`
+	Aliases         []aliasBody           `json:"aliases"`
+	RetentionSecs   int64                 `json:"retention_secs,omitempty"`
+	TombstoneSecs   int64                 `json:"tombstone_secs,omitempty"`
+	EraseWithinSecs int64                 `json:"erase_within_secs,omitempty"`
+	VersionField    string                `json:"version_field,omitempty"`
+	KeepFirst       bool                  `json:"keep_first,omitempty"`
+	MergeRules      map[string]patch.Rule `json:"merge_rules,omitempty"`
 }
 
 type collectionStats struct {
@@ -59,7 +66,10 @@ type collectionStats struct {
 func showCollection(c db.Collection) collectionBody {
 	body := collectionBody{
 		Name: c.Name, Workspace: c.Workspace, RRN: "rrn:col:basalt:" + c.ID, Description: c.Description,
-		CreatedAt: c.CreatedAt, CreatedBy: c.CreatedBy, Status: "READY",
+		CreatedAt: c.CreatedAt, CreatedBy: c.CreatedBy, Status: "READY", Aliases: showAll(c.Aliases, showAlias),
+		RetentionSecs: int64(c.Rules.Retention / time.Second), TombstoneSecs: int64(c.Rules.Tombstones / time.Second),
+		EraseWithinSecs: int64(c.Rules.EraseWithin / time.Second),
+		VersionField:    c.Rules.Version, KeepFirst: c.Rules.KeepFirst, MergeRules: c.Rules.Merge,
 		Stats: collectionStats{
 			DocCount: c.Documents, TotalSize: c.Bytes, TotalIndexSize: c.Sizes.Columns + c.Sizes.Index + c.Sizes.RowIndex,
 			ColumnIndexSize: c.Sizes.Columns, InvertedIndexSize: c.Sizes.Index, RowIndexSize: c.Sizes.RowIndex,
@@ -81,18 +91,12 @@ func showAll[T, Body any](items []T, show func(T) Body) []Body {
 	return bodies
 }
 
-// readNew reads a request to create something.
-func (c call) readNew(s *shape) (name, description string, err error) {
-	body, err := c.readObject(s)
-	f := fields{err}
-	name, description = f.requiredText(body, "name"), f.text(body, "description")
-	return name, description, f.err
-}
-
 func createWorkspace(c call) error {
-	name, description, err := c.readNew(&workspaceRequest)
-	if err != nil {
-		return err
+	body, err := c.readObject(&workspaceRequest)
+	f := fields{err}
+	name, description := f.requiredText(body, "name"), f.text(body, "description")
+	if f.err != nil {
+		return f.err
 	}
 	w, err := c.session.CreateWorkspace(c.r.Context(), name, description)
 	return c.replyData(showWorkspace(w), err)
@@ -113,15 +117,33 @@ func deleteWorkspace(c call) error {
 	return c.replyData(showWorkspace(w), err)
 }
 
+// settingsIn returns the settings that a request gives. Clients send null for what they leave alone.
+func settingsIn(body value.Value) []db.Setting {
+	return slices.DeleteFunc(slices.Clone(body.Members()), func(m value.Member) bool {
+		return m.Value.IsNull() || !slices.Contains(db.CollectionSettings, m.Key)
+	})
+}
+
 func createCollection(c call) error {
-	name, description, err := c.readNew(&collectionRequest)
+	body, err := c.readObject(&collectionRequest)
+	f := fields{err}
+	name := db.Name{Workspace: c.r.PathValue("ws"), Name: f.requiredText(body, "name")}
+	if f.err != nil {
+		return f.err
+	}
+	info, err := c.session.CreateCollection(c.r.Context(), name, "", settingsIn(body)...)
+	created := showCollection(info)
+	created.Status = "CREATED"
+	return c.replyData(created, err)
+}
+
+func updateCollection(c call) error {
+	body, err := c.readObject(&collectionUpdate)
 	if err != nil {
 		return err
 	}
-	info, err := c.session.CreateCollection(c.r.Context(), db.Name{Workspace: c.r.PathValue("ws"), Name: name}, description)
-	body := showCollection(info)
-	body.Status = "CREATED"
-	return c.replyData(body, err)
+	info, err := c.session.UpdateCollection(c.r.Context(), c.collection(), settingsIn(body)...)
+	return c.replyData(showCollection(info), err)
 }
 
 func getCollection(c call) error {

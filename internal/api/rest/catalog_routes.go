@@ -12,6 +12,7 @@ func init() {
 		route{pattern: "GET ws/{ws}/collections", handle: listCollections, summary: "List a workspace's collections", reply: all},
 		route{pattern: "POST ws/{ws}/collections", handle: createCollection, summary: "Create a collection", body: &collectionRequest, reply: one},
 		route{pattern: "GET " + collection, handle: getCollection, summary: "Describe a collection", reply: one},
+		route{pattern: "PUT " + collection, handle: updateCollection, summary: "Change a collection's settings", body: &collectionUpdate, reply: one},
 		route{pattern: "DELETE " + collection, handle: deleteCollection, summary: "Delete a collection", reply: one},
 	)
 }
