@@ -107,10 +107,16 @@ func (c command) execute(ctx context.Context, o options) error {
 	return c.run(ctx, o, s)
 }
 
-// choose keeps the queries that --queries names.
+// choose keeps the queries that --queries names, and their baselines.
 func (o options) choose(s *suite.Suite) error {
 	had := len(s.Queries)
-	s.Queries = slices.DeleteFunc(s.Queries, func(q suite.Query) bool { return !o.queries.MatchString(q.Name) })
+	wanted := map[string]bool{}
+	for _, q := range s.Queries {
+		if o.queries.MatchString(q.Name) {
+			wanted[q.Name], wanted[q.Baseline] = true, true
+		}
+	}
+	s.Queries = slices.DeleteFunc(s.Queries, func(q suite.Query) bool { return !wanted[q.Name] })
 	if len(s.Queries) == 0 && had > 0 {
 		return fmt.Errorf("--queries %q matches no query", o.queries)
 	}

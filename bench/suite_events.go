@@ -30,8 +30,12 @@ func init() {
 	}
 }
 
-func buildEvents(ctx context.Context, o options) (*suite.Suite, error) {
-	return events.New(ctx, o.Dir, o.docs, o.seed)
+var buildEvents = eventsWith(events.Standard)
+
+func eventsWith(set events.Set) func(context.Context, options) (*suite.Suite, error) {
+	return func(ctx context.Context, o options) (*suite.Suite, error) {
+		return events.New(ctx, o.Dir, o.docs, o.seed, set)
+	}
 }
 
 func buildNeedles(ctx context.Context, o options) (*suite.Suite, error) {

@@ -3,6 +3,7 @@ package answer
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -35,7 +36,32 @@ func InOrder(a, b []Row) error {
 
 // AnyOrder reports a difference between two multisets of rows.
 func AnyOrder(a, b []Row) error {
-	return Ranking{b}.Check(a, len(b))
+	return Ranking{sorted(b)}.Check(sorted(a), len(b))
+}
+
+// sorted puts rows that are equal at nearly the same places, so that matching them is quick.
+func sorted(rows []Row) []Row {
+	byKey := map[string][]Row{}
+	var key []byte
+	for _, row := range rows {
+		key = key[:0]
+		for _, v := range row {
+			if n, ok := v.(int64); ok {
+				v = float64(n)
+			} else if t, ok := instant(v); ok {
+				v = t.Unix()
+			} else if v == 0.0 {
+				v = 0.0 // Without its sign.
+			}
+			key = fmt.Appendf(key, "%.7v ", v)
+		}
+		byKey[string(key)] = append(byKey[string(key)], row)
+	}
+	out := make([]Row, 0, len(rows))
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		out = append(out, byKey[key]...)
+	}
+	return out
 }
 
 // Ranking is a full answer as groups of rows that tie under ORDER BY.

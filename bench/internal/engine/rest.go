@@ -100,7 +100,9 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 		c.HangUp()
 	}
 	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, reply)
+		refusal := struct{ Message string }{string(reply)}
+		_ = json.Unmarshal(reply, &refusal) // A body that is not JSON is shown whole.
+		err = fmt.Errorf("%s: %s", response.Status, refusal.Message)
 	}
 	return reply, elapsed, err
 }

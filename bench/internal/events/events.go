@@ -28,8 +28,8 @@ const (
 // sampleDocs is how many documents the parameters are drawn from.
 const sampleDocs = 10_000
 
-// New returns the suite, first generating its file in the folder dir/Key unless it is there.
-func New(ctx context.Context, dir string, docs int, seed uint64) (*suite.Suite, error) {
+// New returns the suite with a set of queries, first generating its file in the folder dir/Key unless it is there.
+func New(ctx context.Context, dir string, docs int, seed uint64, set Set) (*suite.Suite, error) {
 	if docs < minDocs || docs > maxDocs {
 		return nil, fmt.Errorf("the events suite takes %d to %d documents, not %d", minDocs, maxDocs, docs)
 	}
@@ -48,7 +48,7 @@ func New(ctx context.Context, dir string, docs int, seed uint64) (*suite.Suite, 
 		return nil, fmt.Errorf("sampling %s: %w", path, err)
 	}
 	s := &suite.Suite{Key: key, Tables: []suite.Table{{Name: "events", File: path, Docs: docs}}, Setup: setup}
-	for _, t := range templates {
+	for _, t := range set(documents) {
 		query, err := t.instantiate(documents)
 		if err != nil {
 			return nil, err

@@ -61,11 +61,11 @@ func TestInterruptedGenerationLeavesNoFile(t *testing.T) {
 
 func TestParametersAreDistinctAndComplete(t *testing.T) {
 	dir := t.TempDir()
-	s, err := New(t.Context(), dir, minDocs, 1)
+	s, err := New(t.Context(), dir, minDocs, 1, Standard)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if again, err := New(t.Context(), dir, minDocs, 1); err != nil || !reflect.DeepEqual(s, again) {
+	if again, err := New(t.Context(), dir, minDocs, 1, Standard); err != nil || !reflect.DeepEqual(s, again) {
 		t.Errorf("the suite changed when made again (%v)", err)
 	}
 	for _, q := range s.Queries {

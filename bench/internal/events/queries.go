@@ -68,12 +68,7 @@ var selective = []template{
 			suite.Postgres: `SELECT COUNT(*) AS n, SUM(i.qty * i.price) AS total FROM events e, UNNEST(e.items) AS i
 				WHERE e.skus @> ARRAY[CAST(:sku AS text)] AND i.sku = :sku`,
 		},
-		params: func(d document) suite.Params {
-			if len(d.Items) == 0 {
-				return nil
-			}
-			return suite.Params{"sku": d.Items[0].SKU}
-		},
+		params: bySKU,
 	},
 	{
 		name: "anded_filters", class: suite.Selective,
@@ -210,6 +205,13 @@ var scans = []template{
 func byUser(d document) suite.Params     { return suite.Params{"user_id": d.User} }
 func byCity(d document) suite.Params     { return suite.Params{"city": d.Geo.City} }
 func byDuration(d document) suite.Params { return suite.Params{"duration": d.Duration} }
+
+func bySKU(d document) suite.Params {
+	if len(d.Items) == 0 {
+		return nil
+	}
+	return suite.Params{"sku": d.Items[0].SKU}
+}
 
 // containing makes a pattern of a word that is long enough to be worth searching for.
 func containing(word string) suite.Params {

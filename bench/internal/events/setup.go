@@ -2,6 +2,22 @@ package events
 
 import "github.com/basalt-db/basalt/bench/internal/suite"
 
+// The fields of the file, as two peers declare them.
+const (
+	ClickHouseInput = `_id UUID, ts DateTime64(3, 'UTC'), account_id UInt32, user_id UInt32,
+				session_id String, member Bool, channel String, device Tuple(os String, browser String, version UInt8),
+				geo Tuple(country String, city String), kind String, status UInt16, duration UInt32, size UInt32,
+				amount Decimal(9, 2), url String, message String, tags Array(String),
+				items Array(Tuple(sku String, qty UInt8, price Decimal(9, 2))),
+				campaign Nullable(String), error Nullable(String)`
+	DuckDBInput = `
+				_id: 'UUID', ts: 'TIMESTAMP', account_id: 'INTEGER', user_id: 'INTEGER', session_id: 'VARCHAR',
+				member: 'BOOLEAN', channel: 'VARCHAR', device: 'STRUCT(os VARCHAR, browser VARCHAR, version SMALLINT)',
+				geo: 'STRUCT(country VARCHAR, city VARCHAR)', kind: 'VARCHAR', status: 'SMALLINT', duration: 'INTEGER',
+				size: 'INTEGER', amount: 'DECIMAL(9, 2)', url: 'VARCHAR', message: 'VARCHAR', tags: 'VARCHAR[]',
+				items: 'STRUCT(sku VARCHAR, qty SMALLINT, price DECIMAL(9, 2))[]', campaign: 'VARCHAR', error: 'VARCHAR'`
+)
+
 // setup is what an expert who knew the queries would give each peer. Every peer stores every field.
 var setup = map[suite.Engine]suite.Setup{
 	suite.ClickHouse: {
@@ -29,12 +45,7 @@ var setup = map[suite.Engine]suite.Setup{
 			SELECT _id, ts, account_id, user_id, session_id, member, channel, device.os, device.browser, device.version,
 				geo.country, geo.city, kind, status, duration, size, amount, url, message, tags,
 				items.sku, items.qty, items.price, campaign, error
-			FROM file(:file, JSONEachRow, $$_id UUID, ts DateTime64(3, 'UTC'), account_id UInt32, user_id UInt32,
-				session_id String, member Bool, channel String, device Tuple(os String, browser String, version UInt8),
-				geo Tuple(country String, city String), kind String, status UInt16, duration UInt32, size UInt32,
-				amount Decimal(9, 2), url String, message String, tags Array(String),
-				items Array(Tuple(sku String, qty UInt8, price Decimal(9, 2))),
-				campaign Nullable(String), error Nullable(String)$$)`,
+			FROM file(:file, JSONEachRow, $$` + ClickHouseInput + `$$)`,
 		},
 		Tidy: []string{`OPTIMIZE TABLE events FINAL`},
 	},
@@ -45,12 +56,7 @@ var setup = map[suite.Engine]suite.Setup{
 		Load: []string{
 			`CREATE TABLE events AS
 			SELECT * EXCLUDE (device, geo), device.*, geo.*, [i.sku FOR i IN items] AS skus
-			FROM read_json(:file, format = 'newline_delimited', columns = {
-				_id: 'UUID', ts: 'TIMESTAMP', account_id: 'INTEGER', user_id: 'INTEGER', session_id: 'VARCHAR',
-				member: 'BOOLEAN', channel: 'VARCHAR', device: 'STRUCT(os VARCHAR, browser VARCHAR, version SMALLINT)',
-				geo: 'STRUCT(country VARCHAR, city VARCHAR)', kind: 'VARCHAR', status: 'SMALLINT', duration: 'INTEGER',
-				size: 'INTEGER', amount: 'DECIMAL(9, 2)', url: 'VARCHAR', message: 'VARCHAR', tags: 'VARCHAR[]',
-				items: 'STRUCT(sku VARCHAR, qty SMALLINT, price DECIMAL(9, 2))[]', campaign: 'VARCHAR', error: 'VARCHAR'})
+			FROM read_json(:file, format = 'newline_delimited', columns = {` + DuckDBInput + `})
 			ORDER BY account_id, ts`,
 			`CREATE UNIQUE INDEX by_id ON events (_id)`,
 			`CREATE INDEX by_session ON events (session_id)`,

@@ -16,6 +16,10 @@ type template struct {
 	sql    string                      // Basalt's text, from which the peers' is derived.
 	peers  dialects                    // Texts for the peers that do better with another form.
 	params func(document) suite.Params // Nil if the document does not suit the query.
+
+	alone      bool // Only Basalt runs it.
+	baseline   string
+	equivalent bool
 }
 
 type dialects = map[suite.Engine]string
@@ -42,6 +46,9 @@ func (t template) instantiate(documents []document) (suite.Query, error) {
 		sql[suite.Postgres] = flat
 	}
 	maps.Copy(sql, t.peers)
+	if t.alone {
+		sql = dialects{suite.Basalt: t.sql}
+	}
 
 	count := runs[t.class]
 	var sets []suite.Params
@@ -55,7 +62,7 @@ func (t template) instantiate(documents []document) (suite.Query, error) {
 		seen[key] = true
 		if sets = append(sets, params); len(sets) == count.warmup+count.timed {
 			return suite.Query{
-				Name: t.name, Class: t.class, Needle: t.needle, SQL: sql,
+				Name: t.name, Class: t.class, Needle: t.needle, SQL: sql, Baseline: t.baseline, Equivalent: t.equivalent,
 				Timed: sets[:count.timed], Warmup: sets[count.timed:],
 			}, nil
 		}

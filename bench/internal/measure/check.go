@@ -3,6 +3,7 @@ package measure
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -54,13 +55,25 @@ func Medians(query string, results []Result) (map[suite.Engine]time.Duration, in
 	medians := map[suite.Engine]time.Duration{}
 	for _, r := range results {
 		if runs := r.Runs[query]; len(runs) > 0 {
-			times := make([]time.Duration, n)
-			for i := range times {
-				times[i] = runs[i].Time
-			}
-			slices.Sort(times)
-			medians[r.Engine] = (times[(n-1)/2] + times[n/2]) / 2
+			medians[r.Engine] = median(runs[:n], func(r Run) time.Duration { return r.Time })
 		}
 	}
 	return medians, n
+}
+
+// OverBaseline is a query's median time over its baseline's, or NaN if it has none.
+func OverBaseline(runs []Run) float64 {
+	if len(runs) == 0 || runs[0].Baseline == 0 {
+		return math.NaN()
+	}
+	return float64(median(runs, func(r Run) time.Duration { return r.Time })) / float64(median(runs, func(r Run) time.Duration { return r.Baseline }))
+}
+
+func median(runs []Run, of func(Run) time.Duration) time.Duration {
+	times := make([]time.Duration, len(runs))
+	for i, run := range runs {
+		times[i] = of(run)
+	}
+	slices.Sort(times)
+	return (times[(len(times)-1)/2] + times[len(times)/2]) / 2
 }

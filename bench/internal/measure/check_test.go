@@ -45,6 +45,10 @@ func TestCheck(t *testing.T) {
 			}
 		}
 	}
+	unlike := Result{Runs: map[string][]Run{"q": {{Rows: one("a")}}, "base": {{Rows: one("b")}}}}
+	if Check([]suite.Query{{Name: "q", Timed: []suite.Params{{}}, Baseline: "base", Equivalent: true}}, []Result{unlike}) == nil {
+		t.Error("a query that differs from its equivalent passed")
+	}
 	failure := errors.New("no such function")
 	if err := Check(queries, []Result{{Failed: []error{failure}}}); !errors.Is(err, failure) {
 		t.Errorf("got %v, want the query's error", err)

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/basalt-db/basalt/bench/internal/answer"
@@ -48,8 +49,9 @@ type Result struct {
 
 // Run is one execution of a query.
 type Run struct {
-	Time time.Duration
-	Rows []answer.Row
+	Time     time.Duration
+	Rows     []answer.Row
+	Baseline time.Duration // Of a run of the query's baseline just before; Basalt only.
 }
 
 // Suite starts the engine, loads it, runs the queries that it has a text for, and stops it.
@@ -122,7 +124,11 @@ func Queries(ctx context.Context, e engine.Engine, s *suite.Suite, loaded Result
 		if !ok {
 			continue
 		}
-		runs, err := query(ctx, e, sql, q)
+		var baseline *suite.Query
+		if at := slices.IndexFunc(s.Queries, func(b suite.Query) bool { return b.Name == q.Baseline }); at >= 0 && result.Engine == suite.Basalt {
+			baseline = &s.Queries[at]
+		}
+		runs, err := query(ctx, e, sql, q, baseline)
 		if ctx.Err() != nil {
 			return result, ctx.Err()
 		}
@@ -172,27 +178,36 @@ func readThrough(root string) error {
 	})
 }
 
-func query(ctx context.Context, e engine.Engine, sql string, q suite.Query) ([]Run, error) {
+func query(ctx context.Context, e engine.Engine, sql string, q suite.Query, baseline *suite.Query) ([]Run, error) {
 	// The benchmark's own garbage is collected between queries, not during them.
 	runtime.GC()
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	if _, err := repeat(ctx, e, sql, q.Warmup, 1, warmupBudget); err != nil {
+	if _, err := repeat(ctx, e, sql, q.Warmup, nil, 1, warmupBudget); err != nil {
 		return nil, err
 	}
-	return repeat(ctx, e, sql, q.Timed, minTimedRuns, timedBudget)
+	return repeat(ctx, e, sql, q.Timed, baseline, minTimedRuns, timedBudget)
 }
 
-func repeat(ctx context.Context, e engine.Engine, sql string, sets []suite.Params, atLeast int, budget time.Duration) ([]Run, error) {
+// repeat takes turns with the baseline, if there is one, so that noise falls on both alike.
+func repeat(ctx context.Context, e engine.Engine, sql string, sets []suite.Params, baseline *suite.Query, atLeast int, budget time.Duration) ([]Run, error) {
 	var runs []Run
-	for _, params := range sets {
+	for i, params := range sets {
 		if len(runs) >= atLeast && budget <= 0 {
 			break
+		}
+		var before time.Duration
+		if baseline != nil {
+			// Another parameter set, so that it does not warm the caches for the query.
+			var err error
+			if _, before, err = e.Query(ctx, baseline.SQL[suite.Basalt], baseline.Timed[(i+len(sets)/2)%len(sets)]); err != nil {
+				return nil, fmt.Errorf("its baseline: %w", err)
+			}
 		}
 		rows, elapsed, err := e.Query(ctx, sql, params)
 		if err != nil {
 			return nil, fmt.Errorf("with %v: %w", params, err)
 		}
-		runs = append(runs, Run{Time: elapsed, Rows: rows})
+		runs = append(runs, Run{Time: elapsed, Rows: rows, Baseline: before})
 		budget -= elapsed
 	}
 	return runs, nil

@@ -20,6 +20,9 @@ var titles = map[suite.Engine]string{
 	suite.Basalt: "Basalt", suite.ClickHouse: "ClickHouse", suite.DuckDB: "DuckDB", suite.Postgres: "PostgreSQL",
 }
 
+// Title is an engine's name in prose.
+func Title(name suite.Engine) string { return titles[name] }
+
 // Comparison reports how the engines did on one suite.
 func Comparison(s *suite.Suite, results []measure.Result) string {
 	out := Heading(s, results...)
@@ -34,7 +37,7 @@ func Comparison(s *suite.Suite, results []measure.Result) string {
 		out += fmt.Sprintf("\n## %s\n\n%s", class, queryTable(queries, results))
 	}
 	out += "\nTimes are medians. A speed-up is the peer's time over Basalt's: above 1, Basalt is faster.\n" +
-		"The best is the faster of ClickHouse and DuckDB on that query.\n"
+		"The best is the faster of ClickHouse and DuckDB on that query, of those that ran.\n"
 	return out + "\n## Loading\n\n" + loading(s, results)
 }
 
@@ -55,16 +58,12 @@ func peer(r measure.Result) measure.Result {
 // againstBaselines is a column of Basalt's time for each query over its time for that query's baseline.
 func againstBaselines(queries []suite.Query, results []measure.Result) column {
 	c := column{heading: "Over its baseline", unit: "×"}
-	at := slices.IndexFunc(results, func(r measure.Result) bool { return r.Engine == suite.Basalt })
-	for _, q := range queries {
-		figure := missing
-		if at >= 0 {
-			baseline := peer(measure.Result{Runs: map[string][]measure.Run{q.Name: results[at].Runs[q.Baseline]}})
-			if medians, _ := measure.Medians(q.Name, []measure.Result{results[at], baseline}); len(medians) == 2 {
-				figure = float64(medians[suite.Basalt]) / float64(medians[baseline.Engine])
+	for _, r := range results {
+		if r.Engine == suite.Basalt {
+			for _, q := range queries {
+				c.values = append(c.values, measure.OverBaseline(r.Runs[q.Name]))
 			}
 		}
-		c.values = append(c.values, figure)
 	}
 	return c
 }

@@ -44,6 +44,12 @@ func TestComparison(t *testing.T) {
 	wantLines(t, Comparison(twoQueries, results), "| **Geometric mean** | | 10.0 ms | 16.0 ms | | |")
 }
 
+func TestBaseline(t *testing.T) {
+	r := result(suite.Basalt, 1, 6, 1)
+	r.Runs["b"][0].Baseline = 4 * time.Millisecond
+	wantLines(t, Comparison(twoQueries, []measure.Result{r}), "| a | 1.00 ms | | 1 |", "| b | 6.00 ms | 1.50× | 1 |")
+}
+
 func TestChange(t *testing.T) {
 	wantLines(t, Change(twoQueries, [2]string{"Before", "After"}, result(suite.Basalt, 2, 2, 1), result(suite.Basalt, 2, 8, 1)),
 		"| b | 2.00 ms | 8.00 ms | 4.00× |",

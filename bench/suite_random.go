@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"regexp"
+
+	"github.com/basalt-db/basalt/bench/internal/answer"
+	"github.com/basalt-db/basalt/bench/internal/engine"
+	"github.com/basalt-db/basalt/bench/internal/random"
+	"github.com/basalt-db/basalt/bench/internal/suite"
+)
+
+func init() {
+	var r randomRun
+	commands["random"] = command{
+		summary: "Generated queries, checked against DuckDB",
+		engines: "basalt,duckdb",
+		flags: func(flags *flag.FlagSet) {
+			flags.Uint64Var(&r.first, "first", 1, "number of the first query")
+			flags.Uint64Var(&r.count, "count", 2000, "how many queries to run")
+			flags.IntVar(&r.show, "show", 5, "how many failures of each kind to shrink and print")
+		},
+		build: func(_ context.Context, o options) (*suite.Suite, error) { return random.New(o.Dir, o.seed) },
+		run: func(ctx context.Context, o options, s *suite.Suite) error {
+			return beside(ctx, o, s, func(basalt, duck engine.Engine) error {
+				r.basalt, r.duck = basalt, duck
+				return r.run(ctx, o.seed)
+			})
+		},
+	}
+}
+
+type randomRun struct {
+	first, count uint64
+	show         int
+	basalt, duck engine.Engine
+}
+
+// A verdict is one of these, or else the gist of Basalt's error.
+const (
+	agreed  = "agreed"
+	skipped = "skipped"
+	wrong   = "wrong answer"
+)
+
+var particulars = regexp.MustCompile(`\d+`)
+
+func (r *randomRun) judge(ctx context.Context, q *random.Node) (verdict string, err error) {
+	want, _, err := r.duck.Query(ctx, q.SQL(suite.DuckDB), nil)
+	if err != nil {
+		return skipped, err
+	}
+	got, _, err := r.basalt.Query(ctx, q.SQL(suite.Basalt), nil)
+	if err != nil {
+		return fmt.Sprintf("%.70s", particulars.ReplaceAllString(err.Error(), "")), err
+	}
+	same := answer.AnyOrder
+	if q.Ordered {
+		same = answer.InOrder
+	}
+	if err := same(got, want); err != nil {
+		return wrong, fmt.Errorf("wrong answer, Basalt's against DuckDB's: %w", err)
+	}
+	return agreed, nil
+}
+
+func (r *randomRun) run(ctx context.Context, seed uint64) error {
+	counts := map[string]int{}
+	for number := r.first; number < r.first+r.count; number++ {
+		q := random.Query(seed, number)
+		verdict, _ := r.judge(ctx, q)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if counts[verdict]++; verdict == agreed || verdict == skipped || counts[verdict] > r.show {
+			continue
+		}
+		q.Shrink(func() bool {
+			again, _ := r.judge(ctx, q)
+			return again == verdict
+		})
+		_, err := r.judge(ctx, q)
+		fmt.Printf("- Query %d: %.300v\n  `%s`\n", number, err, q.SQL(suite.Basalt))
+	}
+	refused := int(r.count) - counts[agreed] - counts[skipped] - counts[wrong]
+	fmt.Printf("\nOf %d queries, %d agree, %d get a wrong answer and %d an error from Basalt. DuckDB refuses %d.\n",
+		r.count, counts[agreed], counts[wrong], refused, counts[skipped])
+	if refused+counts[wrong] > 0 || counts[agreed] == 0 {
+		return fmt.Errorf("to run one query again: bench random --seed %d --first NUMBER --count 1", seed)
+	}
+	return nil
+}
