@@ -14,7 +14,7 @@ func init() {
 	f.scalar("json_parse", "(s)", "The value that JSON text spells. There is no JSON type: the functions below take ordinary values.",
 		`JSON_PARSE('{"a": [1]}')`, `{"a":[1]}`, fn1(parseJSON))
 	f.scalar("to_json_value", "(x), CAST(x AS jsonb)", "Parses a string, and keeps anything else.", `TO_JSON_VALUE('[1]')`, "[1]",
-		fn1(parseJSON), fn1(func(c *Call, x value.Value) (value.Value, error) { return x, nil })).KeepsUndefined = true
+		fn1(parseJSON), fn1(func(_ *Call, x value.Value) (value.Value, error) { return x, nil })).KeepsUndefined = true
 	f.scalar("json_format", "(x)", "x as JSON text. Null gives the text `null`, and undefined `undefined`.", "JSON_FORMAT({'a': NULL})", `"{\"a\":null}"`,
 		fn1(func(c *Call, x value.Value) (string, error) {
 			if x.Kind() == value.Undefined {
@@ -24,7 +24,7 @@ func init() {
 		})).infallible().takesNulls()
 	f.scalar("jsonb_pretty", "(x)", "x as indented JSON text.", "JSONB_PRETTY([1])", `"[\n    1\n]"`,
 		fn1(func(c *Call, x value.Value) (string, error) { return c.text(appendPretty(c.buffer(), x, 0)) })).infallible()
-	f.scalar("json_valid", "(s)", "Whether s is JSON.", "JSON_VALID('{')", "false", fn1(func(c *Call, s string) (truth, error) {
+	f.scalar("json_valid", "(s)", "Whether s is JSON.", "JSON_VALID('{')", "false", fn1(func(_ *Call, s string) (truth, error) {
 		_, err := value.ParseJSON(bytesOf(s))
 		return truthOf(err == nil), nil
 	}))
