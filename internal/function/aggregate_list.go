@@ -19,6 +19,8 @@ func init() {
 		"OBJECT_AGG(x, LENGTH(x)) FROM UNNEST(['a', 'bc'] AS x)", `{"a":1,"bc":2}`, 2, 2, lister(false, collectObject))
 	f.aggregate("multimap_agg", "(key, x [ORDER BY ...])", "An object with an array of the values of each key.",
 		"MULTIMAP_AGG(x % 2, x) FROM UNNEST([1, 2, 3] AS x)", `{"0":[2],"1":[1,3]}`, 2, 2, lister(false, collectMultimap))
+	f.aggregate("histogram", "(x)", "An object that counts the rows with each value, as text.",
+		"HISTOGRAM(x) FROM UNNEST(['a', 'b', 'a'] AS x)", `{"a":2,"b":1}`, 1, 1, lister(false, collectCounts))
 	f.aggregate("map_union", "(object [ORDER BY ...])", "An object with the members of all. Of a repeated key the last wins.",
 		"MAP_UNION(x) FROM UNNEST([{'a': 1}, {'b': 2}] AS x)", `{"a":1,"b":2}`, 1, 1, lister(false, collectUnion))
 }
@@ -107,6 +109,18 @@ func collectUnion(c *collector, rows []uint32) (value.Value, error) {
 			return x, wrongKind("map_union", "objects", x.Kind())
 		}
 		members = append(members, x.Members()...)
+	}
+	return value.NewObject(members), nil
+}
+
+func collectCounts(c *collector, rows []uint32) (value.Value, error) {
+	counts := map[string]int64{}
+	for _, row := range rows {
+		counts[keyText(c.columns[0].Value(int(row)))]++
+	}
+	members := make([]value.Member, 0, len(counts))
+	for key, n := range counts {
+		members = append(members, value.Member{Key: key, Value: value.NewInt(n)})
 	}
 	return value.NewObject(members), nil
 }

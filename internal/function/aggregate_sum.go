@@ -310,7 +310,32 @@ func (s *summer) Combine(groups []uint32, partial []*vector.Vector) error {
 }
 
 func (s *summer) Result(groups []uint32, out *vector.Vector) error {
+	if groups = wanted(groups); s.carries == nil && s.decimals == nil && (s.ints == nil || s.floats == nil) {
+		if s.floats != nil && plainSums(s.floats, groups, s.mean, value.Float, out) || s.ints != nil && plainSums(s.ints, groups, s.mean, value.Int, out) {
+			return nil
+		}
+	}
 	return finalValues(groups, out, s.result)
+}
+
+// plainSums gives the results from one array, unless a group is empty.
+func plainSums[T int64 | float64](tallies []tally[T], groups []uint32, mean bool, kind value.Kind, out *vector.Vector) bool {
+	if mean {
+		kind = value.Float
+	}
+	out.Reset(kind, len(groups))
+	sums, means := recast[T](out.Words), out.Floats()
+	for i, g := range groups {
+		switch t := at(tallies, int(g)); {
+		case t.n == 0:
+			return false
+		case mean:
+			means[i] = float64(t.sum) / float64(t.n)
+		default:
+			sums[i] = t.sum
+		}
+	}
+	return true
 }
 
 func (s *summer) result(g uint32) (total value.Value, err error) {

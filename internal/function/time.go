@@ -18,20 +18,25 @@ var (
 	partsParam = param{kind: vector.Mixed, exact: instantKinds | 1<<value.Time | 1<<value.MicroInterval | 1<<value.MonthInterval}
 )
 
-// instantArgument is an argument of a function that is called with at least so many.
-type instantArgument struct{ position, least int }
+type instantArgument struct {
+	function *Scalar
+	position int
+}
 
-var instantArguments = map[*Scalar]instantArgument{}
+// instantArguments has the least number of arguments with which each is read as an instant.
+var instantArguments = map[instantArgument]int{}
 
 // ReadsInstant reports whether a function called with so many arguments treats a string in one of them exactly as the
 // timestamp that it casts to. Text that is stored as instants can then be handed over without being printed.
 func ReadsInstant(s *Scalar, arg, args int) bool {
-	a, ok := instantArguments[s]
-	return ok && a.position == arg && args >= a.least
+	least, ok := instantArguments[instantArgument{s, arg}]
+	return ok && args >= least
 }
 
-func (s *Scalar) readsInstant(position, least int) {
-	instantArguments[s] = instantArgument{position, least}
+func (s *Scalar) readsInstant(position, least int, others ...int) {
+	for _, p := range append(others, position) {
+		instantArguments[instantArgument{s, p}] = least
+	}
 }
 
 // zoned makes an overload whose last, optional argument is a zone.
@@ -160,7 +165,7 @@ func truncateTimes(c *Call, zones column[*zone]) error {
 	if kind == value.Date {
 		c.Out.Kind = value.Timestamp
 	}
-	return c.eachUnit(func(u *timeUnit, from, to int) error {
+	return c.eachUnit(kind, func(u *timeUnit, from, to int) error {
 		times, zones := c.Out.Words[from:to], zonesFrom(zones, from)
 		switch {
 		case u.truncate == nil, kind == value.Time && u.source != fromClock:
@@ -207,7 +212,7 @@ func extractParts(c *Call, zones column[*zone]) error {
 	if err != nil {
 		return err
 	}
-	return c.eachUnit(func(u *timeUnit, from, to int) error {
+	return c.eachUnit(kind, func(u *timeUnit, from, to int) error {
 		if from == 0 {
 			c.Out.Kind = u.kind
 		} else if u.kind != c.Out.Kind {

@@ -19,6 +19,9 @@ type timeUnit struct {
 	ofInterval func(months, micros int64) int64
 }
 
+// julianEpoch is the Julian day of 1970-01-01.
+const julianEpoch = 2440588
+
 // partSource is what a part is read from.
 type partSource uint8
 
@@ -147,7 +150,7 @@ var timeUnits = func() map[string]*timeUnit {
 		"dayofweek":                 {extract: byDay(func(d int64) int64 { return isoWeekday(d)%7 + 1 })},
 		"isodow day_of_week":        {extract: byDay(isoWeekday)},
 		"doy dayofyear day_of_year": {extract: byDay(dayOfYear)},
-		"julian":                    {extract: byDay(func(d int64) int64 { return d + 2440588 })},
+		"julian":                    {extract: byDay(func(d int64) int64 { return d + julianEpoch })},
 		"date":                      {kind: value.Date, extract: func(w []int64) { mapTimes(w, dayOfWall) }},
 		"time":                      {kind: value.Time, source: fromClock, extract: func(w []int64) { mapTimes(w, clockOfWall) }},
 		"datetime":                  {kind: value.Datetime, extract: func([]int64) {}},
@@ -181,7 +184,7 @@ func timeUnitNamed(name string) (*timeUnit, error) {
 const errUnit problem = "unit"
 
 // eachUnit calls apply for each run of rows whose first arguments name one unit: nearly always the whole batch.
-func (c *Call) eachUnit(apply func(u *timeUnit, from, to int) error) error {
+func (c *Call) eachUnit(kind value.Kind, apply func(u *timeUnit, from, to int) error) error {
 	names := arg[string](c, 0)
 	for from, to := 0, 0; from < c.N; from = to {
 		if names.mask == 0 {
@@ -193,7 +196,7 @@ func (c *Call) eachUnit(apply func(u *timeUnit, from, to int) error) error {
 		u, err := remember(c, names.at(from), timeUnitNamed)
 		if err == nil {
 			if err = apply(u, from, to); err == errUnit { //nolint:errorlint // It is never wrapped.
-				err = problemf("the unit %s cannot be used here, with a value of type %s", brief(names.at(from)), c.Args[1].Kind)
+				err = problemf("the unit %s cannot be used here, with a value of type %s", brief(names.at(from)), kind)
 			}
 		}
 		for row := from; row < to && err != nil; row++ {

@@ -92,6 +92,16 @@ func (z *zone) earliest(wall int64) int64 {
 	return z.instant(wall)
 }
 
+// abbreviation returns a name such as CET, or nothing for a bare offset.
+func (z *zone) abbreviation(t int64) (name string) {
+	if z.location != nil {
+		name, _ = time.UnixMicro(t).In(z.location).Zone()
+	} else if z.lead == 0 {
+		name = "UTC"
+	}
+	return name
+}
+
 // zoneCache is the zones that one call has met.
 type zoneCache struct {
 	byName map[string]*zone

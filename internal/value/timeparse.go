@@ -42,19 +42,26 @@ func ParseTimestamp(s string) (int64, bool) { return ParseTimestampIn(s, time.UT
 
 // ParseTimestampIn is like [ParseTimestamp] with another default zone.
 func ParseTimestampIn(s string, fallback *time.Location) (int64, bool) {
-	if micros, layout, ok := ParseTimeText(s); ok && (fallback == time.UTC || layout >= layoutZulu) {
-		return micros, true
+	micros, zoned, ok := ParseMoment(s)
+	if ok && !zoned && fallback != time.UTC {
+		micros = WallToInstant(micros, fallback)
+	}
+	return micros, ok
+}
+
+// ParseMoment reads what [ParseTimestamp] does. It returns an instant if the text has a zone, and else a wall time.
+func ParseMoment(s string) (micros int64, zoned, ok bool) {
+	if micros, layout, ok := ParseTimeText(s); ok {
+		return micros, layout >= layoutZulu, true
 	}
 	wall, z, ok := parseLoosely(s)
 	switch {
 	case !ok:
-		return 0, false
+		return 0, false, false
 	case z.named != nil:
-		return WallToInstant(wall, z.named), true
-	case z.fixed:
-		return wall - z.offset, true
+		return WallToInstant(wall, z.named), true, true
 	}
-	return WallToInstant(wall, fallback), true
+	return wall - z.offset, z.fixed, true
 }
 
 // ParseTemporal reads a date, time, datetime or timestamp, as a cast from a string does.
