@@ -13,7 +13,7 @@ func init() {
 	const f = aggregateFamily
 	orderedSet := func(names, signature, description, example, result string, args int, rule pickRule) {
 		create := func(desc bool) func() Accumulator {
-			return func() Accumulator { return &picker{pick: pick{rule, desc}} }
+			return func() Accumulator { return &picker{placing: placing{rule, desc}} }
 		}
 		f.aggregate(names, signature, description, example, result, args, args, create(false))
 		agg := aggregates[entries[len(entries)-1].Names[0]]
@@ -28,11 +28,11 @@ func init() {
 	orderedSet("mode", "MODE(x), MODE() WITHIN GROUP (ORDER BY x)", "The most frequent value. Of several such, the first in order.",
 		"MODE(x) FROM UNNEST(['b', 'a', 'b'] AS x)", `"b"`, 1, commonest)
 	f.aggregate("median", "(x)", "PERCENTILE_CONT(x, 0.5).", "MEDIAN(x) FROM UNNEST([1, 2, 3, 10] AS x)", "2.5", 1, 1,
-		func() Accumulator { return &picker{pick: pick{rule: interpolated}} })
+		func() Accumulator { return &picker{placing: placing{rule: interpolated}} })
 }
 
-// pick says how a result is taken from values in order.
-type pick struct {
+// placing says how a result is taken from values in order.
+type placing struct {
 	rule pickRule
 	desc bool
 }
@@ -48,7 +48,7 @@ const (
 var half = value.NewFloat(0.5)
 
 // percentile returns the result for a fraction or an array of them, given n values in ascending order.
-func (p pick) percentile(fractions value.Value, n int, nth func(int) value.Value) (result value.Value, err error) {
+func (p placing) percentile(fractions value.Value, n int, nth func(int) value.Value) (result value.Value, err error) {
 	if fractions.IsNull() || n == 0 {
 		return value.NewNull(), nil
 	}
@@ -126,7 +126,7 @@ func (s *setting) note(groups []uint32, v *vector.Vector) error {
 
 // picker is the exact percentiles and the mode.
 type picker struct {
-	pick
+	placing
 	collector
 	fractions setting
 	sorter    rowSorter

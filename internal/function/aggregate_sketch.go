@@ -388,6 +388,6 @@ func (q *quantiles) Result(groups []uint32, out *vector.Vector) error {
 		if slices.Sort(s.few); s.many != nil {
 			n = int(s.many.GetCount())
 		}
-		return pick{rule: discrete}.percentile(q.fractions.get(g), n, s.nth)
+		return placing{rule: discrete}.percentile(q.fractions.get(g), n, s.nth)
 	})
 }

@@ -1,6 +1,11 @@
 package function
 
-import "strings"
+import (
+	"math"
+	"strings"
+
+	"github.com/basalt-db/basalt/internal/value"
+)
 
 const windowFamily family = "Window functions"
 
@@ -68,4 +73,48 @@ func init() {
 		"LAST_VALUE(x) OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING)", "40", LastValue, 1, 1)
 	f.window("nth_value", "(x, n) [IGNORE NULLS]", "x in the nth row of the frame, from 1.",
 		"NTH_VALUE(x, 2) OVER (ORDER BY id)", "20", NthValue, 2, 2)
+}
+
+// Displace returns where a RANGE frame ends: at a sort key plus an offset, or minus it if back is set. It reports
+// beyond instead if that is past every value of the key's type.
+func Displace(key, offset value.Value, back bool) (end value.Value, beyond bool, err error) {
+	kind, word, by := key.Kind(), key.Word(), offset.Word()
+	if back {
+		by = -by
+	}
+	if kind == value.Date {
+		kind, word = value.Datetime, word*value.MicrosPerDay
+	}
+	switch unit := offset.Kind(); {
+	case kind == unit && (kind == value.Int || kind == value.MicroInterval || kind == value.MonthInterval),
+		kind.IsTemporal() && unit == value.MicroInterval:
+		word, err = add(word, by)
+	case kind.IsTemporal() && kind != value.Time && unit == value.MonthInterval:
+		word, err = shiftMonths(nil, word, months(by))
+	case !kind.IsNumber() || !unit.IsNumber():
+		return key, false, asFault(problemf("a RANGE over values of type %s cannot have an offset of type %s", key.Kind(), unit))
+	default:
+		end, beyond = displaceNumber(key, offset, back)
+		return end, beyond, nil
+	}
+	return value.NewWord(kind, word), err != nil, nil
+}
+
+func displaceNumber(key, offset value.Value, back bool) (end value.Value, beyond bool) {
+	if key.Kind() != value.Float {
+		x, xOK := key.AsDec()
+		by, byOK := offset.AsDec()
+		if back {
+			by = by.Neg()
+		}
+		if sum, err := x.Add(by); xOK && byOK && err == nil {
+			return value.NewDecimal(sum), false
+		}
+	}
+	x, _ := key.AsFloat()
+	by, _ := offset.AsFloat()
+	if back {
+		by = -by
+	}
+	return value.NewFloat(x + by), math.IsNaN(x+by) && !math.IsNaN(x)
 }

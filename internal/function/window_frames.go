@@ -37,11 +37,11 @@ func (f *Frames) Aggregate(agg *Aggregate, out *vector.Vector) (err error) {
 	switch s := state.(type) {
 	case *picker:
 		if widest > 1 {
-			return f.slide(s.pick, out)
+			return f.slide(s.placing, out)
 		}
 	case *quantiles:
 		if widest > 1 {
-			return f.slide(pick{rule: discrete}, out)
+			return f.slide(placing{rule: discrete}, out)
 		}
 	case *listing, *ordered:
 		return f.list(agg, out)
@@ -181,7 +181,7 @@ func (f *feeder) flush() error {
 }
 
 // slide computes percentiles and modes. It sorts the rows once, and keeps those of the current frame in a tree of counts.
-func (f *Frames) slide(p pick, out *vector.Vector) error {
+func (f *Frames) slide(p placing, out *vector.Vector) error {
 	v, fractions := f.Args[0], fractionsOf(f.Args)
 	var sorted []uint32
 	for _, s := range f.Spans {

@@ -128,7 +128,12 @@ func (c *Call) zoneCache() *zoneCache {
 }
 
 // sessionZone is the zone of every function that is given none.
-func (c *Call) sessionZone() (*zone, error) { return utcZone, nil }
+func (c *Call) sessionZone() (*zone, error) {
+	if c.Zone == "" {
+		return utcZone, nil
+	}
+	return c.zoneCache().find(value.NewString(c.Zone))
+}
 
 // zonesAt returns the zone of each row: argument i, or the session's if there is no such argument.
 func (c *Call) zonesAt(i int) (column[*zone], error) {
