@@ -171,6 +171,23 @@ func (m *sum) eval(s *scope) (*vector.Vector, error) {
 	return nullify(&m.out, m.absent), nil
 }
 
+func (m *sum) addends(s *scope, add func(*vector.Vector) error) error {
+	if err := m.start(s); err != nil || len(m.absent) == s.batch.N {
+		return err
+	}
+	m.out.SetConst(value.NewInt(0), 1) // What arrays with no numbers come to.
+	if err := add(&m.out); err != nil {
+		return err
+	}
+	return m.batches(len(m.node.Args) > 1, func() error {
+		v, err := m.results()
+		if err != nil {
+			return err
+		}
+		return add(v)
+	})
+}
+
 // search finds in each array the first element whose result is decisive. It is as if it stopped there: the failure of
 // a later element does not count.
 type search struct {

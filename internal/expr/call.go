@@ -22,7 +22,7 @@ type call struct {
 func newCall(fn *function.Scalar, args []step, env *Env) *call {
 	n := len(args)
 	vectors := make([]*vector.Vector, 2*n)
-	return &call{fn: fn, args: args, inputs: vectors[:n:n], state: function.Call{Now: env.Now, Args: vectors[n:]}}
+	return &call{fn: fn, args: args, inputs: vectors[:n:n], state: function.Call{Now: env.Now, Zone: env.Zone, Args: vectors[n:]}}
 }
 
 func (c *call) evalArgs(s *scope) (err error) {
@@ -262,9 +262,19 @@ func gatherKind(dst, src *vector.Vector, rows []uint32) {
 	}
 }
 
-// place is [vector.Vector.Scatter] into rows that are still null, with a quick way for constants.
+// place is [vector.Vector.Scatter] with quick ways for constants and for words of one kind.
 func place(dst, src *vector.Vector, rows []uint32) {
-	if !src.Const || src.Kind.IsNested() {
+	if dst.Tags == nil && src.Tags == nil && src.Dict == nil && src.Kind == dst.Kind && src.Kind.IsWord() {
+		if src.Const {
+			spread(dst.Words, rows, src.Words[0])
+			return
+		}
+		for i, row := range rows {
+			dst.Words[row] = src.Words[i]
+		}
+		return
+	}
+	if !src.Const || src.Kind.IsNested() || src.Kind.IsNull() {
 		dst.Scatter(src, rows)
 		return
 	}

@@ -19,7 +19,8 @@ import (
 // Env is what an expression reads besides columns. It is the same for a whole query.
 type Env struct {
 	Params []value.Value
-	Now    int64 // Microseconds since the epoch.
+	Now    int64  // Microseconds since the epoch.
+	Zone   string // The session's time zone; empty for UTC.
 	// Context, if set, can end an expression whose lambdas run long.
 	Context context.Context
 }
@@ -32,11 +33,13 @@ type Program struct {
 }
 
 // Compile prepares an expression. It cannot fail: errors wait for a row that meets them. A nil env has no parameters.
-func Compile(n *Node, env *Env) *Program {
-	if env == nil {
-		env = new(Env)
+func Compile(n *Node, env *Env) *Program { return compiler{env: env}.program(n) }
+
+func (c compiler) program(n *Node) *Program {
+	if c.env == nil {
+		c.env = new(Env)
 	}
-	return &Program{root: condition{step: compiler{env: env}.compile(n).isolated()}}
+	return &Program{root: condition{step: c.compile(n).isolated()}}
 }
 
 // Eval returns the expression's value in each row, in any form. It is valid until the next call, while b is unchanged.
@@ -116,6 +119,7 @@ func (t subtree) isolated() step {
 type compiler struct {
 	env    *Env
 	lambda *lambda // Set if the rows are its elements.
+	shared *Shared // Set where a node is evaluated for every row.
 }
 
 func (c compiler) compile(n *Node) subtree {
@@ -129,6 +133,8 @@ func (c compiler) compile(n *Node) subtree {
 	}
 	// A step that enters arrays counts as reading more, since looking for a column's dictionary would build them.
 	var enters step
+	unconditional := c
+	c.shared = nil
 	switch {
 	case n.Op == Column:
 		return subtree{column(n.Index), n.Index}
@@ -156,7 +162,14 @@ func (c compiler) compile(n *Node) subtree {
 	if enters != nil {
 		return subtree{enters, readsMore}
 	}
-	return c.operation(n)
+	if unconditional.shared == nil || n.Op != Call && n.Op != Cast {
+		return c.operation(n)
+	}
+	t := unconditional.operation(n)
+	if t.reads == readsMore {
+		t.step = unconditional.shared.share(n, c.env, t.step)
+	}
+	return t
 }
 
 func (c compiler) cast(kind value.Kind, args []step) step {

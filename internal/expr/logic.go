@@ -214,10 +214,11 @@ type choice struct {
 func (c *choice) eval(s *scope) (*vector.Vector, error) {
 	n := s.batch.N
 	open := c.open.all(n)
-	c.out.Blank(n)
-	for i := 0; len(open) > 0; i++ {
+	last := len(c.args) - 1
+	filled := c.start(n)
+	for i := 0; len(open) > 0 && (i < last || !filled); i++ {
 		taken := open
-		if i == len(c.args)-1 {
+		if i == last {
 			open = nil
 		} else {
 			hits, err := c.args[i].rows(s.narrow(&c.scopes[i], open))
@@ -227,8 +228,13 @@ func (c *choice) eval(s *scope) (*vector.Vector, error) {
 			if i++; len(hits) == 0 {
 				continue
 			}
-			c.taken = vector.Gather(c.taken, open, hits)
-			taken, open = c.taken, without(open, hits)
+			if taken = hits; len(open) < n {
+				c.taken = vector.Gather(c.taken, open, hits)
+				taken = c.taken
+			}
+			if !filled || i+1 < last {
+				open = without(open, hits)
+			}
 		}
 		v, err := c.args[i].eval(s.narrow(&c.scopes[i], taken))
 		if err != nil || len(taken) == n {
@@ -241,6 +247,21 @@ func (c *choice) eval(s *scope) (*vector.Vector, error) {
 	}
 	c.out.Hoist()
 	return &c.out, nil
+}
+
+// start readies the result. If the ELSE is a literal word it goes in every row at once, and start reports true.
+func (c *choice) start(n int) bool {
+	k, ok := c.args[len(c.args)-1].step.(*constant)
+	if !ok || k.pending != nil || !k.out.Kind.IsWord() {
+		c.out.Blank(n)
+		return false
+	}
+	c.out.Reset(k.out.Kind, n)
+	words, word := c.out.Words, k.out.Words[0]
+	for i := range words {
+		words[i] = word
+	}
+	return true
 }
 
 type coalesce struct {

@@ -52,17 +52,18 @@ func (w *walk) total() int { return w.bounds[len(w.bounds)-1] }
 func (w *walk) number(s *scope) error {
 	n, first := s.batch.N, w.lists[0]
 	w.bounds, w.absent = vector.Resize(w.bounds, n+1), append(w.absent[:0], first.Absent...)
-	if len(w.lists) > 1 {
-		if err := w.align(s); err != nil {
-			return err
-		}
-	} else {
+	if len(w.lists) == 1 {
 		total, ends, bounds := 0, first.Ends[:n], w.bounds[:n]
+		gaps, next := uint32(0), first.Starts[0]
 		for row, start := range first.Starts[:n] {
-			bounds[row] = total
-			total += int(ends[row] - start)
+			bounds[row], gaps, next = total, gaps|(start^next), ends[row]
+			total += int(next - start)
 		}
-		w.bounds[n] = total
+		w.bounds[n], w.runs[0] = total, gaps == 0 && first.Order == nil
+		return nil
+	}
+	if err := w.align(s); err != nil {
+		return err
 	}
 	for i, l := range w.lists {
 		gaps, bounds, base := uint32(0), w.bounds[:n], l.Starts[0]
@@ -100,10 +101,17 @@ func (w *walk) align(s *scope) error {
 }
 
 // each loads every batch of elements in turn.
-func (w *walk) each(visit func() error) error {
-	row := 0
+func (w *walk) each(visit func() error) error { return w.batches(true, visit) }
+
+// batches is each, but leaves the owners unset if they are not wanted and no list needs them.
+func (w *walk) batches(wantOwners bool, visit func() error) error {
+	row, wantOwners := 0, wantOwners || slices.Contains(w.runs, false)
 	for w.first = 0; w.first < w.total(); w.first += vector.Size {
-		row = w.findOwners(row, min(vector.Size, w.total()-w.first))
+		if n := min(vector.Size, w.total()-w.first); wantOwners {
+			row = w.findOwners(row, n)
+		} else {
+			w.owners = vector.Resize(w.owners, n)
+		}
 		for i, l := range w.lists {
 			in := &w.inputs[i]
 			if w.runs[i] {

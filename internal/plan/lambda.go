@@ -144,7 +144,9 @@ func (ls *lambdaScope) higherOrder(b *binder, c *syntax.Call, sc *scope) (*scala
 		}
 		args = append(args, ls.lambda(b, l, sc))
 	}
-	if lambdas == nil {
+	if array := args[0]; lambdas == nil && h.InStep && array.op == expr.Apply && array.text == "transform" {
+		args = slices.Clone(array.args) // The results need not be made an array first.
+	} else if lambdas == nil {
 		args = append(args, b.lambdaOf(func(x *scalar) *scalar { return x }))
 	}
 	return b.applyHigher(h.Name, args...), true

@@ -11,6 +11,7 @@ type Source interface {
 type Batch struct {
 	N int
 
+	version uint64
 	columns []*Vector // Nil until fetched.
 	own     []Vector
 
@@ -22,13 +23,13 @@ type Batch struct {
 
 // Hold makes b a batch of n rows with ready columns.
 func (b *Batch) Hold(n int, columns ...*Vector) {
-	b.N, b.source, b.parent = n, nil, nil
+	b.N, b.source, b.parent, b.version = n, nil, nil, b.version+1
 	b.columns = append(b.columns[:0], columns...)
 }
 
 // Defer makes b a batch of n rows whose width columns come from source.
 func (b *Batch) Defer(n, width int, source Source) {
-	b.N, b.source, b.parent = n, source, nil
+	b.N, b.source, b.parent, b.version = n, source, nil, b.version+1
 	b.columns = Zeroed(b.columns, width)
 	if len(b.own) < width {
 		b.own = make([]Vector, width)
@@ -41,6 +42,9 @@ func (b *Batch) Select(parent *Batch, rows []uint32) {
 	b.Defer(len(rows), len(parent.columns), parent.source)
 	b.parent, b.rows, b.origin = parent, rows, b.origin[:0]
 }
+
+// Version changes whenever b is given other rows.
+func (b *Batch) Version() uint64 { return b.version }
 
 // Width returns the number of columns.
 func (b *Batch) Width() int { return len(b.columns) }
