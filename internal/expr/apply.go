@@ -141,6 +141,23 @@ func (c *count) eval(s *scope) (*vector.Vector, error) {
 	return nullify(&c.out, c.absent), err
 }
 
+func (c *count) addends(s *scope, add func(*vector.Vector) error) error {
+	if err := c.start(s); err != nil || len(c.absent) == s.batch.N {
+		return err
+	}
+	total := 0
+	err := c.batches(false, func() error {
+		hits, err := c.hits()
+		total += len(hits)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	c.out.SetConst(value.NewInt(int64(total)), 1)
+	return add(&c.out)
+}
+
 type sum struct {
 	walk
 	sums      function.Sums
@@ -179,7 +196,7 @@ func (m *sum) addends(s *scope, add func(*vector.Vector) error) error {
 	if err := add(&m.out); err != nil {
 		return err
 	}
-	return m.batches(len(m.node.Args) > 1, func() error {
+	return m.batches(false, func() error {
 		v, err := m.results()
 		if err != nil {
 			return err

@@ -83,9 +83,9 @@ func nullify(v *vector.Vector, rows []uint32) *vector.Vector {
 	return v
 }
 
-// length is LENGTH or CARDINALITY of what may be a stored or filtered array, whose elements it does not read.
+// length is LENGTH or CARDINALITY of a column. Of stored arrays it reads only the offsets.
 type length struct {
-	arrays lister
+	arrays arrays
 	other  step // For a column that holds something else.
 	out    vector.Vector
 }
@@ -93,25 +93,23 @@ type length struct {
 func (c compiler) length(n *Node) step {
 	switch arg := n.Args[0]; {
 	case arg.Op == Apply && arg.Higher.Name == "filter" && !arg.isConstant():
-		return &length{arrays: c.list(arg)}
+		return &count{walk: c.walk(arg)}
 	case c.isColumn(arg):
-		return &length{arrays: c.list(arg), other: c.operation(n).isolated()}
+		return &length{arrays: arrays{arg: c.compile(arg).step}, other: c.operation(n).isolated()}
 	}
 	return nil
 }
 
-func (l *length) eval(s *scope) (_ *vector.Vector, err error) {
-	var list *vector.List
-	if a, ok := l.arrays.(*arrays); ok {
-		if list = &a.stored; !a.enter(s) || list.Others {
-			return l.other.eval(s)
-		}
-	} else if list, err = l.arrays.list(s); err != nil {
-		return nil, err
+func (l *length) eval(s *scope) (*vector.Vector, error) {
+	list := &l.arrays.stored
+	if !l.arrays.enter(s) || list.Others {
+		return l.other.eval(s)
 	}
 	l.out.Reset(value.Int, s.batch.N)
-	for row := range l.out.Words {
-		l.out.Words[row] = int64(list.Len(row))
+	lengths := l.out.Words
+	starts, ends := list.Starts[:len(lengths)], list.Ends[:len(lengths)]
+	for row := range lengths {
+		lengths[row] = int64(ends[row] - starts[row])
 	}
 	return nullify(&l.out, list.Absent), nil
 }

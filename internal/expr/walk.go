@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
@@ -103,26 +104,22 @@ func (w *walk) align(s *scope) error {
 // each loads every batch of elements in turn.
 func (w *walk) each(visit func() error) error { return w.batches(true, visit) }
 
-// batches is each, but leaves the owners unset if they are not wanted and no list needs them.
+// batches is each, but leaves the owners unset if neither the caller nor the lambda's captures want them.
 func (w *walk) batches(wantOwners bool, visit func() error) error {
-	row, wantOwners := 0, wantOwners || slices.Contains(w.runs, false)
+	row := 0
 	for w.first = 0; w.first < w.total(); w.first += vector.Size {
-		if n := min(vector.Size, w.total()-w.first); wantOwners {
-			row = w.findOwners(row, n)
-		} else {
-			w.owners = vector.Resize(w.owners, n)
+		n := min(vector.Size, w.total()-w.first)
+		after, _ := slices.BinarySearch(w.bounds[row:], w.first+1)
+		row += after - 1
+		if w.owners = vector.Resize(w.owners, n); wantOwners || len(w.node.Args) > 1 {
+			w.findOwners(row)
 		}
 		for i, l := range w.lists {
-			in := &w.inputs[i]
-			if w.runs[i] {
-				in.elements, in.picks = l.Elements, vector.Picks{First: int(l.Starts[0]) + w.first, N: len(w.owners)}
-				continue
+			if in := &w.inputs[i]; w.runs[i] {
+				in.elements, in.picks = l.Elements, vector.Picks{First: int(l.Starts[0]) + w.first, N: n}
+			} else {
+				w.pick(i, l.Elements, w.findElements(l, row, &in.buf))
 			}
-			in.buf = vector.Resize(in.buf, len(w.owners))
-			for j, owner := range w.owners {
-				in.buf[j] = l.Element(owner, w.first+j-w.bounds[owner])
-			}
-			w.pick(i, l.Elements, in.buf)
 		}
 		if err := w.load(); err != nil {
 			return err
@@ -134,21 +131,41 @@ func (w *walk) batches(wantOwners bool, visit func() error) error {
 	return nil
 }
 
-// findOwners sets the owners of the next n elements, from a row at or before the first one's, and returns the last.
-// Marking where rows start has no branch that depends on an array's length, as a loop for each array would.
-func (w *walk) findOwners(row, n int) int {
-	for w.bounds[row+1] <= w.first {
-		row++
-	}
-	owners := vector.Zeroed(w.owners, n)
-	for next, first := row+1, w.first; w.bounds[next] < first+n; next++ {
-		owners[w.bounds[next]-first] = uint32(next)
+// findOwners sets the owner of each element of the batch, given that of the first. Marking where rows start has no
+// branch that depends on an array's length, as a loop for each array would.
+func (w *walk) findOwners(row int) {
+	owners, bounds, first := w.owners, w.bounds, w.first
+	clear(owners)
+	for next := row + 1; bounds[next]-first < len(owners); next++ {
+		owners[bounds[next]-first] = uint32(next)
 	}
 	owner := uint32(row)
 	for i, mark := range owners {
 		owner = max(owner, mark)
 		owners[i] = owner
 	}
-	w.owners = owners
-	return int(owner)
+}
+
+// findElements lists the batch's elements in l, given the owner of the first. To the same end, it writes eight numbers
+// for even a short array, and lets the next overwrite the surplus.
+func (w *walk) findElements(l *vector.List, row int, buf *[]uint32) []uint32 {
+	const stride = 8
+	n, bounds, first := len(w.owners), w.bounds, w.first
+	*buf = vector.Resize(*buf, n+stride)
+	at := *buf
+	for from := 0; from < n; row++ {
+		to, k := min(bounds[row+1]-first, n), l.Starts[row]+uint32(first+from-bounds[row])
+		for {
+			p := (*[stride]uint32)(at[from:])
+			p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7] = k, k+1, k+2, k+3, k+4, k+5, k+6, k+7
+			if from, k = from+stride, k+stride; from >= to {
+				break
+			}
+		}
+		from = to
+	}
+	if at = at[:n]; l.Order != nil {
+		kernel.Lookup32(at, l.Order, at)
+	}
+	return at
 }
