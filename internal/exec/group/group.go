@@ -169,7 +169,7 @@ func (p *pairs) number(left, right []uint32, limit int) {
 		for limit > 1<<p.shift {
 			p.shift++
 		}
-		if p.table.slots != nil {
+		if p.table.slots != nil && len(p.table.words) > smallWindow {
 			p.shift = 32 // Tightness no longer matters, and repacking a large table is slow.
 		}
 		p.table.repack(func(w int64) int64 { return w>>old<<p.shift | w&(1<<old-1) })

@@ -16,7 +16,6 @@ type stringTable struct {
 	slots     []uint64
 	count     int
 	textBytes int
-	hashes    []uint32
 }
 
 // number finds or gives the number of each string, which is its row in distinct. If frozen, a new one is [Missing].
@@ -25,31 +24,55 @@ func (t *stringTable) number(texts []string, numbers []uint32, distinct *vector.
 		t.grow(len(texts))
 	}
 	slots, mask := t.slots, uint32(len(t.slots)-1)
-	t.hashes = vector.Resize(t.hashes, len(texts))
-	for i, text := range texts {
-		t.hashes[i] = uint32(xxh3.HashStringSeed(text, seed))
-		numbers[i] = t.hashes[i] & mask
-	}
-	for i, text := range texts {
-		if i%lookahead == 0 && len(slots) > cachedSlots {
-			kernel.Prefetch(unsafe.Pointer(&slots[0]), numbers[i:min(i+lookahead, len(numbers))], 3)
+	var hashes [lookahead]uint32
+	for len(texts) > 0 {
+		some := texts[:min(len(texts), lookahead)]
+		large := len(slots) > cachedSlots
+		if large {
+			kernel.Touch(some)
 		}
-		hash, at := t.hashes[i], numbers[i]
-		for slots[at] != 0 && (uint32(slots[at]>>32) != hash || distinct.Texts[uint32(slots[at])-1] != text) {
-			at = (at + 1) & mask
+		for i, text := range some {
+			hashes[i] = uint32(xxh3.HashStringSeed(text, seed))
+			numbers[i] = hashes[i] & mask
 		}
-		if slots[at] == 0 && !frozen {
-			distinct.Push(value.NewString(text))
-			t.textBytes += len(text)
-			slots[at], t.count = uint64(hash)<<32|uint64(distinct.N), t.count+1
+		if large {
+			t.prefetch(hashes[:len(some)], numbers[:len(some)], distinct.Texts)
 		}
-		numbers[i] = uint32(slots[at]) - 1
+		for i, text := range some {
+			hash, at := hashes[i], numbers[i]
+			for slots[at] != 0 && (uint32(slots[at]>>32) != hash || distinct.Texts[uint32(slots[at])-1] != text) {
+				at = (at + 1) & mask
+			}
+			if slots[at] == 0 && !frozen {
+				distinct.Push(value.NewString(text))
+				t.textBytes += len(text)
+				slots[at], t.count = uint64(hash)<<32|uint64(distinct.N), t.count+1
+			}
+			numbers[i] = uint32(slots[at]) - 1
+		}
+		texts, numbers = texts[len(some):], numbers[len(some):]
 	}
 }
 
+// prefetch loads, a stage at a time, the slots, string headers and bytes that probes from homes will most likely read.
+func (t *stringTable) prefetch(hashes, homes []uint32, known []string) {
+	kernel.Prefetch(unsafe.Pointer(&t.slots[0]), homes, 3)
+	var numbers [lookahead]uint32
+	var candidates [lookahead]string
+	n := 0
+	for i, at := range homes {
+		slot := t.slots[at]
+		if numbers[n%lookahead] = uint32(slot) - 1; uint32(slot>>32) == hashes[i] && slot != 0 {
+			n++
+		}
+	}
+	kernel.Touch(vector.Gather(candidates[:0], known, numbers[:n]))
+}
+
+// grow makes room. A slot's home in the larger table follows from its old one, so the copying is nearly sequential.
 func (t *stringTable) grow(coming int) {
 	old := t.slots
-	t.slots = make([]uint64, 1<<bits.Len(uint(3*t.count+coming)))
+	t.slots = kernel.Table[uint64](1 << bits.Len(uint(4*t.count+coming)))
 	mask := uint32(len(t.slots) - 1)
 	for _, slot := range old {
 		if slot != 0 {

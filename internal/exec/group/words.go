@@ -10,7 +10,7 @@ import (
 
 const (
 	// An array indexed by word is used while it is this small, or has this many places for each word in it.
-	smallWindow  = 1 << 12
+	smallWindow  = 1 << 18
 	windowSpread = 32
 
 	// Look-ups in a table of more slots than cachedSlots are prefetched, so many at a time.
@@ -123,18 +123,18 @@ func (t *wordTable) arrange(coming []int64) {
 	most := len(t.words) + len(coming)
 	t.window, t.slots = nil, nil
 
-	if span := uint64(hi - lo); span < uint64(min(smallWindow, 64*most)+windowSpread*len(t.words)) {
+	if span := uint64(hi - lo); span < uint64(min(smallWindow, 128*most)+windowSpread*len(t.words)) {
 		// Room on both sides keeps a drifting range from being copied at every batch.
 		if t.base = lo - int64(span/2); t.base > lo || lo >= 0 && t.base < 0 {
 			t.base = min(lo, 0)
 		}
-		t.window = make([]uint32, uint64(hi-t.base)+span/2+1)
+		t.window = kernel.Table[uint32](int(uint64(hi-t.base)+span/2+1))
 		for i, w := range t.words {
 			t.window[w-t.base] = t.numbers[i] + 1
 		}
 		return
 	}
-	t.slots = make([]wordSlot, 1<<bits.Len(uint(3*len(t.words)+len(coming))))
+	t.slots = kernel.Table[wordSlot](1<<bits.Len(uint(3*len(t.words)+len(coming))))
 	mask := uint32(len(t.slots) - 1)
 	var homes [lookahead]uint32
 	for start := 0; start < len(t.words); start += lookahead {

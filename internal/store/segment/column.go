@@ -104,9 +104,15 @@ func (o *offsets) spans(at Slots, s *scratch) (starts, ends []uint32) {
 		}
 		return s.starts[:at.N], s.starts[1:]
 	}
-	s.starts, s.ends = vector.Resize(s.starts, at.N), vector.Resize(s.ends, at.N)
+	s.ends = vector.Resize(s.ends, at.N)
 	for i, p := range at.At {
-		s.starts[i], s.ends[i] = o.at(int(p)), o.at(int(p)+1)
+		s.ends[i] = p + 1
+	}
+	if o.Sealed != nil {
+		s.starts, s.ends = o.Sealed.read(s.starts, at), o.Sealed.read(s.ends, listed(s.ends))
+	} else {
+		s.starts = vector.Gather(s.starts, o.fresh, at.At)
+		kernel.Lookup32(s.ends, o.fresh, s.ends)
 	}
 	return s.starts, s.ends
 }
@@ -145,7 +151,9 @@ func (c *column) readUnprinted(at Slots, out *vector.Vector, s *scratch) {
 }
 
 func (c *column) readEntries(at Slots, out *vector.Vector, s *scratch) {
-	out.Reset(c.entryKind(), at.N)
+	if out.Reset(c.entryKind(), at.N); at.At != nil {
+		c.Text.expect(at.N)
+	}
 	switch {
 	case c.Numbers != nil:
 		c.Numbers.read(at, out)

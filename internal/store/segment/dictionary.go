@@ -3,6 +3,7 @@ package segment
 import (
 	"sync"
 
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -33,6 +34,9 @@ func (d *Dictionaries) get(c *column, full bool) *vector.Vector {
 
 func (c *column) decodeDictionary(full bool) *vector.Vector {
 	entries := &vector.Vector{Texts: make([]string, 0, c.Entries+2)}
+	if c.symbols != nil {
+		entries.Heap = make([]byte, 0, c.expandedSize())
+	}
 	c.readEntries(Slots{N: c.Entries}, entries, new(scratch))
 	if packed := entries.Packed; !full {
 		entries.Push(value.Value{})
@@ -40,4 +44,15 @@ func (c *column) decodeDictionary(full bool) *vector.Vector {
 		entries.Packed = packed
 	}
 	return entries
+}
+
+// expandedSize estimates, from a sample and with room to spare, the bytes that compressed entries stand for.
+func (c *column) expandedSize() int {
+	var a arena
+	sampled := 0
+	for i := range samples {
+		a.reset()
+		sampled += len(c.entry(i*c.Entries/samples, &a).Text())
+	}
+	return min(sampled*c.Entries/samples*5/4, kernel.MaxSymbol*c.Text.Length) + 32<<10
 }

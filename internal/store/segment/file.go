@@ -74,8 +74,9 @@ type part struct {
 	Offset int `json:"at"`
 	Length int `json:"length"`
 
-	file *file
-	data []byte
+	file  *file
+	data  []byte
+	whole uint32 // Set, atomically, once all its pages are known to be checked.
 }
 
 func (p *part) bind(f *file) {
@@ -85,7 +86,7 @@ func (p *part) bind(f *file) {
 }
 
 // lazy reports whether some page may not have been checked yet.
-func (p *part) lazy() bool { return p.file != nil && p.file.unchecked.Load() != 0 }
+func (p *part) lazy() bool { return p.file != nil && atomic.LoadUint32(&p.whole) == 0 }
 
 func (p *part) need(lo, hi int) {
 	if p.lazy() {
@@ -93,7 +94,19 @@ func (p *part) need(lo, hi int) {
 	}
 }
 
-func (p *part) check(lo, hi int) { p.file.need(p.Offset+lo, p.Offset+min(hi, p.Length)) }
+func (p *part) check(lo, hi int) {
+	p.file.need(p.Offset+lo, p.Offset+min(hi, p.Length))
+	if lo == 0 && hi >= p.Length || p.file.unchecked.Load() == 0 {
+		atomic.StoreUint32(&p.whole, 1)
+	}
+}
+
+// expect checks the whole part if so many scattered reads are coming that they would reach most of its pages anyway.
+func (p *part) expect(reads int) {
+	if reads > 2*p.Length/pageSize {
+		p.needAll()
+	}
+}
 
 func (p *part) needAll() { p.need(0, p.Length) }
 
@@ -115,7 +128,7 @@ func (p *packed) needRun(first, n int) {
 func (p *packed) need(at Slots) {
 	if at.At == nil {
 		p.needRun(at.First, at.N)
-	} else if p.Bits.lazy() {
+	} else if p.Bits.expect(at.N); p.Bits.lazy() {
 		for _, i := range at.At {
 			p.needRun(int(i), 1)
 		}
