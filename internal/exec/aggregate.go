@@ -13,11 +13,20 @@ import (
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
+// grouping is what the goroutines of one aggregate share.
+type grouping struct {
+	*plan.Aggregate
+	keys []*group.Vocabulary
+	args [][]*group.Vocabulary // By call; only for DISTINCT.
+}
+
 // aggregation is one goroutine's groups and their states.
 type aggregation struct {
 	*run
-	node   *plan.Aggregate
+	node   *grouping
 	keys   programs
+	coders coders
+	coded  vector.Vector
 	groups *group.Table // Nil without keys, when there is one group.
 	calls  []call
 	rows   []uint32 // The groups being put out.
@@ -35,19 +44,24 @@ type call struct {
 	sieve *sieve
 	// With DISTINCT, rows are only noted here, by group and arguments, until every goroutine's have been merged.
 	seen    *group.Table
+	coders  coders
 	unseen  *spool // What seen held when memory ran out, with keys in place of groups.
 	numbers vector.Vector
 	key     []*vector.Vector
 	results vector.Vector
 }
 
-func (r *run) newAggregation(n *plan.Aggregate, splits int) *aggregation {
+func (r *run) newAggregation(n *grouping, splits int) *aggregation {
 	a := &aggregation{
-		run: r, node: n, keys: r.compile(n.Keys), calls: make([]call, len(n.Calls)), lease: r.Memory.Lease(), splits: splits,
+		run: r, node: n, keys: r.compile(n.Keys), coders: newCoders(n.keys), calls: make([]call, len(n.Calls)),
+		lease: r.Memory.Lease(), splits: splits,
 	}
 	for i, spec := range n.Calls {
 		if a.calls[i].args = r.compile(spec.Args); spec.Filter != nil {
 			a.calls[i].sieve = &sieve{condition: expr.Compile(spec.Filter, &r.Env)}
+		}
+		if spec.Distinct {
+			a.calls[i].coders = newCoders(n.args[i])
 		}
 	}
 	a.reset()
@@ -68,7 +82,14 @@ func (a *aggregation) reset() {
 	a.leases.release(&a.lease)
 }
 
-func (r *run) aggregate(n *plan.Aggregate, open opener) error {
+func (r *run) aggregate(node *plan.Aggregate, open opener) error {
+	n := &grouping{Aggregate: node, keys: r.vocabularies(node.Input, node.Keys)}
+	for i, spec := range n.Calls {
+		if spec.Distinct {
+			n.args = append(n.args, make([][]*group.Vocabulary, i+1-len(n.args))...)
+			n.args[i] = r.vocabularies(n.Input, spec.Args)
+		}
+	}
 	var parts []*aggregation
 	err := r.node(n.Input, func() sink {
 		parts = append(parts, r.newAggregation(n, 0))
@@ -143,7 +164,7 @@ func (a *aggregation) add(all *vector.Batch) error {
 	if err != nil {
 		return err
 	}
-	allGroups := a.find(keys)
+	allGroups := a.find(a.coders.encode(keys))
 	for i := range a.calls {
 		c, b, groups := &a.calls[i], all, allGroups
 		if c.sieve != nil {
@@ -162,7 +183,7 @@ func (a *aggregation) add(all *vector.Batch) error {
 			return err
 		}
 		if c.seen != nil {
-			c.note(groups, args)
+			c.note(groups, c.coders.encode(args))
 		} else if err := c.state.Add(b.N, groups, args); err != nil {
 			return err
 		}
@@ -229,11 +250,19 @@ func (a *aggregation) merge(from *aggregation) error {
 	return err
 }
 
+// addSeen folds in arguments that are known to be distinct.
+func (c *call) addSeen(groups []uint32, args []*vector.Vector) error {
+	c.key = append(c.key[:0], args...)
+	for i := range c.coders {
+		c.key[i] = c.coders.decode(i, args[i], new(vector.Vector))
+	}
+	return c.state.Add(args[0].N, groups, c.key)
+}
+
 func (a *aggregation) finish(next sink) error {
 	for i := range a.calls {
 		if c := &a.calls[i]; c.seen != nil {
-			add := func(groups []uint32, args []*vector.Vector) error { return c.state.Add(args[0].N, groups, args) }
-			if err := a.eachSeen(c, add); err != nil {
+			if err := a.eachSeen(c, c.addSeen); err != nil {
 				return err
 			}
 		}
@@ -255,7 +284,13 @@ func (a *aggregation) finish(next sink) error {
 func (a *aggregation) Fill(column int, rows []uint32, out *vector.Vector) {
 	keys := len(a.keys.compiled)
 	if column < keys {
-		a.groups.Key(column, vector.Compose(a.rows, rows, &a.picked), out)
+		groups := vector.Compose(a.rows, rows, &a.picked)
+		if column < len(a.coders) && a.coders[column] != nil {
+			a.groups.Key(column, groups, &a.coded)
+			a.coders.decode(column, &a.coded, out)
+		} else {
+			a.groups.Key(column, groups, out)
+		}
 		return
 	}
 	if rows == nil {

@@ -129,7 +129,7 @@ func (a *aggregation) addDistinct(c *call, rows plan.Node) error {
 	err := a.aggregate(distinct, serial(func(b *vector.Batch) error {
 		columns = allColumns(columns, b)
 		keys := len(a.node.Keys)
-		if err := c.state.Add(b.N, a.find(columns[:keys]), columns[keys:]); err != nil {
+		if err := c.addSeen(a.find(columns[:keys]), columns[keys:]); err != nil {
 			return err
 		}
 		return a.fit()

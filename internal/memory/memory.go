@@ -30,6 +30,14 @@ func New(limit int64) *Budget { return &Budget{limit: limit} }
 // Share returns a budget that draws on b, up to a limit of its own.
 func (b *Budget) Share(limit int64) *Budget { return &Budget{limit: min(limit, b.Limit()), parent: b} }
 
+// Root returns the budget that b draws on in the end.
+func (b *Budget) Root() *Budget {
+	for b != nil && b.parent != nil {
+		b = b.parent
+	}
+	return b
+}
+
 // Limit returns the most that can be leased.
 func (b *Budget) Limit() int64 {
 	if b == nil {

@@ -128,13 +128,13 @@ func (t *wordTable) arrange(coming []int64) {
 		if t.base = lo - int64(span/2); t.base > lo || lo >= 0 && t.base < 0 {
 			t.base = min(lo, 0)
 		}
-		t.window = kernel.Table[uint32](int(uint64(hi-t.base)+span/2+1))
+		t.window = kernel.Table[uint32](int(uint64(hi-t.base) + span/2 + 1))
 		for i, w := range t.words {
 			t.window[w-t.base] = t.numbers[i] + 1
 		}
 		return
 	}
-	t.slots = kernel.Table[wordSlot](1<<bits.Len(uint(3*len(t.words)+len(coming))))
+	t.slots = kernel.Table[wordSlot](1 << bits.Len(uint(3*len(t.words)+len(coming))))
 	mask := uint32(len(t.slots) - 1)
 	var homes [lookahead]uint32
 	for start := 0; start < len(t.words); start += lookahead {

@@ -19,6 +19,7 @@ type column struct {
 
 	Dictionary *packed `json:"dictionary,omitzero"` // The entry of each position.
 	Entries    int     `json:"entries,omitzero"`    // With a Dictionary.
+	decoded    *decoded
 
 	words   []int64
 	Numbers *numbers `json:"numbers,omitzero"`

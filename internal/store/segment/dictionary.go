@@ -2,34 +2,45 @@ package segment
 
 import (
 	"sync"
+	"weak"
 
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// Dictionaries holds the dictionaries that one query has decoded from one table. It is safe for concurrent use.
+// Dictionaries lets a [Reader] give codes into whole dictionaries.
 type Dictionaries struct {
 	// Expected is about how many rows will be read. A dictionary with more entries is not worth decoding whole.
 	Expected int
+}
 
+// decoded is a column's dictionary as a vector, for as long as anything else holds on to it.
+type decoded struct {
 	mu      sync.Mutex
-	decoded map[*column]func() *vector.Vector
+	entries weak.Pointer[vector.Vector]
 }
 
 // get returns a column's entries, followed by undefined and null unless it fills every slot.
-func (d *Dictionaries) get(c *column, full bool) *vector.Vector {
-	d.mu.Lock()
-	decode := d.decoded[c]
-	if decode == nil {
-		if d.decoded == nil {
-			d.decoded = map[*column]func() *vector.Vector{}
-		}
-		decode = sync.OnceValue(func() *vector.Vector { return c.decodeDictionary(full) })
-		d.decoded[c] = decode
+func (*Dictionaries) get(c *column, full bool) *vector.Vector {
+	c.decoded.mu.Lock()
+	defer c.decoded.mu.Unlock()
+	entries := c.decoded.entries.Value()
+	if entries == nil {
+		entries = c.decodeDictionary(full)
+		c.decoded.entries = weak.Make(entries)
 	}
-	d.mu.Unlock()
-	return decode()
+	return entries
+}
+
+// Entries returns the size of the dictionary of strings at a path, which may have [value.AnyElement] steps, or zero.
+func (t *Table) Entries(path value.Path) int {
+	if n, _, rest := t.root.descend(path); len(rest) == 0 {
+		if c := n.codedColumn(); c != nil && c.Kind == value.String {
+			return c.Entries
+		}
+	}
+	return 0
 }
 
 func (c *column) decodeDictionary(full bool) *vector.Vector {

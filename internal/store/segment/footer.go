@@ -143,7 +143,9 @@ func (foot *footer) table(f *file) (*Table, error) {
 func (c *column) bind(f *file) (err error) {
 	c.Present.Stored.bind(f)
 	c.Present.bind()
-	c.Dictionary.bind(f)
+	if c.Dictionary.bind(f); c.Dictionary != nil {
+		c.decoded = new(decoded)
+	}
 	c.Offsets.Sealed.bind(f)
 	c.Text.bind(f)
 	if c.Numbers != nil {
