@@ -195,6 +195,8 @@ func (r *run) node(n plan.Node, open opener) error {
 		return r.replay(r.spools[n], open)
 	case *plan.Expand:
 		return r.expand(n, open)
+	case *plan.Window:
+		return r.window(n, open)
 	case *spool:
 		return r.replay(n, open)
 	}

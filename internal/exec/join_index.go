@@ -197,11 +197,15 @@ func (x *joinIndex) arrange(groupOf []uint32) {
 	for row := 0; row < len(groupOf) && inOrder; row++ {
 		inOrder = groupOf[row] == uint32(row)
 	}
-	if inOrder {
-		return
+	if !inOrder {
+		x.starts, x.rows = listByGroup(groupOf, x.groups.Len())
 	}
+}
+
+// listByGroup returns rows such that those of group g are rows[starts[g]:starts[g+1]], leaving out the missing.
+func listByGroup(groupOf []uint32, groups int) (starts, rows []uint32) {
 	// Counting two places ahead leaves starts right once it has served as the cursors.
-	starts := make([]uint32, x.groups.Len()+2)
+	starts = make([]uint32, groups+2)
 	for _, g := range groupOf {
 		if g != group.Missing {
 			starts[g+2]++
@@ -210,12 +214,12 @@ func (x *joinIndex) arrange(groupOf []uint32) {
 	for g := 2; g < len(starts); g++ {
 		starts[g] += starts[g-1]
 	}
-	x.rows = make([]uint32, starts[len(starts)-1])
+	rows = make([]uint32, starts[len(starts)-1])
 	for row, g := range groupOf {
 		if g != group.Missing {
-			x.rows[starts[g+1]] = uint32(row)
+			rows[starts[g+1]] = uint32(row)
 			starts[g+1]++
 		}
 	}
-	x.starts = starts[:len(starts)-1]
+	return starts[:groups+1], rows
 }
