@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/basalt-db/basalt/internal/catalog"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/shard"
@@ -24,6 +26,8 @@ type collection struct {
 	shard  *shard.Shard
 	broken error // Why it could not be opened; then log and shard are nil.
 
+	writers *semaphore.Weighted // See admit.
+
 	users   atomic.Int64    // Being listed in the DB counts as one.
 	idle    chan struct{}   // Closed when users reaches zero.
 	listed  context.Context // Ends, with the reason as its cause, when the DB stops listing it.
@@ -35,10 +39,11 @@ type definition struct {
 	catalog.Collection
 	serial  uint64
 	columns []plan.Column
+	table   *table // Nil if no columns are declared.
 }
 
 func (d *DB) define(entry catalog.Collection) *definition {
-	def := &definition{Collection: entry, serial: d.opened.Add(1)}
+	def := &definition{Collection: entry, serial: d.opened.Add(1), table: newTable(entry.Schema)}
 	for _, c := range entry.Columns {
 		def.columns = append(def.columns, plan.Column{Name: c.Name, Kind: c.Holds()})
 	}
@@ -54,7 +59,7 @@ func (d *DB) logDir(id string) string { return filepath.Join(d.opts.Dir, "log", 
 func bucketPrefix(id string) string { return id + "/" }
 
 func (d *DB) openCollection(ctx context.Context, entry catalog.Collection) *collection {
-	c := &collection{id: entry.ID, idle: make(chan struct{})}
+	c := &collection{id: entry.ID, writers: semaphore.NewWeighted(allWriters), idle: make(chan struct{})}
 	c.def.Store(d.define(entry))
 	c.users.Store(1)
 	c.listed, c.dismiss = context.WithCancelCause(context.Background())

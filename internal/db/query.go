@@ -33,7 +33,7 @@ type Header struct {
 	Aliases, Views []Name
 	Named          []Name   // What the text itself names.
 	Columns        []string // In select order, made distinct. Nil when a * leaves them to each row.
-	Silent         bool     // The statement is a command that gives no rows.
+	Silent         bool     // The statement is a command with no result. Any row only restates [Outcome.Affected].
 }
 
 // Receiver takes a query's result. Its methods are called by one goroutine at a time and must neither change nor keep

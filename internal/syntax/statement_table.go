@@ -24,10 +24,11 @@ type Elements struct {
 
 // ColumnDefinition declares one column.
 type ColumnDefinition struct {
-	Name    Name
-	Type    Type
-	NotNull bool
-	Default Source // Empty for none.
+	Name        Name
+	Type        Type
+	NotNull     bool
+	Default     Source // Empty for none.
+	DefaultExpr Expr
 }
 
 // AlterTable is ALTER TABLE or ALTER COLLECTION.
@@ -129,7 +130,7 @@ func (p *parser) constraint(e *Elements, c *ColumnDefinition) bool {
 		c.NotNull = true
 	case p.accept("NULL"):
 	case p.accept("DEFAULT"):
-		_, c.Default = source(p, func() Expr { return p.exprAbove(bindsMatch) }) // A NOT after it starts NOT NULL.
+		c.DefaultExpr, c.Default = source(p, func() Expr { return p.exprAbove(bindsMatch) }) // A NOT after it starts NOT NULL.
 	case p.key == "GENERATED" || p.key == "COLLATE":
 		p.unsupported(p.key)
 	default:
