@@ -181,7 +181,7 @@ func truncateTimes(c *Call, zones column[*zone]) error {
 				toWalls(times, zones)
 			}
 			u.truncate(times)
-			mapTimesIn(times, zones, (*zone).earliest)
+			toDayStarts(times, zones)
 		}
 		return nil
 	})
@@ -268,7 +268,7 @@ func toInstants(c *Call, zones column[*zone]) error {
 		return err
 	}
 	if kind == value.Date {
-		mapTimesIn(c.Out.Words, zones, (*zone).earliest)
+		toDayStarts(c.Out.Words, zones)
 	} else {
 		mapTimesIn(c.Out.Words, zones, (*zone).instant)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -28,6 +29,7 @@ const (
 	zoneTableStart = -25567 * value.MicrosPerDay
 	zoneSliceBits  = 42
 	zoneSlices     = 2048
+	zoneTableEnd   = zoneTableStart + zoneSlices<<zoneSliceBits
 )
 
 var (
@@ -44,8 +46,8 @@ func tabulateZone(location *time.Location) *zone {
 		return z.(*zone)
 	}
 	z := &zone{location: location, first: make([]uint16, zoneSlices)}
-	for t := int64(zoneTableStart); t < zoneTableStart+zoneSlices<<zoneSliceBits; {
-		s := stretch{math.MaxInt64, value.ZoneOffset(t, location)}
+	for t := int64(zoneTableStart); t < zoneTableEnd; {
+		s := stretch{math.MaxInt64 / 2, value.ZoneOffset(t, location)}
 		if _, end := time.UnixMicro(t).In(location).ZoneBounds(); !end.IsZero() {
 			s.end = end.UnixMicro()
 		}
@@ -65,15 +67,24 @@ func tabulateZone(location *time.Location) *zone {
 	return z
 }
 
+// stretchAt returns the stretch that holds an instant, or nil outside the table. It is small enough to be inlined.
+func (z *zone) stretchAt(t int64) *stretch {
+	slice := uint64(t-zoneTableStart) >> zoneSliceBits
+	if slice >= uint64(len(z.first)) {
+		return nil
+	}
+	i := int64(z.first[slice])
+	i -= (z.stretches[i].end - 1 - t) >> 63 // Too common to be a branch that times in no order would mispredict.
+	for t >= z.stretches[i].end {
+		i++
+	}
+	return &z.stretches[i]
+}
+
 // offset returns how far the zone's clocks are ahead of UTC at an instant.
 func (z *zone) offset(t int64) int64 {
-	if slice := uint64(t-zoneTableStart) >> zoneSliceBits; slice < uint64(len(z.first)) {
-		i := int64(z.first[slice])
-		i += bit(t >= z.stretches[i].end) // Too common to be a branch that times in no order would mispredict.
-		for t >= z.stretches[i].end {
-			i++
-		}
-		return z.stretches[i].offset
+	if s := z.stretchAt(t); s != nil {
+		return s.offset
 	}
 	if z.location == nil {
 		return z.lead
@@ -231,7 +242,34 @@ func toWalls(times []int64, zones column[*zone]) {
 	if allUTC(zones) {
 		return
 	}
+	if zones.mask == 0 {
+		first, last := kernel.MinMaxInt64(times)
+		if s := zones.rows[0].stretchAt(first); s != nil && last < min(s.end, zoneTableEnd) {
+			offset := s.offset
+			mapTimes(times, func(t int64) int64 { return t + offset })
+			return
+		}
+	}
 	for i, t := range times {
-		times[i] = t + zones.at(i).offset(t)
+		if s := zones.at(i).stretchAt(t); s != nil {
+			times[i] = t + s.offset
+		} else {
+			times[i] = t + zones.at(i).offset(t)
+		}
+	}
+}
+
+// toDayStarts turns midnights into the instants at which those days start.
+func toDayStarts(midnights []int64, zones column[*zone]) {
+	if zones.mask == 0 {
+		byDay(func(days int64) int64 { return zones.rows[0].earliest(days * value.MicrosPerDay) })(midnights)
+		return
+	}
+	for i, wall := range midnights {
+		if s := zones.rows[i].stretchAt(wall - value.MicrosPerDay); s != nil && wall-s.offset < s.end {
+			midnights[i] = wall - s.offset
+		} else {
+			midnights[i] = zones.rows[i].earliest(wall)
+		}
 	}
 }
