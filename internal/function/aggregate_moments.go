@@ -111,10 +111,10 @@ func (k *statistic) summarise(s []float64) summary {
 	if k == logSums {
 		return summary{n: n, meanX: s[1] / n}
 	}
-	m := summary{n: n, meanX: s[originX] + s[sumX]/n, xx: max(s[sumXX]-s[sumX]*s[sumX]/n, 0)}
+	m := summary{n: n, meanX: s[originX] + s[sumX]/n, xx: max(n*s[sumXX]-s[sumX]*s[sumX], 0) / n}
 	switch k {
 	case pairSums:
-		m.meanY, m.yy, m.xy = s[originY]+s[sumY]/n, max(s[sumYY]-s[sumY]*s[sumY]/n, 0), s[sumXY]-s[sumX]*s[sumY]/n
+		m.meanY, m.yy, m.xy = s[originY]+s[sumY]/n, max(n*s[sumYY]-s[sumY]*s[sumY], 0)/n, (n*s[sumXY]-s[sumX]*s[sumY])/n
 	case powerSums:
 		m.xxx, m.xxxx = higherPowers(s, -s[sumX]/n)
 	}

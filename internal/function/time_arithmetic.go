@@ -174,7 +174,7 @@ func bucketTimes(c *Call, zones column[*zone]) error {
 		default:
 			passed := monthNumber(dayOfWall(t)) - monthNumber(dayOfWall(origins[i]))
 			passed -= floorMod(passed, n)
-			if times[i], err = shiftMonths(nil, origins[i], months(passed)); times[i] > t {
+			if times[i], err = shiftMonths(nil, origins[i], months(passed)); err == nil && times[i] > t {
 				times[i], err = shiftMonths(nil, origins[i], months(passed-n))
 			}
 		}

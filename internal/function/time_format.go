@@ -219,7 +219,7 @@ func printTimes(compile func(string) (*timePattern, error), formatAt int) func(*
 		formats := arg[string](c, formatAt)
 		var m moment
 		return eachRow(c, func(i int) (string, error) {
-			p, err := remember(c, formats.at(i), compile)
+			p, err := c.timePattern(formats.at(i), compile)
 			if err != nil {
 				return "", err
 			}

@@ -53,7 +53,7 @@ func readTimes(compile func(string) (*timePattern, error), formatAt int, kind va
 	return func(c *Call, zones column[*zone]) error {
 		formats, texts := arg[string](c, formatAt), arg[string](c, 1-formatAt)
 		return eachRow(c, func(i int) (value.Value, error) {
-			p, err := remember(c, formats.at(i), compile)
+			p, err := c.timePattern(formats.at(i), compile)
 			if err != nil {
 				return value.Value{}, err
 			}
@@ -130,8 +130,7 @@ func (r *timeScanner) scan(p *timePattern) bool {
 			return false
 		}
 	}
-	r.skipSpaces()
-	return r.rest == "" || p.loose && r.rest[0]-'0' > 9
+	return strings.TrimSpace(r.rest) == "" || p.loose && r.rest[0]-'0' > 9
 }
 
 func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }

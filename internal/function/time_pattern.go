@@ -8,8 +8,18 @@ import (
 // timePattern is a compiled format, whichever notation it was written in. It both prints and reads.
 type timePattern struct {
 	fields []timeField
-	// loose lets any separator stand for any other, and the text end early, as PostgreSQL does.
+	// loose lets any separator stand for any other, and the text end early or go on, as PostgreSQL does.
 	loose bool
+}
+
+const maxTimeFormat = 1024
+
+// timePattern returns a format compiled, which is done again only when it changes.
+func (c *Call) timePattern(format string, compile func(string) (*timePattern, error)) (*timePattern, error) {
+	if len(format) > maxTimeFormat {
+		return nil, problemf("a time format may have at most %d bytes", maxTimeFormat)
+	}
+	return remember(c, format, compile)
 }
 
 // timeField is one piece of a pattern.
@@ -62,6 +72,7 @@ const (
 	inOffset // With minutes always if the width is 4, never if it is 2, and else unless they are zero.
 	inZoneName
 	inLiteral
+	inUnsupported
 )
 
 func (p timePart) numeric() bool { return p < inFullFraction }
@@ -187,6 +198,9 @@ var templateFields = func() map[string]timeField {
 	for digits := 1; digits <= 6; digits++ {
 		fields["FF"+strconv.Itoa(digits)] = zeroPadded(inFraction, digits)
 	}
+	for name := range strings.FieldsSeq("Y YYY I IYY IDDD CC RM BC AD A.M. P.M. B.C. A.D.") {
+		fields[name] = timeField{part: inUnsupported}
+	}
 	return fields
 }()
 
@@ -212,6 +226,8 @@ func compileTemplate(format string) (*timePattern, error) {
 			p.literal(`"`)
 			s = s[2:]
 			continue
+		case field.part == inUnsupported:
+			return nil, problemf("the template %s has the field %s, which is not supported; put text in double quotes", brief(format), word)
 		case !known:
 			field = timeField{part: inLiteral, text: word}
 		case word == strings.ToUpper(word):
