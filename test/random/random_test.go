@@ -23,6 +23,10 @@ const collection = "docs"
 var sizes = []int{3, 40, 5000, 12, 300, 100, 2049, 40, 12000, 300, 7, 150, 4096, 60, 700, 30000}
 
 func TestAgainstOracle(t *testing.T) {
+	eachSeed(t, func(t *testing.T, seed, queries int) { runHistory(t, uint64(seed), sizes[seed%len(sizes)], queries) })
+}
+
+func eachSeed(t *testing.T, run func(t *testing.T, seed, queries int)) {
 	var first, last int
 	if _, err := fmt.Sscanf(cmp.Or(os.Getenv("BASALT_SEEDS"), "0-31"), "%d-%d", &first, &last); err != nil {
 		t.Fatalf("BASALT_SEEDS must be FIRST-LAST: %v", err)
@@ -32,7 +36,7 @@ func TestAgainstOracle(t *testing.T) {
 		t.Fatalf("BASALT_QUERIES: %v", err)
 	}
 	for seed := first; seed <= last; seed++ {
-		t.Run(strconv.Itoa(seed), func(t *testing.T) { runHistory(t, uint64(seed), sizes[seed%len(sizes)], queries) })
+		t.Run(strconv.Itoa(seed), func(t *testing.T) { run(t, seed, queries) })
 	}
 }
 

@@ -42,15 +42,12 @@ func outputName(i int) string { return "c" + strconv.Itoa(i) }
 
 // SQL spells the query.
 func (q *Query) SQL() string {
-	var outputs, keys, order []string
+	var outputs, keys []string
 	for i, e := range q.Select {
 		outputs, keys = append(outputs, e.SQL+" AS "+outputName(i)), append(keys, strconv.Itoa(i+1))
 	}
 	for _, a := range q.Aggregates {
 		outputs = append(outputs, a.SQL()+" AS "+outputName(len(outputs)))
-	}
-	for _, o := range q.Order {
-		order = append(order, o.SQL+when(o.Desc, " DESC")+when(o.NullsFirst, " NULLS FIRST"))
 	}
 	distinct := q.Grouped && len(q.Aggregates) == 0
 	sql := "SELECT " + when(distinct, "DISTINCT ") + strings.Join(outputs, ", ") + " FROM " + q.From + " t"
@@ -60,9 +57,17 @@ func (q *Query) SQL() string {
 	return sql + when(q.Where.Eval != nil, " WHERE "+q.Where.SQL) +
 		when(q.Grouped && !distinct && keys != nil, " GROUP BY "+strings.Join(keys, ", ")) +
 		when(q.Having.Eval != nil, " HAVING "+q.Having.SQL) +
-		when(order != nil, " ORDER BY "+strings.Join(order, ", ")) +
+		orderSQL(q.Order) +
 		when(q.Limit >= 0, " LIMIT "+strconv.Itoa(q.Limit)) +
 		when(q.Offset > 0, " OFFSET "+strconv.Itoa(q.Offset))
+}
+
+func orderSQL(order []Order) string {
+	var terms []string
+	for _, o := range order {
+		terms = append(terms, o.SQL+when(o.Desc, " DESC")+when(o.NullsFirst, " NULLS FIRST"))
+	}
+	return when(terms != nil, " ORDER BY "+strings.Join(terms, ", "))
 }
 
 func when(cond bool, text string) string {
@@ -138,14 +143,11 @@ func (q *Query) groups(rows []Row) (groups [][]Row) {
 	}
 	numbers := map[string]int{}
 	for _, r := range rows {
-		var key []byte
-		for _, v := range q.project(r) {
-			key = value.AppendKey(key, v)
-		}
-		number, ok := numbers[string(key)]
+		key := q.project(r).key()
+		number, ok := numbers[key]
 		if !ok {
 			number, groups = len(groups), append(groups, nil)
-			numbers[string(key)] = number
+			numbers[key] = number
 		}
 		groups[number] = append(groups[number], r)
 	}
