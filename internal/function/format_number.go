@@ -25,7 +25,9 @@ type picture struct {
 	firstZero     int // Digits from this one, counted from 0, are written even if they lead.
 	lastZero      int // Digits up to this one are written even if they trail.
 	signAt        int // The index of S among the items, or -1.
-	has           map[string]bool
+
+	// Which codes it has.
+	point, shifts, compact, brackets, placedSign, roman, exponent bool
 }
 
 // pictureItem is a code in upper case, if any, and the text as written.
@@ -37,7 +39,7 @@ func parsePicture(text string) (*picture, error) {
 	if len(text) > maxPattern {
 		return nil, problemf("a picture may have at most %d bytes", maxPattern)
 	}
-	p := &picture{firstZero: len(text), lastZero: -1, signAt: -1, has: map[string]bool{}}
+	p := &picture{firstZero: len(text), lastZero: -1, signAt: -1}
 	for s := text; s != ""; {
 		_, size := utf8.DecodeRuneInString(s)
 		item := pictureItem{text: s[:size]}
@@ -53,16 +55,27 @@ func parsePicture(text string) (*picture, error) {
 			p.firstZero, p.lastZero = min(p.firstZero, p.whole+p.places), p.whole+p.places
 			fallthrough
 		case "9":
-			p.whole, p.places = p.whole+int(bit(!p.has["."])), p.places+int(bit(p.has["."]))
-			p.shift += int(bit(p.has["V"]))
+			p.whole, p.places = p.whole+int(bit(!p.point)), p.places+int(bit(p.point))
+			p.shift += int(bit(p.shifts))
 		case ".", "V":
-			if p.has["."] || p.has["V"] {
+			if p.point || p.shifts {
 				return nil, problem("a picture may have only one point or V")
 			}
+			p.point, p.shifts = item.code == ".", item.code == "V"
 		case "S":
 			p.signAt = len(p.items)
+		case "FM":
+			p.compact = true
+		case "PR":
+			p.brackets = true
+		case "MI", "SG":
+			p.placedSign = true
+		case "RN":
+			p.roman = true
+		case "EEEE":
+			p.exponent = true
 		}
-		p.items, p.has[item.code] = append(p.items, item), true
+		p.items = append(p.items, item)
 	}
 	return p, nil
 }
@@ -76,9 +89,9 @@ func numberToChar(c *Call, x number, text string) (string, error) {
 	switch {
 	case !finite(f):
 		return c.text(value.AppendText(c.buffer(), x.Value))
-	case p.has["EEEE"]:
+	case p.exponent:
 		return c.text(strconv.AppendFloat(append(c.buffer(), " "[bit(f < 0):]...), f, 'e', p.places, 64))
-	case p.has["RN"]:
+	case p.roman:
 		return c.text(p.appendRoman(c.buffer(), roundFloat(f, 0, 0.5)))
 	}
 	// The digits come first in the buffer, and the result after them.
@@ -91,7 +104,7 @@ func numberToChar(c *Call, x number, text string) (string, error) {
 
 // appendDigits lays out the significant digits of a number that has the picture's places.
 func (p *picture) appendDigits(buf []byte, digits string, negative bool) []byte {
-	total, padded := p.whole+p.places, !p.has["FM"]
+	total, padded := p.whole+p.places, !p.compact
 	overflow, lead := len(digits) > total, total-len(digits)
 	first := min(max(lead, 0), p.firstZero, p.whole-int(bit(p.places == 0))) // The first digit to write.
 	last := total - 1
@@ -113,9 +126,9 @@ func (p *picture) appendDigits(buf []byte, digits string, negative bool) []byte 
 	}
 	signBefore, signAfter := choose("-", blank), ""
 	switch {
-	case p.has["PR"]:
+	case p.brackets:
 		signBefore, signAfter = choose("<", blank), choose(">", blank)
-	case p.has["MI"] || p.has["SG"]:
+	case p.placedSign:
 		signBefore = ""
 	case p.signAt >= 0 && slices.ContainsFunc(p.items[p.signAt:], pictureItem.isDigit):
 		signBefore = choose("-", "+")
@@ -161,7 +174,7 @@ func (p *picture) appendDigits(buf []byte, digits string, negative bool) []byte 
 		case "L":
 			buf = append(buf, '$')
 		case "TH":
-			if !negative && !overflow && !p.has["."] {
+			if !negative && !overflow && !p.point {
 				buf = append(buf, item.inCase(ordinalEnding(digits))...)
 			}
 		case "":
@@ -201,7 +214,7 @@ func (p *picture) appendRoman(buf []byte, x float64) []byte {
 			buf = append(buf, letters[letter-'0'])
 		}
 	}
-	return placeholder{fill: " ", width: width * int(bit(!p.has["FM"]))}.pad(buf, 0, true)
+	return placeholder{fill: " ", width: width * int(bit(!p.compact))}.pad(buf, 0, true)
 }
 
 // toNumber takes the digits, the point and the sign wherever they are. It refuses more whole digits than the picture
@@ -218,7 +231,7 @@ func toNumber(c *Call, s, text string) (value.Value, error) {
 		}
 	}
 	d, ok := value.ParseDecimal(value.Borrow(buf))
-	if c.buf = buf; !ok || d.WholeDigits() > p.whole || p.has["V"] || p.has["RN"] || p.has["EEEE"] {
+	if c.buf = buf; !ok || d.WholeDigits() > p.whole || p.shifts || p.roman || p.exponent {
 		return value.Value{}, problemf("cannot read %s as a number by the picture %s", brief(s), brief(text))
 	}
 	return c.decimal(d.Trunc(p.places), nil)

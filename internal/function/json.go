@@ -55,8 +55,8 @@ func init() {
 		if b = c.spelled(b); a.Kind() != value.Array || b.Kind() != value.Array {
 			return 0, errNull
 		}
-		has := searcher(a.Elems(), len(b.Elems()))
-		return truthOf(slices.ContainsFunc(b.Elems(), func(x value.Value) bool { return !x.IsNull() && has(x) })), nil
+		hay := newHaystack(a.Elems(), len(b.Elems()))
+		return truthOf(slices.ContainsFunc(b.Elems(), func(x value.Value) bool { return !x.IsNull() && hay.has(x) })), nil
 	})).infallible()
 	f.scalar("? jsonb_exists", "x ? key", "Whether an object has the key, or an array the string.", "JSONB_EXISTS({'a': NULL}, 'a')", "true",
 		pure2(func(x value.Value, key string) truth { return truthOf(hasKey(x, value.NewString(key))) }))
@@ -224,7 +224,7 @@ func holdsAll(c *Call, a, b value.Value) (truth, error) {
 	case !a.Kind().IsNested():
 		return 0, errNull
 	case a.Kind() == value.Array && !b.Kind().IsNested():
-		return truthOf(searcher(a.Elems(), 1)(b)), nil
+		return truthOf(newHaystack(a.Elems(), 1).has(b)), nil
 	}
 	return truthOf(includes(a, b)), nil
 }
@@ -238,25 +238,34 @@ func includes(a, b value.Value) bool {
 	case b.Kind() == value.Object:
 		return !slices.ContainsFunc(b.Members(), func(m value.Member) bool { return !includes(a.Field(m.Key), m.Value) })
 	}
-	has := searcher(a.Elems(), len(b.Elems()))
+	hay := newHaystack(a.Elems(), len(b.Elems()))
 	return !slices.ContainsFunc(b.Elems(), func(want value.Value) bool {
-		return !has(want) && (!want.Kind().IsNested() || !slices.ContainsFunc(a.Elems(), func(e value.Value) bool { return includes(e, want) }))
+		return !hay.has(want) && (!want.Kind().IsNested() || !slices.ContainsFunc(a.Elems(), func(e value.Value) bool { return includes(e, want) }))
 	})
 }
 
-// searcher returns a test for an equal element. It sorts a copy of the list if there will be many searches.
-func searcher(list []value.Value, searches int) func(value.Value) bool {
-	sorted := min(len(list), searches) > 32
-	if sorted {
-		list = slices.SortedFunc(slices.Values(list), value.Compare)
+// haystack is a list in which to look for equal elements.
+type haystack struct {
+	list   []value.Value
+	sorted bool
+}
+
+// newHaystack sorts a copy of the list if there will be many searches.
+func newHaystack(list []value.Value, searches int) haystack {
+	if min(len(list), searches) <= 32 {
+		return haystack{list, false}
 	}
-	return func(x value.Value) (found bool) {
-		if sorted {
-			_, found = slices.BinarySearchFunc(list, x, value.Compare)
-			return found
-		}
-		return slices.ContainsFunc(list, func(e value.Value) bool { return value.Compare(e, x) == 0 })
+	list = slices.Clone(list)
+	slices.SortFunc(list, value.Compare)
+	return haystack{list, true}
+}
+
+func (h haystack) has(x value.Value) bool {
+	if h.sorted {
+		_, found := slices.BinarySearchFunc(h.list, x, value.Compare)
+		return found
 	}
+	return slices.ContainsFunc(h.list, func(e value.Value) bool { return value.Compare(e, x) == 0 })
 }
 
 func hasKey(x, key value.Value) bool {

@@ -213,7 +213,7 @@ func (c *Call) withoutKeys(x, keys value.Value) (value.Value, error) {
 	} else if keys.Kind() != value.String {
 		return x, problemf("- cannot be applied to (%s, %s)", x.Kind(), keys.Kind())
 	}
-	listed := searcher(list, int(x.Word()))
+	listed := newHaystack(list, int(x.Word())).has
 	if x.Kind() == value.Array {
 		kept, err := c.array(slices.DeleteFunc(append(c.elements(), x.Elems()...), listed))
 		return kept.Value, err

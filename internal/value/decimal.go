@@ -30,7 +30,12 @@ var powersOfTen = func() (p [DecimalDigits + 1]uint128) {
 	return p
 }()
 
-func (a uint128) cmp(b uint128) int { return cmp.Or(cmp.Compare(a.hi, b.hi), cmp.Compare(a.lo, b.lo)) }
+func (a uint128) cmp(b uint128) int {
+	if a.hi != b.hi {
+		return cmp.Compare(a.hi, b.hi)
+	}
+	return cmp.Compare(a.lo, b.lo)
+}
 
 func (a uint128) add(b uint128) uint128 {
 	lo, carry := bits.Add64(a.lo, b.lo, 0)
@@ -49,12 +54,18 @@ func (a uint128) mul(b uint128) uint128 {
 }
 
 func (a uint128) divMod(b uint64) (uint128, uint64) {
+	if a.hi == 0 {
+		return uint128{lo: a.lo / b}, a.lo % b
+	}
 	lo, rem := bits.Div64(a.hi%b, a.lo, b)
 	return uint128{a.hi / b, lo}, rem
 }
 
 // fits reports whether a has at most that many digits.
-func (a uint128) fits(digits int) bool { return a.cmp(powersOfTen[digits]) < 0 }
+func (a uint128) fits(digits int) bool {
+	limit := powersOfTen[digits]
+	return a.hi < limit.hi || a.hi == limit.hi && a.lo < limit.lo
+}
 
 // Dec is a decimal in the form that arithmetic uses: an integer of up to [DecimalDigits] digits and a scale, the count
 // of those digits that follow the point. The zero Dec is 0.
@@ -411,10 +422,11 @@ func (d Dec) Append(dst []byte) []byte {
 	}
 	var digits [DecimalDigits + 1]byte
 	high, low := d.abs.divMod(1e19)
-	putDigits(digits[:len(digits)-19], high.lo)
-	putDigits(digits[len(digits)-19:], low)
 	point := len(digits) - d.Scale()
-	dst = append(dst, digits[point-max(1, d.WholeDigits()):point]...)
+	first, split := point-max(1, d.WholeDigits()), len(digits)-19
+	putDigits(digits[min(first, split):split], high.lo)
+	putDigits(digits[max(first, split):], low)
+	dst = append(dst, digits[first:point]...)
 	if d.scale == 0 {
 		return dst
 	}

@@ -14,13 +14,15 @@ import (
 // argument is a column and the others are constants.
 func BenchmarkFunctions(b *testing.B) {
 	for _, e := range function.Entries() {
-		fn := function.LookupScalar(e.Names[0])
+		if function.LookupScalar(e.Names[0]) == nil {
+			continue
+		}
 		p, slots, err := plan.NewPlanner().Plan(nil, plan.Request{SQL: "SELECT " + e.Example})
 		if err != nil {
 			b.Fatalf("%s: %v", e.Example, err)
 		}
 		project, ok := p.Root.(*plan.Project)
-		if fn == nil || !ok {
+		if !ok {
 			continue
 		}
 		node := callOf(project.Exprs[0], e.Names)
