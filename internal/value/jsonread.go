@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,7 +25,10 @@ const WrapperKey = "__rockset_type"
 // ParseJSON reads one JSON value strictly. Wrappers become the values they spell, numbers follow [ParseNumber], and
 // the last of a repeated key wins. The result borrows nothing. Errors are [fault.Invalid].
 func ParseJSON(data []byte) (Value, error) {
-	r := jsonReader{in: jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))}
+	r := jsonReaders.Get().(*jsonReader)
+	defer jsonReaders.Put(r)
+	r.source, r.elems, r.members = *bytes.NewBuffer(data), r.elems[:0], r.members[:0]
+	r.in.Reset(&r.source, jsontext.AllowDuplicateNames(true))
 	v, err := r.read()
 	if err != nil {
 		return Value{}, JSONError(err)
@@ -46,8 +50,11 @@ func JSONError(err error) error {
 	return fault.New(fault.Invalid, "%v", err)
 }
 
+var jsonReaders = sync.Pool{New: func() any { return new(jsonReader) }}
+
 type jsonReader struct {
-	in      *jsontext.Decoder
+	source  bytes.Buffer
+	in      jsontext.Decoder
 	elems   []Value // Of the arrays still open, outermost first; members likewise.
 	members []Member
 }
