@@ -1,10 +1,9 @@
 package expr
 
 import (
-	"slices"
-
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/function"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -16,12 +15,30 @@ type reducer struct {
 	initial      step
 	fold, finish *lambda // finish may be nil.
 
-	states vector.Values     // Of each row.
-	rounds [2]function.Store // Hold the states of odd and of even rounds.
-	final  function.Store
-	picks  []uint32
-	out    vector.Vector
+	states     states            // Of each row.
+	rounds     [2]function.Store // Hold the texts and nested values of odd and of even rounds.
+	final      function.Store
+	picks      []uint32
+	flat, kept vector.Vector
 }
+
+// states offers the rows of a flat vector as elements.
+type states struct{ vector.Vector }
+
+func (v *states) Read(path value.Path, _ bool, at vector.Picks, out *vector.Vector) {
+	if path == nil {
+		out.Take(&v.Vector, at.At)
+		out.Hoist()
+		return
+	}
+	out.Blank(at.N)
+	for i, row := range at.At {
+		out.Set(i, v.Value(int(row)).At(path))
+	}
+	out.Hoist()
+}
+
+func (*states) Enter(value.Path, vector.Picks, *vector.List) bool { return false }
 
 func (c compiler) reduce(n *Node) step {
 	r := &reducer{arrays: c.list(n.Args[0]), initial: c.compile(n.Args[1]).isolated(), fold: c.compileLambda(n.Args[2])}
@@ -40,16 +57,14 @@ func (r *reducer) eval(s *scope) (*vector.Vector, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := s.batch.N
-	r.states = vector.Resize(r.states, n)
-	for row := range r.states {
-		r.states[row] = initial.Value(row)
-	}
+	n, out := s.batch.N, &r.states.Vector
+	r.picks = vector.Sequence(r.picks, 0, n)
+	out.Blank(n)
+	place(out, initial, r.picks)
 	r.final.Release()
 	if err := r.foldAll(s, list); err != nil {
 		return nil, err
 	}
-	r.states.Read(nil, false, vector.Picks{N: n}, &r.out)
 	if l := r.finish; l != nil && len(list.Absent) < n {
 		l.begin(s)
 		l.owners = without(vector.Sequence(l.owners, 0, n), list.Absent)
@@ -58,10 +73,10 @@ func (r *reducer) eval(s *scope) (*vector.Vector, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.out.Scatter(v, l.owners)
+		out.Scatter(v, l.owners)
 	}
-	nullify(&r.out, list.Absent).Hoist()
-	return &r.out, nil
+	nullify(out, list.Absent).Hoist()
+	return out, nil
 }
 
 // call evaluates the body for the owners and inputs that are set.
@@ -76,30 +91,49 @@ func (r *reducer) foldAll(s *scope, list *vector.List) error {
 	l := r.fold
 	l.begin(s)
 	l.owners = vector.Sequence(l.owners, 0, s.batch.N)
-	for offset := 0; ; offset++ {
-		if l.owners = slices.DeleteFunc(l.owners, func(row uint32) bool { return list.Len(int(row)) <= offset }); len(l.owners) == 0 {
+	for offset := uint32(0); ; offset++ {
+		owners, picks, left := l.owners, r.picks, 0
+		for _, row := range owners {
+			at := list.Starts[row] + offset
+			owners[left], picks[left] = row, at
+			left += int((uint64(at) - uint64(list.Ends[row])) >> 63)
+		}
+		if l.owners, picks = owners[:left], picks[:left]; left == 0 {
 			return nil
 		}
-		r.picks = vector.Resize(r.picks, len(l.owners))
-		for i, row := range l.owners {
-			r.picks[i] = list.Element(row, offset)
+		if list.Order != nil {
+			kernel.Lookup32(picks, list.Order, picks)
 		}
 		l.pick(0, &r.states, l.owners)
-		l.pick(1, list.Elements, r.picks)
+		l.pick(1, list.Elements, picks)
 		v, err := l.call()
-		r.rounds[offset%2].Release()
-		for i := 0; i < len(l.owners) && err == nil; i++ {
-			row, store := l.owners[i], &r.rounds[offset%2]
-			if list.Len(int(row)) == offset+1 {
-				store = &r.final
-			}
-			store.Begin()
-			r.states[row], err = store.Keep(v.Value(i))
+		if err == nil && !v.Kind.IsWord() {
+			v, err = r.keep(v, list, int(offset))
 		}
 		if err != nil {
 			return err
 		}
+		r.states.Scatter(v.Flat(&r.flat), l.owners)
 	}
+}
+
+// keep copies a round's results, which borrow from what the next round overwrites.
+func (r *reducer) keep(v *vector.Vector, list *vector.List, offset int) (*vector.Vector, error) {
+	r.rounds[offset%2].Release()
+	r.kept.Blank(len(r.fold.owners))
+	for i, row := range r.fold.owners {
+		store := &r.rounds[offset%2]
+		if list.Len(int(row)) == offset+1 {
+			store = &r.final
+		}
+		store.Begin()
+		x, err := store.Keep(v.Value(i))
+		if err != nil {
+			return nil, err
+		}
+		r.kept.Set(i, x)
+	}
+	return &r.kept, nil
 }
 
 // sorter sorts arrays by a lambda that compares two elements. It is a merge sort whose merges advance together, so
