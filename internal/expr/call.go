@@ -17,12 +17,20 @@ type call struct {
 
 	flat  []vector.Vector // For coded inputs.
 	split *splitter
+	few   [4]*vector.Vector // Memory for inputs and state.Args.
 }
 
 func newCall(fn *function.Scalar, args []step, env *Env) *call {
+	c := new(call)
+	c.init(fn, args, env)
+	return c
+}
+
+func (c *call) init(fn *function.Scalar, args []step, env *Env) {
 	n := len(args)
-	vectors := make([]*vector.Vector, 2*n)
-	return &call{fn: fn, args: args, inputs: vectors[:n:n], state: function.Call{Now: env.Now, Zone: env.Zone, Args: vectors[n:]}}
+	vectors := vector.Resize(c.few[:], 2*n)
+	c.fn, c.args, c.inputs = fn, args, vectors[:n:n]
+	c.state.Now, c.state.Zone, c.state.Args = env.Now, env.Zone, vectors[n:]
 }
 
 func (c *call) evalArgs(s *scope) (err error) {

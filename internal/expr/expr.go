@@ -33,13 +33,14 @@ type Program struct {
 }
 
 // Compile prepares an expression. It cannot fail: errors wait for a row that meets them. A nil env has no parameters.
-func Compile(n *Node, env *Env) *Program { return compiler{env: env}.program(n) }
+func Compile(n *Node, env *Env) *Program { return compiler{env: env}.program(n, new(Program)) }
 
-func (c compiler) program(n *Node) *Program {
+func (c compiler) program(n *Node, p *Program) *Program {
 	if c.env == nil {
 		c.env = new(Env)
 	}
-	return &Program{root: condition{step: c.compile(n).isolated()}}
+	p.root.step = c.compile(n).isolated()
+	return p
 }
 
 // Eval returns the expression's value in each row, in any form. It is valid until the next call, while b is unchanged.
@@ -125,6 +126,7 @@ type compiler struct {
 func (c compiler) compile(n *Node) subtree {
 	if x, ok := literal(n, c.env); ok {
 		k := new(constant)
+		k.out.Words, k.out.Texts = k.word[:0], k.text[:0]
 		k.out.SetConst(x, 1)
 		return subtree{k, readsNothing}
 	}
@@ -173,7 +175,9 @@ func (c compiler) compile(n *Node) subtree {
 }
 
 func (c compiler) cast(kind value.Kind, args []step) step {
-	return &cast{call: *newCall(function.CastTo(kind), args, c.env), kind: kind}
+	s := &cast{kind: kind}
+	s.call.init(function.CastTo(kind), args, c.env)
+	return s
 }
 
 // operation compiles a node that works on the values of its arguments.
@@ -233,6 +237,8 @@ type constant struct {
 	pending step
 	err     error
 	out     vector.Vector
+	word    [1]int64 // Memory for out.
+	text    [1]string
 }
 
 func (c *constant) eval(s *scope) (*vector.Vector, error) {

@@ -14,10 +14,18 @@ const maxShared = 64
 // need for every row is computed once. The zero Shared is ready for use.
 type Shared struct {
 	parts []*memo
+	first [3]Program // Most lists are short, and so need no more memory.
+	used  int
 }
 
 // Compile is like the package's [Compile]. Every call must have the same env.
-func (s *Shared) Compile(n *Node, env *Env) *Program { return compiler{env: env, shared: s}.program(n) }
+func (s *Shared) Compile(n *Node, env *Env) *Program {
+	c := compiler{env: env, shared: s}
+	if s.used++; s.used > len(s.first) {
+		return c.program(n, new(Program))
+	}
+	return c.program(n, &s.first[s.used-1])
+}
 
 // share returns the step for a call of several columns. One of a single column is not shared, because it may also be
 // evaluated over a dictionary.
