@@ -56,8 +56,12 @@ func (r *run) newAggregation(n *grouping, splits int) *aggregation {
 		run: r, node: n, keys: r.compile(n.Keys), coders: newCoders(n.keys), calls: make([]call, len(n.Calls)),
 		lease: r.Memory.Lease(), splits: splits,
 	}
+	var shared expr.Shared
 	for i, spec := range n.Calls {
-		if a.calls[i].args = r.compile(spec.Args); spec.Filter != nil {
+		if spec.Filter == nil {
+			a.calls[i].args = r.compileShared(spec.Args, &shared)
+		} else {
+			a.calls[i].args = r.compile(spec.Args)
 			a.calls[i].sieve = &sieve{condition: expr.Compile(spec.Filter, &r.Env)}
 		}
 		if spec.Distinct {
@@ -177,6 +181,16 @@ func (a *aggregation) add(all *vector.Batch) error {
 			if groups != nil {
 				groups = vector.Compose(groups, rows, &a.picked)
 			}
+		}
+		if groups == nil && c.seen == nil && a.node.Calls[i].Func.Name == "sum" { // ARRAY_SUM's elements can be added directly.
+			err := c.args.compiled[0].Addends(b, func(v *vector.Vector) error {
+				c.args.results[0] = v
+				return c.state.Add(v.N, nil, c.args.results)
+			})
+			if err != nil {
+				return err
+			}
+			continue
 		}
 		args, err := c.args.eval(b)
 		if err != nil {

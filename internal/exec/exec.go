@@ -209,10 +209,12 @@ type programs struct {
 	results  []*vector.Vector
 }
 
-func (r *run) compile(exprs []*expr.Node) programs {
+func (r *run) compile(exprs []*expr.Node) programs { return r.compileShared(exprs, new(expr.Shared)) }
+
+func (r *run) compileShared(exprs []*expr.Node, shared *expr.Shared) programs {
 	p := programs{make([]*expr.Program, len(exprs)), make([]*vector.Vector, len(exprs))}
 	for i, e := range exprs {
-		p.compiled[i] = expr.Compile(e, &r.Env)
+		p.compiled[i] = shared.Compile(e, &r.Env)
 	}
 	return p
 }

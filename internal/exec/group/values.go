@@ -2,6 +2,7 @@ package group
 
 import (
 	"math"
+	"slices"
 
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
@@ -29,6 +30,8 @@ type values struct {
 	numbers    []uint32
 	entries    vector.Vector
 
+	filled []int64
+	nulls  []uint32
 	byKind *[value.Kinds]part
 }
 
@@ -54,6 +57,8 @@ func (t *values) number(v *vector.Vector, numbers []uint32) {
 		t.strings.number(v.Texts, numbers, &t.distinct, t.frozen)
 	case v.Tags == nil && v.Kind.IsWord() && v.Kind != value.Float:
 		t.numberWords(v.Kind, v.Words, numbers)
+	case v.Kind.IsWord() && v.Kind != value.Float:
+		t.numberNullable(v, numbers)
 	default:
 		t.numberMixed(v, numbers)
 	}
@@ -102,7 +107,31 @@ func (t *values) numberWords(kind value.Kind, words []int64, numbers []uint32) {
 	known := len(table.words)
 	table.number(words, numbers, &count)
 	if fresh := table.words[known:]; len(fresh) > 0 {
+		if len(t.distinct.Words) > 0 {
+			t.distinct.Words = roomFor(t.distinct.Words, len(fresh))
+		}
 		t.distinct.Append(&vector.Vector{N: len(fresh), Kind: kind, Words: fresh})
+	}
+}
+
+// numberNullable numbers words of one kind among nulls, for which a neighbour stands in until the end.
+func (t *values) numberNullable(v *vector.Vector, numbers []uint32) {
+	first := slices.Index(v.Tags, v.Kind)
+	t.filled, t.nulls = append(t.filled[:0], v.Words...), t.nulls[:0]
+	for i, tag := range v.Tags {
+		if tag != v.Kind {
+			t.filled[i], t.nulls = v.Words[max(first, 0)], append(t.nulls, uint32(i))
+		}
+	}
+	if first >= 0 {
+		t.numberWords(v.Kind, t.filled, numbers)
+	}
+	if len(t.nulls) > 0 {
+		var null [1]uint32
+		t.numberWords(value.Null, []int64{0}, null[:])
+		for _, row := range t.nulls {
+			numbers[row] = null[0]
+		}
 	}
 }
 

@@ -165,14 +165,14 @@ func (p *packed) readWords(dst []int64, at Slots, base, step int64) {
 }
 
 type number interface {
-	uint8 | uint16 | uint32 | uint64 | int64
+	uint8 | uint16 | uint32 | uint64 | int64 | [2]uint64
 }
 
 // view sees bytes as numbers. Files are little-endian, like every processor that Basalt is built for.
 func view[T number](b []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(T(0))))
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(*new(T))))
 }
 
 func bytesOf[T number](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(T(0))))
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(*new(T))))
 }

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/kernel"
@@ -157,17 +158,39 @@ func (f Filter) Select(gone *dead.Set, access Access) *Selection {
 
 // findBlocks keeps the blocks in which the zones allow every test to pass.
 func (s *Selection) findBlocks() {
-	s.blocks = vector.Sequence(nil, 0, (s.table.rows+vector.Size-1)/vector.Size)
+	blocks := (s.table.rows + vector.Size - 1) / vector.Size
+	var all, some [MaxRows / vector.Size / 64]uint64
+	open := all[:(blocks+63)/64]
+	copy(open, fill(new([blockWords]uint64), blocks))
 	for _, c := range s.tests {
-		s.blocks = slices.DeleteFunc(s.blocks, func(block uint32) bool {
-			rows := s.blockRows(block)
-			for i := range c.clauses {
-				if _, extent := c.clauses[i].extent(rows); extent != noValues {
-					return false
-				}
-			}
-			return true
-		})
+		clear(some[:])
+		for i := range c.clauses {
+			s.markBlocks(&c.clauses[i], open, some[:])
+		}
+		if !kernel.And(open, some[:]) {
+			break
+		}
+	}
+	s.blocks = make([]uint32, 64*len(open))
+	s.blocks = s.blocks[:kernel.Select(s.blocks, open, 0)]
+}
+
+// markBlocks sets the bits of at least those open blocks where a clause may hold.
+func (s *Selection) markBlocks(cl *clause, open, marks []uint64) {
+	if col := cl.column; len(cl.spans) == 1 && col.Present.isPrefix() { // Its zones are the blocks.
+		col.Index.Zones.needAll()
+		zones, lo, hi := view[[2]uint64](col.Index.Zones.data), cl.spans[0].lo, cl.spans[0].hi
+		for block, zone := range zones {
+			_, above := bits.Sub64(hi, zone[0], 0)
+			_, below := bits.Sub64(zone[1], lo, 0)
+			marks[block/64] |= ((above | below) ^ 1) << (block % 64)
+		}
+		return
+	}
+	for block := range eachBit(open) {
+		if _, extent := cl.extent(s.blockRows(uint32(block))); extent != noValues {
+			marks[block/64] |= 1 << (block % 64)
+		}
 	}
 }
 
