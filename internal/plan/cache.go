@@ -3,7 +3,9 @@ package plan
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/syntax"
 	"github.com/basalt-db/basalt/internal/value"
 )
@@ -23,7 +25,29 @@ type entry struct {
 	pins     []pin
 	ties     [][2]int // Pairs of literals that must be written alike, whatever they are.
 	bytes    int
+
+	// What the order of its joins rests on, if it has any.
+	sizes  []int64 // One for each of plan.Collections.
+	counts []counted
 }
+
+// counted is how many rows of a collection some filters let through.
+type counted struct {
+	source  int
+	filters []ScanFilter
+	rows    int64
+}
+
+// A plan is made again once a collection's size has changed by one factor, and another is made for literals that change
+// a count by the other. Sizes and counts below the floors are all alike.
+const (
+	sizeFactor  = 2
+	smallSize   = 64
+	countFactor = 8
+	smallCount  = 1024
+)
+
+func near(x, y, factor, floor int64) bool { return max(x, y) <= factor*max(min(x, y), floor/factor) }
 
 // pin is a slot whose value shaped the plan.
 type pin struct {
@@ -50,15 +74,25 @@ func (e *entry) fits(literals []syntax.Literal, slots []value.Value) bool {
 	return true
 }
 
-func (e *entry) current(cat Catalog) bool {
+// check reports whether the plan is still right for the catalog, and whether it is a good one for these slots.
+func (e *entry) check(cat Catalog, slots []value.Value) (current, suits bool) {
 	var room [4]Collection
 	opened, err := e.plan.Open(room[:0], cat)
+	if err != nil {
+		return false, false
+	}
 	for i, c := range opened {
-		if c.Version() != e.versions[i] {
-			return false
+		if c.Version() != e.versions[i] || e.sizes != nil && !near(c.Documents(), e.sizes[i], sizeFactor, smallSize) {
+			return false, false
 		}
 	}
-	return err == nil
+	for _, c := range e.counts {
+		env := &expr.Env{Params: slots, Now: time.Now().UnixMicro()}
+		if !near(indexCount(opened[c.source].Tables(), c.filters, env), c.rows, countFactor, smallCount) {
+			return true, false
+		}
+	}
+	return true, true
 }
 
 // cache holds plans by the shape of their text. When full it drops shapes not used since it last looked at them.

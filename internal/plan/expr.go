@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/expr"
@@ -36,10 +38,13 @@ func (b *binder) expr(e syntax.Expr, sc *scope) *scalar {
 	case *syntax.Subscript:
 		return b.subscript(b.expr(e.Of, sc), b.expr(e.Index, sc))
 	case *syntax.Operator:
+		if slices.ContainsFunc(e.Args, isRow) {
+			return b.rowOperator(e, sc)
+		}
 		return b.operator(e, b.exprs(e.Args, sc))
 	case *syntax.In:
 		if e.Query != nil {
-			panic(b.unsupported(e.Query.Pos, "a subquery in an expression"))
+			return b.anyRow(e.Pos, e.Expr, "=", false, e.Query, sc)
 		}
 		return b.in(e.Expr, e.List, sc)
 	case *syntax.Quantified:
@@ -56,27 +61,52 @@ func (b *binder) expr(e syntax.Expr, sc *scope) *scalar {
 		return b.apply("object_create", b.exprs(e.Pairs, sc)...)
 	case *syntax.Call:
 		return b.call(e, sc)
+	case *syntax.Subquery:
+		return b.subquery(e, sc)
+	case *syntax.Row: // Outside a comparison it is an array, so that COUNT(DISTINCT (a, b)) works.
+		return b.apply("array_create", b.exprs(e.Elems, sc)...)
 	}
-	panic(b.unsupported(e.Place(), constructName(e)))
+	panic(b.unsupported(e.Place(), "this expression here"))
 }
 
-func constructName(e syntax.Expr) string {
-	switch e.(type) {
-	case *syntax.Subquery:
-		return "a subquery in an expression"
-	case *syntax.Lambda:
-		return "a lambda"
-	case *syntax.GroupingSets:
-		return "grouping by more than one set"
-	case *syntax.Slice:
-		return "an array slice"
+func isRow(e syntax.Expr) bool {
+	_, ok := e.(*syntax.Row)
+	return ok
+}
+
+// rowOperator binds an operator of which some operand is a row.
+func (b *binder) rowOperator(e *syntax.Operator, sc *scope) *scalar {
+	n := len(e.Args[slices.IndexFunc(e.Args, isRow)].(*syntax.Row).Elems)
+	rows := make([][]*scalar, len(e.Args))
+	for i, arg := range e.Args {
+		rows[i] = b.rowOf(arg, n, sc)
 	}
-	return "a row value"
+	switch _, compares := comparisons[e.Op]; {
+	case compares:
+		return b.compareRows(e.Op, rows[0], rows[1])
+	case e.Op == "IS DISTINCT FROM":
+		return b.compareRows("is_distinct", rows[0], rows[1])
+	case e.Op == "BETWEEN":
+		return b.node(expr.And, b.compareRows(">=", rows[0], rows[1]), b.compareRows("<=", rows[0], rows[2]))
+	}
+	panic(b.unsupported(e.Pos, e.Op+" on a row"))
+}
+
+// rowOf binds a row that must have n values.
+func (b *binder) rowOf(e syntax.Expr, n int, sc *scope) []*scalar {
+	row := b.row(e, n, sc)
+	if len(row) != n {
+		b.fail(e.Place(), "expected a row of %d values", n)
+	}
+	for _, s := range row {
+		b.repeatable(s, e.Place())
+	}
+	return row
 }
 
 // subscript folds a known position or key into the path of a stored value.
 func (b *binder) subscript(of, index *scalar) *scalar {
-	if of.stored() {
+	if of.reachable() {
 		switch v := b.known(index); {
 		case v.Kind() == value.String:
 			return b.step(of, value.Step{Key: v.Text()})
@@ -100,6 +130,12 @@ func (b *binder) operator(e *syntax.Operator, args []*scalar) *scalar {
 	if !renamed {
 		name = e.Op
 	}
+	if _, compares := comparisons[e.Op]; compares || e.Op == "BETWEEN" || e.Op == "IS DISTINCT FROM" {
+		for i := range args[1:] {
+			args[i+1] = b.typed(args[i+1], args[0])
+		}
+		args[0] = b.typed(args[0], args[1])
+	}
 	switch unary := len(args) == 1; {
 	case e.Op == "AND":
 		return b.node(expr.And, args...)
@@ -110,7 +146,7 @@ func (b *binder) operator(e *syntax.Operator, args []*scalar) *scalar {
 	case e.Op == "->":
 		return b.jsonStep(e, args)
 	case e.Op == "->>":
-		return b.build(scalar{op: expr.Cast, kind: value.String, args: []*scalar{b.jsonStep(e, args)}})
+		return b.asText(b.jsonStep(e, args))
 	case e.Op == "!~":
 		return b.apply("not", b.borrowed(e.Pos, "the operator !~", "regexp_like", args...))
 	case unary && e.Op == "+":
@@ -145,11 +181,26 @@ func (b *binder) jsonStep(e *syntax.Operator, args []*scalar) *scalar {
 }
 
 func (b *binder) in(subject syntax.Expr, list []syntax.Expr, sc *scope) *scalar {
-	return b.node(expr.In, b.exprs(append([]syntax.Expr{subject}, list...), sc)...)
+	if row, ok := subject.(*syntax.Row); ok {
+		sought := b.rowOf(row, len(row.Elems), sc)
+		conds := make([]*scalar, len(list))
+		for i, e := range list {
+			conds[i] = b.compareRows("=", sought, b.rowOf(e, len(sought), sc))
+		}
+		return b.chain(expr.Or, conds)
+	}
+	args := b.exprs(append([]syntax.Expr{subject}, list...), sc)
+	for i := range list {
+		args[i+1] = b.typed(args[i+1], args[0])
+	}
+	return b.node(expr.In, args...)
 }
 
-// quantified binds the two forms of ANY and ALL that are IN and NOT IN.
+// quantified binds ANY and ALL of a subquery, and the two forms with a list that are IN and NOT IN.
 func (b *binder) quantified(e *syntax.Quantified, sc *scope) *scalar {
+	if sub, ok := e.Right.(*syntax.Subquery); ok && !sub.Exists {
+		return b.anyRow(e.Pos, e.Left, e.Op, e.All, sub.Query, sc)
+	}
 	if list, ok := e.Right.(*syntax.Array); ok && list.Elems != nil {
 		switch {
 		case e.Op == "=" && !e.All:
@@ -170,7 +221,7 @@ func (b *binder) caseExpr(e *syntax.Case, sc *scope) *scalar {
 	for _, when := range e.Whens {
 		cond := b.expr(when.Cond, sc)
 		if operand != nil {
-			cond = b.apply("=", operand, cond)
+			cond = b.apply("=", operand, b.typed(cond, operand))
 		}
 		args = append(args, cond, b.expr(when.Then, sc))
 	}
@@ -190,35 +241,45 @@ func (b *binder) repeatable(s *scalar, pos syntax.Pos) *scalar {
 
 // specialForms are written as calls but are not functions. Each has its least and most arguments.
 var specialForms = map[string][2]int{
-	"IF": {2, 3}, "COALESCE": {1, -1}, "IFNULL": {2, 2}, "TRY": {1, 1}, "FIELD": {1, 2},
+	"IF": {2, 3}, "COALESCE": {1, -1}, "IFNULL": {2, 2}, "TRY": {1, 1}, "FIELD": {1, 2}, "GROUPING": {1, 63},
 }
 
 func (b *binder) call(c *syntax.Call, sc *scope) *scalar {
-	if c.Over != nil {
-		panic(b.unsupported(c.Over.Pos, "a window function"))
-	}
 	for _, arg := range c.Args {
 		if _, ok := arg.(*syntax.Lambda); ok {
-			panic(b.unsupported(arg.Place(), constructName(arg)))
+			b.fail(arg.Place(), "%s takes no lambda", c.Name)
 		}
+	}
+	if c.Over != nil {
+		return b.windowCall(c, sc)
+	}
+	if fn, ok := lookupSetFunction(c.Name); ok {
+		return b.setCall(c, fn, sc)
 	}
 	arity, special := specialForms[c.Name]
 	scalarFn, aggregateFn := function.LookupScalar(c.Name), function.LookupAggregate(c.Name)
 	switch {
+	case function.LookupWindow(c.Name) != nil && scalarFn == nil && aggregateFn == nil:
+		b.fail(c.Pos, "%s is a window function, so it needs OVER", c.Name)
 	case !special && scalarFn == nil && aggregateFn == nil:
 		b.unknownFunction(c)
 	case c.Options != nil:
 		b.fail(c.Options[0].Name.Pos, "%s takes no options", c.Name)
 	case aggregateFn != nil:
 		return b.aggregate(c, aggregateFn, sc)
-	case c.Star || c.Distinct || c.Filter != nil || c.OrderBy != nil || c.Limit != nil || c.Offset != nil || c.IgnoreNulls:
-		b.fail(c.Pos, "%s is not an aggregate function, so it takes only plain arguments", c.Name)
-	case special:
+	}
+	if b.checkPlain(c); special {
 		b.checkArguments(c, arity[0], arity[1])
 		return b.specialForm(c, sc)
 	}
 	b.checkArguments(c, scalarFn.MinArgs, scalarFn.MaxArgs)
 	return b.apply(strings.ToLower(c.Name), b.exprs(c.Args, sc)...)
+}
+
+func (b *binder) checkPlain(c *syntax.Call) {
+	if c.Star || c.Distinct || c.Filter != nil || c.OrderBy != nil || c.Limit != nil || c.Offset != nil || c.IgnoreNulls || c.Over != nil {
+		b.fail(c.Pos, "%s is not an aggregate function, so it takes only plain arguments", c.Name)
+	}
 }
 
 func (b *binder) unknownFunction(c *syntax.Call) {
@@ -227,6 +288,7 @@ func (b *binder) unknownFunction(c *syntax.Call) {
 	for name := range specialForms {
 		near.consider(name)
 	}
+	near.consider(slices.Collect(maps.Keys(setFunctions))...)
 	near.best = strings.ToUpper(near.best)
 	b.fail(c.Pos, "unknown function %s%s", quote(c.Name), near.suggestion())
 }
@@ -253,6 +315,13 @@ func (b *binder) specialForm(c *syntax.Call, sc *scope) *scalar {
 	switch c.Name {
 	case "IF":
 		return b.node(expr.Case, append(b.exprs(c.Args, sc), b.constant(value.NewNull()))[:3]...)
+	case "GROUPING":
+		if sc.aggregate == nil {
+			b.fail(c.Pos, "GROUPING is not allowed in %s", sc.clause)
+		}
+		inner := sc.in("GROUPING")
+		inner.aliases = sc.aliases
+		return b.build(scalar{op: opGrouping, pos: c.Pos, args: b.exprs(c.Args, inner)})
 	case "TRY":
 		return b.node(expr.Try, b.expr(c.Args[0], sc))
 	case "FIELD":

@@ -2,8 +2,8 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/syntax"
@@ -13,159 +13,149 @@ import (
 // maxInlined is the size of the largest expression of a subquery that is evaluated at each use, not once in a column.
 const maxInlined = 32
 
-// cte is one link in the chain of named queries that are visible at some point, innermost first.
-type cte struct {
-	*syntax.CTE
-	outer *cte // Also what its own query sees.
-}
-
-func (b *binder) cteNamed(visible *cte, name string) (loose *cte) {
-	for c := visible; c != nil; c = c.outer {
-		if b.spend(1); c.Name.Text == name {
-			return c
-		}
-		if loose == nil && strings.EqualFold(c.Name.Text, name) {
-			loose = c
-		}
-	}
-	return loose
-}
-
 // fromClause is the state of binding FROM, left to right.
 type fromClause struct {
 	op    operator // Nil before the first relation.
 	scope scope
-	ctes  *cte
+	env   *scope // What a subquery sees unless it is lateral.
+}
+
+func newFrom(env *scope) *fromClause {
+	return &fromClause{scope: scope{outer: env.outer, ctes: env.ctes}, env: env}
+}
+
+// nested returns the clause for one side of a join. If lateral, its UNNESTs and lateral subqueries see f's relations.
+func (f *fromClause) nested(lateral bool) *fromClause {
+	g := &fromClause{scope: scope{outer: f.scope.outer, ctes: f.scope.ctes}, env: f.env}
+	if lateral {
+		g.scope.outer = f.scope.in("FROM")
+	}
+	return g
 }
 
 func oneRow() operator { return &valuesOp{rows: [][]*scalar{nil}} }
 
-// from adds a relation, or each of a join's, to f. Only the first may be anything but an UNNEST.
+func suffixOf(item syntax.Relation) *syntax.Suffix {
+	switch item := item.(type) {
+	case *syntax.Table:
+		return &item.Suffix
+	case *syntax.Derived:
+		return &item.Suffix
+	case *syntax.Unnest:
+		return &item.Suffix
+	}
+	return nil
+}
+
+// from pairs the rows of f with those of one more item.
 func (b *binder) from(item syntax.Relation, f *fromClause) {
-	firstScan := len(b.scans)
+	firstScan, suffix := len(b.scans), suffixOf(item)
 	var r *relation
-	var suffix syntax.Suffix
+	var op operator // Stays nil if the item joins itself to f.
+	lateral := false
 	switch item := item.(type) {
 	case *syntax.Join:
 		b.join(item, f)
 		return
 	case *syntax.Unnest:
-		r, suffix = b.unnest(item, f, false), item.Suffix
+		r = b.unnest(item, f, false)
 	case *syntax.Table:
-		b.refuseJoin(item, f)
-		r, suffix = b.table(item, f), item.Suffix
+		if item.Call != nil && item.Call.Name != "TABLE" {
+			r = b.tableFunction(item, f)
+		} else {
+			op, r = b.table(item, f.env)
+		}
 	case *syntax.Derived:
-		b.refuseJoin(item, f)
-		r, suffix = b.derived(b.query(item.Query, f.ctes), item.Alias, f), item.Suffix
-	}
-	b.addRelation(item.Place(), r, suffix, f)
-	b.applyHints(suffix.Hints, firstScan)
-}
-
-func (b *binder) refuseJoin(item syntax.Relation, f *fromClause) {
-	if f.op != nil {
-		panic(b.unsupported(item.Place(), "a join with anything but UNNEST"))
-	}
-}
-
-func (b *binder) addRelation(pos syntax.Pos, r *relation, suffix syntax.Suffix, f *fromClause) {
-	if suffix.Sample != nil {
-		panic(b.unsupported(suffix.Sample.Pos, "TABLESAMPLE"))
-	}
-	if len(f.scope.relations) == maxRelations {
-		b.fail(pos, "FROM may have at most %d relations", maxRelations)
-	}
-	for _, other := range f.scope.relations {
-		if r.name != "" && r.name == other.name {
-			b.fail(pos, "two relations are called %q: give one another alias", r.name)
+		env := f.env
+		if lateral = item.Lateral; lateral {
+			env = f.scope.in("FROM").inner()
+		}
+		bound := b.query(item.Query, env)
+		if lateral && f.op != nil && suffix.Sample == nil && b.attachTotals(&f.op, &bound) {
+			bound.op = f.op
+			f.op, r = b.derived(bound, item.Alias)
+		} else {
+			op, r = b.derived(bound, item.Alias)
 		}
 	}
-	f.scope.relations = append(f.scope.relations, r)
-}
-
-func (b *binder) join(j *syntax.Join, f *fromClause) {
-	b.from(j.Left, f)
-	unnest, isUnnest := j.Right.(*syntax.Unnest)
-	on, isConstant := j.On.(*syntax.Constant)
+	if suffix.Sample != nil && op != nil {
+		op = b.sample(op, r, suffix.Sample)
+	} else if suffix.Sample != nil {
+		f.op = b.sample(f.op, r, suffix.Sample)
+	}
+	firstJoin := len(b.joins)
 	switch {
-	case j.Kind == "LEFT" && isUnnest && isConstant && on.Value.Bool():
-		b.addRelation(unnest.Pos, b.unnest(unnest, f, true), unnest.Suffix, f)
-		b.applyHints(unnest.Hints, len(b.scans))
-	case j.Kind == "CROSS" && !j.Natural || j.Kind == "INNER" && j.On != nil:
-		b.from(j.Right, f)
-	case isUnnest:
-		panic(b.unsupported(j.Pos, "this kind of join with UNNEST"))
+	case op == nil:
+	case f.op == nil:
+		f.op = op
+	case lateral:
+		f.op = b.lateral(Inner, f.op, op)
 	default:
-		b.refuseJoin(j.Right, f)
+		f.op = b.newJoin(Inner, f.op, op)
 	}
-	if j.On != nil {
-		f.op = b.filtered(f.op, b.expr(j.On, f.scope.in("ON")))
-	}
-	b.applyHints(j.Hints, 0)
+	b.addRelations(item.Place(), f, r)
+	b.applyHints(suffix.Hints, firstScan, firstJoin)
 }
 
-func (b *binder) table(t *syntax.Table, f *fromClause) *relation {
-	name := CollectionName{t.Workspace, t.Name}
-	if t.Call != nil {
-		name = b.tableCall(t.Call)
-	} else if c := b.cteNamed(f.ctes, t.Name); c != nil && t.Workspace == "" {
-		r, alias := b.query(c.Query, c.outer), t.Alias
-		b.rename(r.outputs, c.Columns)
-		alias.Name.Text = cmp.Or(alias.Name.Text, c.Name.Text)
-		return b.derived(r, alias, f)
+func (b *binder) addRelations(pos syntax.Pos, f *fromClause, relations ...*relation) {
+	for _, r := range relations {
+		if len(f.scope.relations) >= maxRelations {
+			b.fail(pos, "FROM may have at most %d relations", maxRelations)
+		}
+		for _, other := range f.scope.relations {
+			if r.name != "" && r.name == other.name && (r.workspace == other.workspace || r.workspace == "" || other.workspace == "") {
+				b.fail(pos, "two relations are called %q: give one another alias", r.name)
+			}
+		}
+		f.scope.relations = append(f.scope.relations, r)
 	}
-	if t.Alias.Columns != nil {
-		b.fail(t.Alias.Columns[0].Pos, "a collection's fields have no order, so a list cannot rename them")
-	}
-	scan := &scanOp{}
-	var collection Collection
-	collection, scan.source = b.source(t.Pos, name)
-	f.op, b.scans = scan, append(b.scans, scan)
-	document := output{spread: true, value: b.ref(b.newColumn(scan, "*"), t.Pos), collection: collection}
-	r := newRelation(t.Alias.Name.Text, []output{document})
-	if r.name == "" {
-		r.name, r.workspace = name.Name, b.plan.Collections[scan.source].Workspace
-	}
-	return r
 }
 
-// tableCall reads TABLE('name') or TABLE(['workspace', 'name']).
-func (b *binder) tableCall(c *syntax.Call) CollectionName {
-	if c.Name != "TABLE" {
-		panic(b.unsupported(c.Pos, "the function "+c.Name+" in FROM"))
+// sample keeps each row by chance. With a seed, the chance is a hash of the seed and the row's key, or else its values.
+func (b *binder) sample(op operator, r *relation, s *syntax.Sample) operator {
+	percent := b.expr(s.Percent, &scope{clause: "TABLESAMPLE"})
+	p, ok := b.known(percent).AsFloat()
+	if !ok || !(p >= 0 && p <= 100) {
+		b.fail(s.Percent.Place(), "TABLESAMPLE needs a percentage from 0 to 100")
 	}
-	b.checkArguments(c, 1, 1)
-	if pair, ok := c.Args[0].(*syntax.Array); ok && len(pair.Elems) == 2 {
-		return CollectionName{b.knownName(pair.Elems[0]), b.knownName(pair.Elems[1])}
+	if s.Seed == nil {
+		return b.filtered(op, b.apply("<", b.apply("*", b.apply("rand"), b.integer(100)), percent))
 	}
-	return CollectionName{Name: b.knownName(c.Args[0])}
-}
-
-// knownName returns a name that is given as a string literal or parameter.
-func (b *binder) knownName(e syntax.Expr) string {
-	v := b.known(b.expr(e, &scope{clause: "a name"}))
-	if v.Kind() != value.String {
-		b.fail(e.Place(), "expected a string or a string parameter")
+	parts := []*scalar{b.expr(s.Seed, &scope{clause: "REPEATABLE"})}
+	if found, how := b.candidates([]*relation{r}, "_id"); how == exactly {
+		parts = append(parts, b.choose(found, syntax.Name{Pos: s.Pos, Text: "_id"}))
+	} else {
+		for _, o := range r.outputs {
+			parts = append(parts, o.value)
+		}
 	}
-	return v.Text()
+	if p == 100 {
+		return op
+	}
+	bound := value.NewString(fmt.Sprintf("%08x", uint32(p/100*(1<<32))))
+	return b.filtered(op, b.node(expr.Try, b.apply("<", b.apply("md5", b.apply("id_hash", parts...)), b.constant(bound))))
 }
 
 // derived makes a relation of a subquery.
-func (b *binder) derived(r result, alias syntax.Alias, f *fromClause) *relation {
-	f.op = r.op
+func (b *binder) derived(r result, alias syntax.Alias) (operator, *relation) {
 	b.rename(r.outputs, alias.Columns)
+	b.settle(&r)
+	return r.op, newRelation(alias.Name.Text, r.outputs)
+}
+
+// settle computes the outputs that must not be evaluated again at each use.
+func (b *binder) settle(r *result) {
 	for i, o := range r.outputs {
 		if o.value.has(volatile) || o.value.size > maxInlined {
-			r.outputs[i].value = b.compute(&f.op, o.value, cmp.Or(o.name, "*"))
+			r.outputs[i].value = b.compute(&r.op, o.value, cmp.Or(o.name, "*"))
 		}
 	}
-	return newRelation(alias.Name.Text, r.outputs)
 }
 
 func (b *binder) rename(outputs []output, names []syntax.Name) {
 	for i, name := range names {
-		if i == len(outputs) {
-			b.fail(name.Pos, "%d names were given for %d columns", len(names), len(outputs))
+		if i == len(outputs) || outputs[i].hidden {
+			b.fail(name.Pos, "%d names were given for %d columns", len(names), i)
 		}
 		if outputs[i].spread {
 			b.fail(name.Pos, "the fields of * have no order, so a list cannot rename them")
@@ -174,74 +164,28 @@ func (b *binder) rename(outputs []output, names []syntax.Name) {
 	}
 }
 
-// unnest joins f with an array's elements. If outer, a row with none is kept, with nulls.
-func (b *binder) unnest(u *syntax.Unnest, f *fromClause, outer bool) *relation {
-	if len(u.Arrays) > 1 {
-		panic(b.unsupported(u.Arrays[1].Place(), "UNNEST of several arrays"))
-	}
-	if f.op == nil {
-		f.op = oneRow()
-	}
-	array := b.expr(u.Arrays[0], f.scope.in("UNNEST"))
-	null := b.constant(value.NewNull())
-	var empty *scalar
-	if outer {
-		if !array.stored() {
-			array = b.compute(&f.op, array, "UNNEST")
-		}
-		empty = b.apply("is_undefined", b.step(array, value.Step{Index: 1}))
-		array = b.node(expr.Case, empty, b.apply("array_create", null), array)
-	}
-	element, ordinal := b.elements(&f.op, array)
-	outputs := []output{{name: u.Element.Text, value: b.ref(element, u.Pos)}}
-	if u.Ordinality {
-		position := b.ref(ordinal, u.Pos)
-		if outer {
-			position = b.node(expr.Case, empty, null, position)
-		}
-		outputs = append(outputs, output{name: cmp.Or(u.Ordinal.Text, "ordinality"), value: position})
-		ordinal.label = outputs[1].name
-	}
-	b.rename(outputs, u.Alias.Columns)
-	first := &outputs[0]
-	if first.name == "" {
-		first.name, first.element = cmp.Or(u.Alias.Name.Text, "unnest"), true
-		outputs = append([]output{{spread: true, value: first.value}}, outputs...)
-	}
-	element.label = first.name
-	r := newRelation(u.Alias.Name.Text, outputs)
-	r.element = first.value
-	return r
-}
-
-// elements gives *op a row for each element of array. The scan itself does that for a stored array, unless something
-// stands between them.
-func (b *binder) elements(op *operator, array *scalar) (element, ordinal *column) {
-	if array.stored() && array.column.owner == *op {
-		scan := array.column.scan()
-		scan.arrays = append(scan.arrays, array.column)
-		element, ordinal = b.newColumn(scan, ""), b.newColumn(scan, "")
-		element.level, ordinal.level, ordinal.ordinal = len(scan.arrays), len(scan.arrays), true
-		return element, ordinal
-	}
-	unnest := &unnestOp{input: *op, array: array}
-	unnest.element, unnest.ordinal, *op = b.newColumn(unnest, ""), b.newColumn(unnest, ""), unnest
-	return unnest.element, unnest.ordinal
-}
-
-func (b *binder) values(v *syntax.Values) result {
+func (b *binder) values(v *syntax.Values, env *scope) result {
 	if len(v.Rows[0]) > maxColumns {
 		b.fail(v.Pos, "a row may have at most %d columns", maxColumns)
 	}
-	op := &valuesOp{rows: make([][]*scalar, len(v.Rows))}
+	input, sc, computed := oneRow(), env.in("VALUES"), false
+	rows := make([][]*scalar, len(v.Rows))
 	for i, row := range v.Rows {
-		op.rows[i] = b.exprs(row, &scope{clause: "VALUES"})
+		rows[i] = b.exprs(row, sc)
+		for j, s := range rows[i] {
+			if s.has(deferred | readsColumn) {
+				rows[i][j], computed = b.expand(&input, s), true
+			}
+		}
 	}
-	r := result{op: op}
-	for i := range v.Rows[0] {
-		c := b.newColumn(op, "column"+strconv.Itoa(i+1))
-		op.columns = append(op.columns, c)
-		r.outputs = append(r.outputs, output{name: c.label, value: b.ref(c, v.Pos)})
+	columns := make([]*column, len(rows[0]))
+	r := result{op: &valuesOp{columns, rows}}
+	if computed {
+		r.op = &expandOp{input, columns, rows}
+	}
+	for i := range columns {
+		columns[i] = b.newColumn(r.op, "column"+strconv.Itoa(i+1))
+		r.outputs = append(r.outputs, output{name: columns[i].label, value: b.ref(columns[i], v.Pos)})
 	}
 	return r
 }

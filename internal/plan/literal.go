@@ -18,6 +18,9 @@ type exactNumber struct {
 
 func (b *binder) literal(lit *syntax.Literal) *scalar {
 	s := scalar{op: expr.Param, slot: lit.Index, text: lit.Text}
+	if b.what != "" { // Stored SQL has no slots.
+		s = scalar{op: expr.Const, value: lit.Value, text: lit.Text}
+	}
 	if kind := lit.Value.Kind(); kind.IsNumber() {
 		s.exact = &exactNumber{point: kind == value.Float, decimal: kind == value.Decimal}
 		if !strings.ContainsAny(lit.Text, "eE") {
@@ -25,6 +28,16 @@ func (b *binder) literal(lit *syntax.Literal) *scalar {
 		}
 	}
 	return b.build(s)
+}
+
+// typed gives s, if it is a quoted literal, the declared type of the value that it is compared with.
+func (b *binder) typed(s, other *scalar) *scalar {
+	kind := other.declaredKind()
+	if kind == value.Undefined || kind == value.String || kind.IsNested() || s.text == "" ||
+		(s.op != expr.Param || b.slots[s.slot].Kind() != value.String) && (s.op != expr.Const || s.value.Kind() != value.String) {
+		return s
+	}
+	return b.build(scalar{op: expr.Cast, kind: kind, args: []*scalar{s}})
 }
 
 // pinAll pins the literals of an expression.
@@ -97,8 +110,8 @@ func (b *binder) cast(e *syntax.Cast, operand *scalar) *scalar {
 		}
 		b.fail(e.Type.Pos, "unknown type %s%s", quote(e.Type.Text), near.suggestion())
 	case e.Static:
-	case kind == value.Timestamp && operand.stored():
-		operand = b.ref(b.child(operand.column, childKey{asTime: true}), operand.pos)
+	case kind == value.Timestamp && operand.reachable():
+		operand = b.inside(operand, childKey{asTime: true})
 	case kind == value.Decimal && operand.exact != nil && operand.exact.point: // Keep the digits that a float would lose.
 		if b.pinAll(operand); operand.exact.ok {
 			operand = b.constant(value.NewDecimal(operand.exact.Dec))

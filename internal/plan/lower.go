@@ -24,21 +24,20 @@ func (b *binder) lowerResult(r result) (Node, []Output) {
 	for i, o := range r.outputs {
 		values[i], outputs[i] = o.value, Output{Name: o.name, Spread: o.spread, Except: o.except}
 		if o.element { // An object is shown by the spread beside this output, which hides the member of its name.
-			isObject := b.apply("=", b.apply("typeof", o.value), b.constant(value.NewString(value.Object.String())))
-			values[i] = b.node(expr.Case, isObject, b.step(o.value, value.Step{Key: o.name}), o.value)
+			values[i] = b.node(expr.Case, b.hasKind(o.value, value.Object), b.step(o.value, value.Step{Key: o.name}), o.value)
 		}
 		b.bytes += nodeBytes + len(o.except)*16
 	}
-	l.mark(values...)
-	input, _ := l.input(r.op)
-	return &Project{Input: input, Exprs: l.lowerExprs(values)}, outputs
+	l.countReaders(r.op)
+	return l.project(r.op, values), outputs
 }
 
 func (l *lowering) mark(scalars ...*scalar) {
 	for _, s := range scalars {
 		l.eachColumn(s, func(c *column) {
-			if !c.needed {
-				c.needed, l.marked = true, append(l.marked, c)
+			if c.marked == 0 {
+				l.marked = append(l.marked, c)
+				c.marked = len(l.marked)
 			}
 		})
 	}
@@ -114,7 +113,14 @@ func (op *scanOp) lower(l *lowering) (Node, []*column) {
 		scan.Unnests = append(scan.Unnests, ScanUnnest{array.level, l.chargePath(array.path())})
 	}
 	l.place(columns)
-	scan.Filters = l.scanFilters(op.conds)
+	scan.Filters = l.scanFilters(slices.DeleteFunc(slices.Clone(op.conds), func(s *scalar) bool { return s.guarded() != nil }))
+	for _, cond := range op.conds {
+		if guarded := cond.guarded(); guarded != nil {
+			f := ScanFilter{Expr: l.lowerExpr(cond)}
+			f.Terms, f.Exact = l.terms(guarded, nil)
+			scan.Filters = append(scan.Filters, f)
+		}
+	}
 	return scan, columns
 }
 
@@ -132,15 +138,11 @@ func (op *filterOp) lower(l *lowering) (Node, []*column) {
 	l.mark(op.conds...)
 	input, columns := l.input(op.input)
 	slices.SortStableFunc(op.conds, safeFirst)
-	cond := op.conds[0]
-	if len(op.conds) > 1 {
-		cond = l.node(expr.And, op.conds...)
-	}
-	return &Filter{Input: input, Cond: l.lowerExpr(cond)}, columns
+	return &Filter{Input: input, Cond: l.lowerExpr(l.chain(expr.And, op.conds))}, columns
 }
 
 func (op *computeOp) lower(l *lowering) (Node, []*column) {
-	wanted := slices.DeleteFunc(op.computed, func(c computed) bool { return !c.column.needed })
+	wanted := slices.DeleteFunc(op.computed, func(c computed) bool { return c.column.marked == 0 })
 	if len(wanted) == 0 {
 		return op.input.lower(l)
 	}
@@ -166,11 +168,11 @@ func (op *computeOp) lower(l *lowering) (Node, []*column) {
 func (op *unnestOp) lower(l *lowering) (Node, []*column) {
 	l.mark(op.array)
 	input, columns := l.input(op.input)
-	return &Unnest{Input: input, Array: l.lowerExpr(op.array)}, append(columns, op.element, op.ordinal)
+	return &Unnest{Input: input, Array: l.lowerExpr(op.array)}, append(slices.Clip(columns), op.element, op.ordinal)
 }
 
 func (op *aggregateOp) lower(l *lowering) (Node, []*column) {
-	calls := slices.DeleteFunc(op.calls, func(c aggregateCall) bool { return !c.column.needed })
+	calls := slices.DeleteFunc(op.calls, func(c aggregateCall) bool { return c.column.marked == 0 })
 	for _, key := range op.keys {
 		l.mark(key.value)
 	}
@@ -196,9 +198,12 @@ func (op *sortOp) lower(l *lowering) (Node, []*column) {
 		l.mark(key.value)
 	}
 	input, columns := l.input(op.input)
-	node := &Sort{Input: input, Limit: l.lowerExpr(op.limit), Offset: l.lowerExpr(op.offset)}
-	for _, key := range op.keys {
-		node.Keys = append(node.Keys, SortKey{l.lowerExpr(key.value), key.desc, key.nullsFirst})
+	return &Sort{Input: input, Keys: l.lowerKeys(op.keys), Limit: l.lowerExpr(op.limit), Offset: l.lowerExpr(op.offset)}, columns
+}
+
+func (l *lowering) lowerKeys(keys []sortKey) (lowered []SortKey) {
+	for _, key := range keys {
+		lowered = append(lowered, SortKey{l.lowerExpr(key.value), key.desc, key.nullsFirst})
 	}
-	return node, columns
+	return lowered
 }

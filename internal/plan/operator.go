@@ -1,13 +1,12 @@
 package plan
 
 import (
-	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
-// operator is a logical operator. All but aggregateOp pass on every column of their input, so a scan may gain columns
+// operator is a logical operator. All but aggregates and relayers pass on every column of their inputs, so a scan may gain columns
 // for as long as the query is being bound.
 type operator interface {
 	// lower returns the operator's node and its columns in order. Those of its columns that are read above it have
@@ -28,8 +27,11 @@ type column struct {
 	children map[childKey]*column
 	ordinal  bool
 
-	needed   bool // Set by lowering.
-	position int  // In the input of the operator being lowered.
+	kind    value.Kind // As declared; undefined if it was not.
+	sources []*scalar  // Of a relayer, its value in each input; of an outerOp, what it stands for.
+
+	marked   int // By lowering: 1 + how many were marked before it.
+	position int // In the input of the operator being lowered.
 }
 
 type childKey struct {
@@ -126,6 +128,8 @@ type aggregateOp struct {
 	keys  []computed
 	calls []aggregateCall
 	byID  map[int]computed // Keys and calls.
+	sets  [][]*column      // The keys of each grouping set, if there are several.
+	set   *column          // Then the number of a row's set, from 1.
 	// erased has the members that DISTINCT leaves out of an object before grouping by it.
 	erased map[*column][]string
 }
@@ -183,100 +187,4 @@ func sorted(input operator, keys []sortKey, limit, offset *scalar) operator {
 		return input
 	}
 	return &sortOp{input, keys, limit, offset}
-}
-
-// filtered keeps the rows of input for which cond is true.
-func (b *binder) filtered(input operator, cond *scalar) operator {
-	for _, c := range operands(nil, b.pushNot(cond, false), expr.And) {
-		if c.op != expr.Const || c.value.Kind() != value.Bool || !c.value.Bool() {
-			input = b.push(input, c)
-		}
-	}
-	return input
-}
-
-// push applies one conjunct as far down as it can go. One that may fail never passes anything that drops rows, which
-// could be what keeps it from failing.
-func (b *binder) push(input operator, cond *scalar) operator {
-	if b.sink(input, cond) {
-		return input
-	}
-	return &filterOp{input, []*scalar{cond}}
-}
-
-// sink puts cond inside or below input, and reports whether it could.
-func (b *binder) sink(input operator, cond *scalar) bool {
-	b.spend(1)
-	if filter, ok := input.(*filterOp); ok {
-		if cond.has(fallible) || !b.sink(filter.input, cond) {
-			filter.conds = append(filter.conds, cond)
-		}
-		return true
-	}
-	if cond.has(volatile) {
-		return false
-	}
-	var below *operator
-	switch op := input.(type) {
-	case *scanOp:
-		op.conds = append(op.conds, cond)
-		return true
-	case *computeOp:
-		if !b.reads(cond, op) {
-			below = &op.input
-		}
-	case *unnestOp:
-		if !cond.has(fallible) && !b.reads(cond, op) {
-			below = &op.input
-		}
-	case *sortOp:
-		if op.limit == nil && op.offset == nil {
-			below = &op.input
-		}
-	case *aggregateOp:
-		if cond = b.beforeGrouping(op, cond); cond != nil {
-			below = &op.input
-		}
-	}
-	if below != nil {
-		*below = b.push(*below, cond)
-	}
-	return below != nil
-}
-
-// beforeGrouping restates a condition on the keys of op over its input, or returns nil. Only comparisons will do: any
-// other function might tell apart the values of one group, such as 1 and 1.0.
-func (b *binder) beforeGrouping(op *aggregateOp, cond *scalar) *scalar {
-	possible := !cond.constant() && onlyCompares(cond)
-	moved := b.rewrite(cond, func(s *scalar) *scalar {
-		if !possible || s.op != expr.Column {
-			return nil
-		}
-		b.spend(len(op.keys))
-		for _, key := range op.keys {
-			if key.column == s.column && !key.value.has(volatile) {
-				return key.value
-			}
-		}
-		possible = false
-		return nil
-	})
-	if !possible {
-		return nil
-	}
-	return moved
-}
-
-func onlyCompares(s *scalar) bool {
-	_, compares := comparisons[s.text]
-	if s.op == expr.And || s.op == expr.Or || s.op == expr.In || s.op == expr.Call && compares ||
-		s.calls("not") || s.calls("is_null") {
-		for _, arg := range s.args {
-			if !onlyCompares(arg) {
-				return false
-			}
-		}
-		return true
-	}
-	return s.op == expr.Column || s.constant()
 }

@@ -71,11 +71,14 @@ func (p *Planner) Plan(cat Catalog, req Request) (*Plan, []value.Value, error) {
 			if missing != nil || !e.fits(literals, slots) {
 				continue
 			}
-			if e.current(cat) {
+			current, suits := e.check(cat, slots)
+			if suits {
 				return e.plan, slots, nil
 			}
-			stale = e
-			break
+			if !current {
+				stale = e
+				break
+			}
 		}
 	}
 

@@ -21,6 +21,8 @@ type scalar struct {
 	column *column
 	slot   int
 	value  value.Value
+	sub    *subquery
+	window *window
 	exact  *exactNumber // Set for arithmetic on number literals.
 
 	traits
@@ -30,6 +32,14 @@ type scalar struct {
 	lowered *expr.Node // Memo of binder.lowerExpr, for a constant.
 }
 
+// These operations exist only while a query block is bound.
+const (
+	opSubquery expr.Op = 200 + iota // Column slot of sub.
+	opWindow
+	opGrouping // GROUPING(args).
+	opElement  // Each element of args[0], in a row of its own.
+)
+
 // traits are what holds of an expression if it holds of any part.
 type traits uint8
 
@@ -38,12 +48,25 @@ const (
 	readsAggregate
 	volatile
 	fallible // It may raise an error for some rows and not for others.
+	deferred // It has one of the operations above.
+	readsWindow
+	returnsRows
 )
 
 func (t traits) has(some traits) bool { return t&some != 0 }
 
 // constant reports whether the value is the same for every row.
-func (t traits) constant() bool { return !t.has(readsColumn | volatile) }
+func (t traits) constant() bool { return !t.has(readsColumn | volatile | deferred) }
+
+func (s *scalar) canFail() bool { return s.has(fallible) }
+
+// declaredKind is undefined unless s is a declared column.
+func (s *scalar) declaredKind() value.Kind {
+	if s.op != expr.Column {
+		return value.Undefined
+	}
+	return s.column.kind
+}
 
 func (s *scalar) calls(name string) bool { return s.op == expr.Call && s.text == name }
 
@@ -65,6 +88,9 @@ func (b *binder) build(s scalar) *scalar {
 	if s.op == expr.Call && s.fn.Volatile {
 		s.traits |= volatile
 	}
+	if s.op >= opSubquery {
+		s.traits |= deferred | [...]traits{0, readsWindow, readsAggregate, returnsRows}[s.op-opSubquery]
+	}
 	if s.op == expr.Try {
 		s.traits &^= fallible
 	} else if s.mayFail() && !s.constant() {
@@ -77,6 +103,8 @@ func (b *binder) node(op expr.Op, args ...*scalar) *scalar {
 	return b.build(scalar{op: op, args: args})
 }
 func (b *binder) constant(v value.Value) *scalar { return b.build(scalar{op: expr.Const, value: v}) }
+func (b *binder) null() *scalar                  { return b.constant(value.NewNull()) }
+func (b *binder) integer(i int64) *scalar        { return b.constant(value.NewInt(i)) }
 func (b *binder) slot(i int) *scalar             { return b.build(scalar{op: expr.Param, slot: i}) }
 
 func (b *binder) ref(c *column, pos syntax.Pos) *scalar {
@@ -89,18 +117,48 @@ func (b *binder) apply(name string, args ...*scalar) *scalar {
 	if fn == nil {
 		panic(b.unsupported(0, "the function "+quote(name)))
 	}
+	for i, arg := range args {
+		if function.ReadsInstant(fn, i, len(args)) && arg.reachable() {
+			args = slices.Clone(args)
+			args[i] = b.inside(arg, childKey{asTime: true})
+		}
+	}
 	return b.build(scalar{op: expr.Call, text: name, fn: fn, args: args})
 }
 
 // step returns what lies one step inside s. Inside stored data that is another column of the scan.
 func (b *binder) step(s *scalar, step value.Step) *scalar {
 	switch {
-	case s.stored():
-		return b.ref(b.child(s.column, childKey{step: step}), s.pos)
+	case s.reachable():
+		return b.inside(s, childKey{step: step})
 	case step.Index == 0:
 		return b.apply("subscript", s, b.constant(value.NewString(step.Key)))
 	}
 	return b.apply("subscript", s, b.constant(value.NewInt(int64(step.Index))))
+}
+
+// inside returns a child of a reachable value.
+func (b *binder) inside(s *scalar, key childKey) *scalar {
+	c := b.child(s.column, key)
+	if op, ok := c.owner.(relayer); ok && c.sources == nil {
+		b.spend(len(s.column.sources))
+		for _, source := range s.column.sources {
+			c.sources = append(c.sources, b.inside(source, key))
+		}
+		op.relays().columns = append(op.relays().columns, c)
+	}
+	return b.ref(c, s.pos)
+}
+
+// reachable reports whether s is stored, or passed on from stored values, so that its parts can be read without it.
+func (s *scalar) reachable() bool {
+	if s.op == expr.Column {
+		switch s.column.owner.(type) {
+		case *unionOp, *readOp:
+			return !slices.ContainsFunc(s.column.sources, func(s *scalar) bool { return !s.reachable() })
+		}
+	}
+	return s.stored()
 }
 
 // stored reports whether s is the value at a path of a scanned document or element.
@@ -155,14 +213,18 @@ func (b *binder) rewrite(s *scalar, replace func(*scalar) *scalar) *scalar {
 
 // eachColumn visits every column that s reads, perhaps more than once.
 func (b *binder) eachColumn(s *scalar, visit func(*column)) {
+	b.eachUse(s, func(use *scalar) { visit(use.column) })
+}
+
+func (b *binder) eachUse(s *scalar, visit func(*scalar)) {
 	if s == nil || !s.has(readsColumn) {
 		return
 	}
 	b.spend(1 + len(s.args))
 	if s.op == expr.Column {
-		visit(s.column)
+		visit(s)
 	}
 	for _, arg := range s.args {
-		b.eachColumn(arg, visit)
+		b.eachUse(arg, visit)
 	}
 }

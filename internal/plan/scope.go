@@ -22,15 +22,25 @@ type output struct {
 	// element marks the element of an UNNEST that has no column name. A result shows it unless it is an object.
 	element bool
 
-	spread     bool
-	except     []string
-	collection Collection // Of a spread document. The keys of any other object are not known.
+	spread bool
+	except []string
+	fields fieldSet // Of a spread document. The keys of any other object are not known.
+
+	hidden bool     // * leaves it out.
+	merged []string // Its names that USING has taken over, which now need a qualifier.
+}
+
+// fieldSet is the top-level names of some documents.
+type fieldSet interface {
+	Holds(field string) bool
+	Fields() []string
 }
 
 // relation is one item of FROM, or a select list, as names see it.
 type relation struct {
 	name      string
 	workspace string // Set if name is a collection's, which must be matched exactly.
+	loose     bool   // It need not be, since the collection has declared columns.
 	outputs   []output
 	element   *scalar // Of an UNNEST.
 
@@ -55,16 +65,55 @@ func newRelation(name string, outputs []output) *relation {
 	return r
 }
 
+// qualified returns r as its own name sees it, with the columns that USING merged.
+func (r *relation) qualified() *relation {
+	if !slices.ContainsFunc(r.outputs, func(o output) bool { return o.merged != nil }) {
+		return r
+	}
+	whole := *r
+	whole.outputs = slices.Clone(r.outputs)
+	for i := range whole.outputs {
+		whole.outputs[i].merged = nil
+	}
+	return &whole
+}
+
 // scope is what an expression may refer to.
 type scope struct {
 	clause    string // For messages.
 	relations []*relation
 	aliases   *relation    // The select list, in the clauses that may use its names.
 	aggregate *aggregateOp // Nil where aggregates are not allowed.
+	selecting bool         // Window functions, and functions that return rows, are allowed.
+	windows   []syntax.NamedWindow
+	ctes      *cte
+	outer     *scope // Of the enclosing query.
+	captures  bool   // It is the outer scope of a subquery in an expression.
 }
 
 // in returns the scope for a clause that allows neither aggregates nor aliases.
-func (sc *scope) in(clause string) *scope { return &scope{clause: clause, relations: sc.relations} }
+func (sc *scope) in(clause string) *scope {
+	return &scope{clause: clause, relations: sc.relations, ctes: sc.ctes, outer: sc.outer}
+}
+
+// inner returns what a query inside sc starts with.
+func (sc *scope) inner() *scope { return &scope{outer: sc, ctes: sc.ctes} }
+
+// level counts the scopes around sc.
+func (sc *scope) level() (n int) {
+	for ; sc.outer != nil; sc = sc.outer {
+		n++
+	}
+	return n
+}
+
+// found notes that a name which was sought in sc means s in the scope in, and returns it as sc sees it.
+func (b *binder) found(s *scalar, in, sc *scope) *scalar {
+	if b.nearest = max(b.nearest, in.level()); in == sc {
+		return s
+	}
+	return b.capture(s, in)
+}
 
 // match is how well a relation answers to a name, best first.
 type match uint8
@@ -91,6 +140,9 @@ func (b *binder) candidates(relations []*relation, name string) (best []candidat
 	offer := func(m match, r *relation, indexes ...int) {
 		b.spend(len(indexes))
 		for _, i := range indexes {
+			if o := &r.outputs[i]; o.merged != nil && (!o.spread || slices.Contains(o.merged, name)) {
+				continue
+			}
 			if m < how {
 				best, how = best[:0], m
 			}
@@ -112,9 +164,9 @@ func (b *binder) candidates(relations []*relation, name string) (best []candidat
 			o := &r.outputs[i]
 			switch b.spend(1 + len(o.except)/8); {
 			case slices.Contains(o.except, name):
-			case o.collection == nil:
+			case o.fields == nil:
 				offer(perhaps, r, i)
-			case o.collection.Holds(name):
+			case o.fields.Holds(name):
 				offer(exactly, r, i)
 			default:
 				offer(unheld, r, i)
@@ -157,7 +209,7 @@ func (b *binder) resolve(relations []*relation, name syntax.Name) *scalar {
 	if how >= unheld {
 		b.warnUnknown(relations, name.Text)
 	}
-	if how == noMatch {
+	if how == noMatch || how == unheld && slices.ContainsFunc(found, func(c candidate) bool { return c.relation != found[0].relation }) {
 		return b.constant(value.Value{})
 	}
 	return b.choose(found, name)
@@ -172,8 +224,8 @@ func (b *binder) warnUnknown(relations []*relation, name string) {
 	near := nearest{to: name}
 	for _, r := range relations {
 		for _, o := range r.outputs {
-			if o.collection != nil {
-				near.consider(o.collection.Fields()...)
+			if o.fields != nil {
+				near.consider(o.fields.Fields()...)
 			} else if !o.spread {
 				near.consider(o.name)
 			}
@@ -196,21 +248,30 @@ func (b *binder) ident(name syntax.Name, sc *scope) *scalar {
 			return s
 		}
 	}
-	if how <= ignoringCase {
-		return b.choose(found, name)
-	}
-	if r := b.relationNamed(name, sc); r != nil {
-		if r.element != nil {
-			return r.element
+	unknown := sc // The innermost scope that may have the name.
+	for in, best := sc, noMatch; in != nil; in = in.outer {
+		if in != sc {
+			found, how = b.candidates(in.relations, name.Text)
 		}
-		if o := r.outputs; len(o) == 1 && o[0].spread && o[0].except == nil {
-			return o[0].value
+		if how <= ignoringCase {
+			return b.found(b.choose(found, name), in, sc)
+		}
+		if r := b.relationNamed(name, in); r != nil {
+			if r.element != nil {
+				return b.found(r.element, in, sc)
+			}
+			if o := r.outputs; len(o) == 1 && o[0].spread && o[0].except == nil {
+				return b.found(o[0].value, in, sc)
+			}
+		}
+		if how < best {
+			unknown, best = in, how
 		}
 	}
-	if sc.clause == "LIMIT" || sc.clause == "OFFSET" {
+	if sc.clause == "LIMIT" || sc.clause == "OFFSET" || sc.clause == "a frame's offset" {
 		b.fail(name.Pos, "%s must be a constant", sc.clause)
 	}
-	return b.resolve(sc.relations, name)
+	return b.found(b.resolve(unknown.relations, name), unknown, sc)
 }
 
 // aliases returns the items of the select list that are called name.
@@ -230,12 +291,15 @@ func (b *binder) aliases(sc *scope, name string) ([]candidate, match) {
 // relationNamed returns the relation that a qualifier means, or nil.
 func (b *binder) relationNamed(name syntax.Name, sc *scope) *relation {
 	var loose *relation
-	for _, r := range sc.relations {
+	for i, r := range sc.relations {
 		switch {
 		case r.name == "":
 		case r.name == name.Text:
+			if r.workspace != "" && slices.ContainsFunc(sc.relations[i+1:], func(other *relation) bool { return other.name == r.name }) {
+				b.fail(name.Pos, "%q is ambiguous: qualify it with its workspace", name.Text)
+			}
 			return r
-		case r.workspace == "" && strings.EqualFold(r.name, name.Text):
+		case (r.workspace == "" || r.loose) && strings.EqualFold(r.name, name.Text):
 			loose = r
 		}
 	}
@@ -265,10 +329,20 @@ func (b *binder) qualifier(e syntax.Expr, sc *scope) *relation {
 	return nil
 }
 
+// qualifierAround is qualifier for sc and the scopes around it, of which it also returns the one that has the relation.
+func (b *binder) qualifierAround(e syntax.Expr, sc *scope) (*relation, *scope) {
+	for ; sc != nil; sc = sc.outer {
+		if r := b.qualifier(e, sc); r != nil {
+			return r.qualified(), sc
+		}
+	}
+	return nil, nil
+}
+
 // field binds of.name.
 func (b *binder) field(e *syntax.Field, sc *scope) *scalar {
-	if r := b.qualifier(e.Of, sc); r != nil {
-		return b.member(r, syntax.Name{Pos: e.Place(), Text: e.Name.Text})
+	if r, in := b.qualifierAround(e.Of, sc); r != nil {
+		return b.found(b.member(r, syntax.Name{Pos: e.Place(), Text: e.Name.Text}), in, sc)
 	}
 	return b.step(b.expr(e.Of, sc), value.Step{Key: e.Name.Text})
 }
@@ -289,7 +363,7 @@ func (b *binder) member(r *relation, name syntax.Name) *scalar {
 func (b *binder) star(star *syntax.Star, sc *scope) []output {
 	relations := sc.relations
 	if star.Of != nil {
-		r := b.qualifier(star.Of, sc)
+		r, _ := b.qualifierAround(star.Of, sc)
 		if r == nil {
 			r = newRelation("", []output{{spread: true, value: b.expr(star.Of, sc)}})
 		}
@@ -313,12 +387,12 @@ func (b *binder) star(star *syntax.Star, sc *scope) []output {
 	for _, r := range relations {
 		for i, o := range r.outputs {
 			if o.spread {
-				o.except = slices.Concat(o.except, except)
+				o.except, o.merged = slices.Concat(o.except, except, o.merged), nil
 			}
 			if b.spend(1 + len(o.except)); o.value.op == expr.Column {
 				o.value = b.ref(o.value.column, star.Pos)
 			}
-			if !dropped[candidate{r, i}] {
+			if !dropped[candidate{r, i}] && !o.hidden && o.merged == nil {
 				outputs = append(outputs, o)
 			}
 		}

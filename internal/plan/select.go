@@ -8,27 +8,18 @@ import (
 	"github.com/basalt-db/basalt/internal/value"
 )
 
-func (b *binder) query(q *syntax.Query, ctes *cte) result {
-	if b.depth++; b.depth > syntax.MaxDepth {
-		b.fail(q.Pos, "the query is nested more than %d levels deep", syntax.MaxDepth)
-	}
-	if q.Recursive {
-		panic(b.unsupported(q.Pos, "WITH RECURSIVE"))
-	}
-	defined := map[string]bool{}
-	for i := range q.With {
-		name := q.With[i].Name
-		if defined[name.Text] {
-			b.fail(name.Pos, "WITH defines %q twice", name.Text)
-		}
-		defined[name.Text], ctes = true, &cte{&q.With[i], ctes}
-	}
-	firstScan := len(b.scans)
-	f := &fromClause{ctes: ctes}
+// query binds a query. env has the CTEs and the enclosing scopes that it sees.
+func (b *binder) query(q *syntax.Query, env *scope) result {
+	b.enter(q.Pos)
+	firstScan, firstJoin, nearest := len(b.scans), len(b.joins), b.nearest
+	env = b.with(q, env)
+	f := newFrom(env)
 	s, isSelect := q.Body.(*syntax.Select)
 	switch {
 	case !isSelect: // The other clauses apply as they would to SELECT * FROM (body).
-		f.scope.relations = []*relation{b.derived(b.body(q.Body, ctes), syntax.Alias{}, f)}
+		var body *relation
+		f.op, body = b.derived(b.body(q.Body, env), syntax.Alias{})
+		f.scope.relations = []*relation{body}
 		s = &syntax.Select{Items: []syntax.Item{{Expr: &syntax.Star{Pos: q.Pos}}}}
 	case s.From == nil:
 		f.op = oneRow()
@@ -37,20 +28,20 @@ func (b *binder) query(q *syntax.Query, ctes *cte) result {
 	}
 	r, keys := b.selectBlock(s, q.OrderBy, f)
 	r.op = sorted(r.op, keys, b.count(q.Limit, "LIMIT"), b.count(q.Offset, "OFFSET"))
-	b.applyHints(q.Hints, firstScan)
-	b.depth--
+	b.applyHints(q.Hints, firstScan, firstJoin)
+	b.depth, b.nearest = b.depth-1, max(nearest, min(b.nearest, env.level()-1))
 	return r
 }
 
 // body binds a body other than a SELECT block.
-func (b *binder) body(body syntax.Body, ctes *cte) result {
+func (b *binder) body(body syntax.Body, env *scope) result {
 	switch body := body.(type) {
 	case *syntax.Values:
-		return b.values(body)
+		return b.values(body, env)
 	case *syntax.SetOp:
-		panic(b.unsupported(body.Steps[0].Pos, body.Steps[0].Op))
+		return b.setOp(body, env)
 	}
-	return b.query(body.(*syntax.Query), ctes)
+	return b.query(body.(*syntax.Query), env)
 }
 
 // count binds LIMIT or OFFSET. It returns nil where there is none.
@@ -75,49 +66,89 @@ type ordering struct {
 }
 
 func (b *binder) selectBlock(s *syntax.Select, orderBy []syntax.Order, f *fromClause) (result, []sortKey) {
-	switch {
-	case s.DistinctOn != nil:
-		panic(b.unsupported(s.DistinctOn[0].Place(), "DISTINCT ON"))
-	case s.Qualify != nil:
-		panic(b.unsupported(s.Qualify.Place(), "QUALIFY"))
-	}
 	r := result{op: f.op}
 	if s.Where != nil {
-		r.op = b.filtered(r.op, b.expr(s.Where, f.scope.in("WHERE")))
+		r.op = b.where(r.op, b.expr(s.Where, f.scope.in("WHERE")))
 	}
 
 	// Everything is bound over the input first, and then restated over the groups if there turn out to be any.
-	groups := &aggregateOp{input: r.op}
-	sc := &scope{relations: f.scope.relations, aggregate: groups}
+	groups, sc := &aggregateOp{input: r.op}, f.scope.in("")
+	sc.aggregate, sc.selecting, sc.windows = groups, true, s.Windows
 	r.outputs = b.selectList(s, sc)
-	if s.GroupBy != nil || s.Having != nil || orderBy != nil {
+	if s.GroupBy != nil || s.Having != nil || orderBy != nil || s.Qualify != nil || s.DistinctOn != nil {
 		sc.aliases = newRelation("", r.outputs)
 	}
 	b.groupBy(s, r.outputs, sc)
-	var having *scalar
-	if s.Having != nil {
-		having = b.expr(s.Having, sc)
+	having, qualify := b.condition(s.Having, "HAVING", readsWindow|returnsRows, sc), b.condition(s.Qualify, "QUALIFY", returnsRows, sc)
+	terms := make([]ordering, 0, len(orderBy)+len(s.DistinctOn))
+	for _, o := range orderBy {
+		terms = append(terms, b.ordering(o, sc))
 	}
-	order := make([]ordering, len(orderBy))
-	for i, o := range orderBy {
-		order[i] = b.ordering(o, sc)
+	for _, e := range s.DistinctOn {
+		terms = append(terms, b.ordering(syntax.Order{Expr: e}, sc))
 	}
-	if s.GroupBy != nil || having != nil || groups.keys != nil || groups.calls != nil {
+	order, distinctOn := terms[:len(orderBy)], terms[len(orderBy):]
+	var places []**scalar // Of all that is evaluated after HAVING.
+	for i := range r.outputs {
+		places = append(places, &r.outputs[i].value)
+	}
+	for i := range terms {
+		if terms[i].item < 0 {
+			places = append(places, &terms[i].value)
+		}
+	}
+	if qualify != nil {
+		places = append(places, &qualify)
+	}
+
+	if s.GroupBy != nil || having != nil || groups.keys != nil || groups.calls != nil ||
+		slices.ContainsFunc(places, func(s **scalar) bool { return (*s).has(readsAggregate) }) {
 		const complaint = "%s must be in GROUP BY or inside an aggregate function"
-		r.op = groups
-		for i := range r.outputs {
-			r.outputs[i].value = b.overGroups(groups, r.outputs[i].value, complaint)
+		for _, place := range places {
+			*place = b.overGroups(groups, *place, complaint)
 		}
 		if having != nil {
-			r.op = b.filtered(r.op, b.overGroups(groups, having, complaint))
+			having = b.overGroups(groups, having, complaint)
 		}
-		b.orderOverGroups(groups, order, complaint)
+		if r.op = b.finishGroups(groups); having != nil {
+			having = b.expand(&r.op, having)
+			r.op = b.filtered(r.op, having)
+		}
 	}
-	if s.Distinct {
+	for _, place := range places {
+		*place = b.expand(&r.op, *place)
+	}
+	if qualify != nil {
+		r.op = b.filtered(r.op, qualify)
+	}
+	b.expandSets(&r.op, places)
+	if s.Distinct && s.DistinctOn == nil {
 		b.orderOverGroups(b.distinct(s.Pos, &r), order, "%s must be in the select list, to order a SELECT DISTINCT")
 	}
 	keys := b.sortKeys(&r, order)
+	if s.DistinctOn != nil {
+		var partition []*scalar
+		for _, key := range b.sortKeys(&r, distinctOn) {
+			partition = append(partition, key.value)
+		}
+		first := b.apply("=", b.rowNumber(&r.op, partition, slices.Clone(keys)), b.integer(1))
+		r.op = b.filtered(r.op, first)
+	}
 	return r, keys
+}
+
+// condition binds HAVING or QUALIFY, which may be nil.
+func (b *binder) condition(e syntax.Expr, clause string, refused traits, sc *scope) *scalar {
+	if e == nil {
+		return nil
+	}
+	s := b.expr(e, sc)
+	if s.has(refused & readsWindow) {
+		b.fail(e.Place(), "window functions are not allowed in %s", clause)
+	} else if s.has(refused) {
+		b.fail(e.Place(), "functions that return rows are not allowed in %s", clause)
+	}
+	return s
 }
 
 func (b *binder) selectList(s *syntax.Select, sc *scope) []output {
