@@ -149,7 +149,7 @@ func (e *estimator) scanRows(op *scanOp) float64 {
 		if sampled = append(sampled, cond); cond.guarded() != nil {
 			cond = cond.guarded()
 		}
-		if terms, _ := l.terms(cond, nil); terms != nil {
+		if terms, _ := l.terms(cond, subjects{}); terms != nil {
 			filters = append(filters, ScanFilter{Terms: terms})
 		}
 	}

@@ -117,7 +117,7 @@ func (op *scanOp) lower(l *lowering) (Node, []*column) {
 	for _, cond := range op.conds {
 		if guarded := cond.guarded(); guarded != nil {
 			f := ScanFilter{Expr: l.lowerExpr(cond)}
-			f.Terms, f.Exact = l.terms(guarded, nil)
+			f.Terms, f.Exact = l.terms(guarded, subjects{})
 			scan.Filters = append(scan.Filters, f)
 		}
 	}
