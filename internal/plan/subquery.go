@@ -284,7 +284,7 @@ func (b *binder) joinQuery(op *operator, s *scalar, kind JoinKind) {
 // rows that matched.
 func (b *binder) joinValues(op *operator, sub *subquery) {
 	lone, isValues := sub.op.(*valuesOp)
-	if !(isValues && lone.columns == nil) && !b.attachTotals(op, &sub.result) {
+	if (!isValues || lone.columns != nil) && !b.attachTotals(op, &sub.result) {
 		var matched *scalar
 		for i, o := range sub.outputs {
 			if !b.nulled(o.value, madeBy(sub.op)) || o.value.op != expr.Column {
