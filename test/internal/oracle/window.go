@@ -107,6 +107,8 @@ func (w Window) within(rows []Row, i, j int) bool {
 	} else if len(w.Order) == 1 {
 		if a, b := w.Order[0].Eval(rows[i]), w.Order[0].Eval(rows[j]); a.Kind() == value.Int && b.Kind() == value.Int {
 			distance = order * int(max(a.Word()-b.Word(), b.Word()-a.Word()))
+		} else if order == 0 { // Any offset from null is null.
+			return true
 		}
 	}
 	return distance >= w.Start && distance <= w.End
