@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/big"
 	"math/bits"
+	"slices"
 
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
@@ -132,6 +133,10 @@ func u256Operation(op byte, a, b *big.Int) (value.Value, error) {
 // intArithmetic has a loop for each operator, so that each is inlined. A loop stops at a row that fails.
 func intArithmetic(c *Call, op byte) (err error) {
 	a, b, out := words(c.Args[0]), words(c.Args[1]), results[int64](c)
+	if op != '/' && op != '%' && cannotOverflow(op, a.rows) && cannotOverflow(op, b.rows) {
+		unchecked(op, out, a, b)
+		return nil
+	}
 	for i := 0; i < len(out); {
 		switch op {
 		case '+':
@@ -162,6 +167,48 @@ func intArithmetic(c *Call, op byte) (err error) {
 		}
 	}
 	return nil
+}
+
+// cannotOverflow reports whether operands are so small that + - or * of any two such fits.
+func cannotOverflow(op byte, rows []int64) bool {
+	limit := int64(1) << 62
+	if op == '*' {
+		limit = 1 << 31
+	}
+	lo, hi := kernel.MinMaxInt64(rows)
+	return -limit < lo && hi < limit
+}
+
+// unchecked computes + - or *. A constant is first spread over out, so that the loops need no masks or bounds checks.
+func unchecked(op byte, out []int64, a, b column[int64]) {
+	x, y := a.rows, b.rows
+	if a.mask == 0 || b.mask == 0 {
+		k := &x
+		if a.mask != 0 {
+			k = &y
+		}
+		for done := copy(out, (*k)[:1]); done < len(out); {
+			done += copy(out[done:], out[:done])
+		}
+		if *k = out; len(y) < len(out) { // Both are constant.
+			y = slices.Repeat(y[:1], len(out))
+		}
+	}
+	x, y = x[:len(out)], y[:len(out)]
+	switch op {
+	case '+':
+		for i := range out {
+			out[i] = x[i] + y[i]
+		}
+	case '-':
+		for i := range out {
+			out[i] = x[i] - y[i]
+		}
+	case '*':
+		for i := range out {
+			out[i] = x[i] * y[i]
+		}
+	}
 }
 
 // floatArithmetic first computes with no checks. Every failure leaves an infinity or a NaN, and so shows in the sum.
