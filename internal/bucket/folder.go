@@ -39,6 +39,9 @@ func OpenFolder(dir string) (Bucket, error) {
 	return b, nil
 }
 
+// ReadFolder returns the bucket in dir for reading only, and changes nothing there.
+func ReadFolder(dir string) Bucket { return &folder{root: dir} }
+
 func (b *folder) path(name string) string { return filepath.Join(b.root, filepath.FromSlash(name)) }
 
 func (b *folder) Create(ctx context.Context, name string, write func(io.Writer) error) error {

@@ -27,6 +27,10 @@ type commands struct {
 	Serve serveCommand `cmd:"" help:"Run the database."`
 	Load  loadCommand  `cmd:"" help:"Load files of JSON documents into a collection."`
 	SQL   sqlCommand   `cmd:"" help:"Run a query, a script on standard input, or an interactive shell."`
+
+	Backup  backupCommand  `cmd:"" help:"Copy a running database to a folder or a bucket, adding only what is new."`
+	Restore restoreCommand `cmd:"" help:"Make a data folder from a backup."`
+	Check   checkCommand   `cmd:"" help:"Verify every checksum in a data folder, or in backups."`
 }
 
 // keyDirFlag is shared by the commands that save the admin key and those that look for it.

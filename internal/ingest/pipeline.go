@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
 	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest/document"
 	"github.com/basalt-db/basalt/internal/ingest/format/jsondoc"
@@ -62,7 +62,7 @@ type pipeline struct {
 
 func (p pipeline) run(ctx context.Context) error {
 	var queue []*batch
-	queued, ahead := 0, 2*runtime.GOMAXPROCS(0)
+	queued, ahead := 0, 2*cpu.Cores()
 	for more := true; more; {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -107,6 +107,10 @@ func (p pipeline) start(chunk jsondoc.Chunk) *batch {
 
 // read fills in a batch. JSON goes straight to columns unless something must see each document as a value.
 func (p pipeline) read(w *worker, chunk jsondoc.Chunk, now time.Time, b *batch) error {
+	if len(chunk.Data) >= writeChunkSize/2 {
+		cpu.Busy()
+	}
+	w.shredder.MaxExplained = p.maxRefusals
 	if p.hash {
 		b.hash = xxh3.Hash(chunk.Data)
 	}

@@ -62,6 +62,11 @@ func Open(dir string) (Log, error) {
 	return l, nil
 }
 
+// Create makes an empty log in dir whose first entry will have the given offset.
+func Create(dir string, first uint64) error {
+	return (&files{dir: dir, end: end{next: first}}).roll()
+}
+
 func fileName(first uint64) string { return fmt.Sprintf("%020d%s", first, fileSuffix) }
 
 func (l *files) path(first uint64) string { return filepath.Join(l.dir, fileName(first)) }
@@ -216,13 +221,16 @@ func (l *files) Trim(_ context.Context, before uint64) error {
 			return err
 		}
 	}
+	if len(l.firsts) < 2 || l.firsts[1] > before {
+		return nil
+	}
 	for len(l.firsts) > 1 && l.firsts[1] <= before {
 		if err := os.Remove(l.path(l.firsts[0])); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		l.firsts = l.firsts[1:]
 	}
-	return nil
+	return disk.SyncDir(l.dir) // What was erased must not come back.
 }
 
 func (l *files) Close() error {

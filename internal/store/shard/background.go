@@ -2,15 +2,16 @@ package shard
 
 import (
 	"context"
-	"runtime"
 	"time"
+
+	"github.com/basalt-db/basalt/internal/cpu"
 )
 
 // The limits on segments being built at once, in the whole process. Each build is itself parallel. Seals have their
 // own, so that long merges cannot stall writers.
 var (
-	sealSlots  = newTurn(max(2, runtime.GOMAXPROCS(0)/2))
-	largeSlots = newTurn(max(2, runtime.GOMAXPROCS(0)/4)) // Merges and loads.
+	sealSlots  = newTurn(max(2, cpu.Cores()/2))
+	largeSlots = newTurn(max(2, cpu.Cores()/4)) // Merges and loads.
 )
 
 // longestRetry is the longest pause after background work fails.

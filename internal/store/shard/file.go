@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/basalt-db/basalt/internal/bucket"
+	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/wal"
@@ -123,14 +125,32 @@ func (s *Shard) openSegment(ctx context.Context, id uint64) (Part, error) {
 	return p, nil
 }
 
+// buildBytesPerRow is about the scratch memory that encoding a segment takes.
+const buildBytesPerRow = 96
+
+// A busyWriter tells the scheduler that long work is going on for as long as it is written to.
+type busyWriter struct{ io.Writer }
+
+func (w busyWriter) Write(p []byte) (int, error) {
+	cpu.Busy()
+	return w.Writer.Write(p)
+}
+
 // buildSegment makes a durable segment when one of slots is free. Reading it back checks what the disk was given, and
 // spares the first queries the work. The caller must commit it or abandon it.
 func (s *Shard) buildSegment(ctx context.Context, slots turn, inputs []segment.Input) (p Part, err error) {
 	id := s.lastID.Add(1)
 	name := s.fileName(id, segmentSuffix)
 	err = slots.do(ctx, func() error {
+		// A build cannot wait for memory, since it is what frees some. Its lease makes others wait or spill.
+		lease, rows := s.opts.Memory.Lease(), 0
+		defer lease.Release()
+		for _, in := range inputs {
+			rows += cmp.Or(len(in.Rows), in.Table.Rows())
+		}
+		lease.Force(int64(rows) * buildBytesPerRow)
 		return s.opts.Bucket.Create(ctx, name, func(w io.Writer) error {
-			return fault.Guard(func() error { return segment.Write(ctx, w, inputs) })
+			return fault.Guard(func() error { return segment.Write(ctx, busyWriter{w}, inputs) })
 		})
 	})
 	if err == nil {

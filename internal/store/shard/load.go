@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
 )
@@ -30,6 +31,7 @@ type Load struct {
 
 	tables   []*segment.Table // For the next segment.
 	size     amount
+	lease    memory.Lease // For the tables.
 	mark     Mark
 	building chan error // Not nil while a segment is being built.
 	err      error
@@ -37,7 +39,7 @@ type Load struct {
 
 // NewLoad begins a bulk load, which ctx can cancel.
 func (s *Shard) NewLoad(ctx context.Context) *Load {
-	l := &Load{shard: s}
+	l := &Load{shard: s, lease: s.opts.Memory.Lease()}
 	l.ctx, l.cancel = context.WithCancel(ctx)
 	return l
 }
@@ -61,6 +63,14 @@ func (l *Load) Add(p Piece, mark func([]Skip) Mark) error {
 	}
 	if l.size.bytes >= l.shard.limits.ahead {
 		l.wait()
+	}
+	if l.err == nil && !l.lease.Resize(l.size.bytes+size.bytes) {
+		// Memory is short: let the build under way return its share, and failing that make a smaller segment.
+		if l.wait(); !l.lease.Resize(l.size.bytes+size.bytes) && l.size.bytes >= l.shard.limits.tail.bytes {
+			l.build()
+			l.wait()
+		}
+		l.lease.Force(l.size.bytes + size.bytes)
 	}
 	if l.err != nil {
 		return l.err
@@ -92,6 +102,7 @@ func (l *Load) Flush() (offset uint64, err error) {
 		}
 		l.tables, l.size, l.mark = nil, amount{}, Mark{}
 		offset, l.err = l.write(b)
+		l.lease.Release()
 	}
 	return offset, l.err
 }
@@ -106,6 +117,7 @@ func (l *Load) Finish() (offset uint64, err error) {
 func (l *Load) Abort() {
 	l.cancel()
 	l.wait()
+	l.lease.Release()
 	l.tables, l.size, l.err = nil, amount{}, errLoadEnded
 }
 
@@ -123,8 +135,12 @@ func (l *Load) build() {
 	}
 	s, tables, mark, done := l.shard, l.tables, l.mark, make(chan error, 1)
 	l.tables, l.size, l.mark, l.building = nil, amount{}, Mark{}, done
+	lease := l.lease
+	l.lease = s.opts.Memory.Lease()
 	go func() {
-		done <- s.run(l.ctx, func(ctx context.Context) error { return s.loadSegment(ctx, tables, mark) })
+		err := s.run(l.ctx, func(ctx context.Context) error { return s.loadSegment(ctx, tables, mark) })
+		lease.Release()
+		done <- err
 	}()
 }
 

@@ -100,18 +100,9 @@ func (s *Shard) rewrite(ctx context.Context, slots turn, old parts) error {
 			var died, tombstones []uint32
 			base := 0
 			for i, p := range sources {
-				renumber := func(dst []uint32, rows iter.Seq[uint32]) []uint32 {
-					for row := range rows {
-						place := int(row)
-						if kept := inputs[i].Rows; kept != nil {
-							place, _ = slices.BinarySearch(kept, row)
-						}
-						dst = append(dst, uint32(base+place))
-					}
-					return dst
-				}
 				now := &s.state.parts[s.state.parts.find(p.ID)]
-				died, tombstones = renumber(died, now.gone.Since(p.gone)), renumber(tombstones, now.Dead.Since(now.gone))
+				died = renumber(died, now.gone.Since(p.gone), inputs[i], base)
+				tombstones = renumber(tombstones, now.Dead.Since(now.gone), inputs[i], base)
 				base += p.live()
 			}
 			if built.size.rows != base {
@@ -123,6 +114,18 @@ func (s *Shard) rewrite(ctx context.Context, slots turn, old parts) error {
 			return s.commit(e)
 		})
 	})
+}
+
+// renumber appends the places that rows of an input have in a segment where the input starts at base.
+func renumber(dst []uint32, rows iter.Seq[uint32], in segment.Input, base int) []uint32 {
+	for row := range rows {
+		place := int(row)
+		if in.Rows != nil {
+			place, _ = slices.BinarySearch(in.Rows, row)
+		}
+		dst = append(dst, uint32(base+place))
+	}
+	return dst
 }
 
 // input returns the rows that p keeps.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/wal"
 )
@@ -31,6 +32,7 @@ type Options struct {
 	Prefix string        // The shard's own folder in the bucket.
 	Logger *slog.Logger  // Told of failures in the background; nil means the default logger.
 	Rules  Rules
+	Memory *memory.Budget   // For tails, loads and builds. Nil means no limit.
 	Now    func() time.Time // Nil means the system's clock.
 	Manual bool             // No background work: only Seal and Merge build segments, and writers never wait for them.
 }
@@ -103,7 +105,8 @@ type Shard struct {
 	// Guarded by writer.
 	state   state
 	rules   *Rules
-	logging uint64 // The tail whose rows the newest log file has, if any.
+	lease   memory.Lease // For the tails.
+	logging uint64       // The tail whose rows the newest log file has, if any.
 
 	transactions turn     // Held by an edit, or by a transaction that is the owner.
 	reserved     sync.Map // The names of running loads.
@@ -140,7 +143,17 @@ func (t turn) do(ctx context.Context, fn func() error) error {
 }
 
 // Open recovers a shard from its newest manifest and its log, or starts an empty one, which stores nothing yet.
-func Open(ctx context.Context, opts Options) (*Shard, error) { return open(ctx, opts, defaultLimits) }
+func Open(ctx context.Context, opts Options) (*Shard, error) {
+	return open(ctx, opts, defaultLimits.within(opts.Memory.Limit()))
+}
+
+// within returns limits that suit a memory budget.
+func (l limits) within(budget int64) limits {
+	l.segment.bytes = min(l.segment.bytes, max(budget/4, 2*MaxDocument))
+	share := max(budget/16, 1<<20)
+	l.tail.bytes, l.stage.bytes, l.ahead = min(l.tail.bytes, share), min(l.stage.bytes, share), min(l.ahead, share)
+	return l
+}
 
 func open(ctx context.Context, opts Options, limits limits) (*Shard, error) {
 	if opts.Logger == nil {
@@ -156,7 +169,7 @@ func open(ctx context.Context, opts Options, limits limits) (*Shard, error) {
 		return nil, err
 	}
 	s := &Shard{opts: opts, limits: limits, writer: newTurn(1), transactions: newTurn(1)}
-	s.rules = &s.opts.Rules
+	s.rules, s.lease = &s.opts.Rules, opts.Memory.Lease()
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.makeLanes()
 	if err := fault.Guard(func() error { return s.restore(ctx) }); err != nil {
@@ -185,6 +198,7 @@ func (s *Shard) Close() error {
 	s.busy.Wait()
 	return s.writer.do(context.Background(), func() error {
 		s.state = state{}
+		s.lease.Release()
 		s.swap(&Snapshot{Closed: true, facts: facts{rules: s.rules, expires: never}})
 		return nil
 	})

@@ -157,6 +157,7 @@ func (s *Snapshot) FieldsVersion() uint64 { return s.fields.version() }
 func (s *Shard) publish() {
 	st := &s.state
 	st.freezeIfFull(s.limits)
+	s.charge()
 	f := facts{marks: st.ledger.marks, fields: st.fields, rules: s.rules, expires: never, checkpointDue: st.checkpointDue}
 	for i := range st.parts {
 		p := &st.parts[i]
@@ -168,6 +169,22 @@ func (s *Shard) publish() {
 	}
 	s.swap(&Snapshot{Parts: slices.Clone(st.parts), Offset: st.offset, facts: f})
 	s.schedule()
+}
+
+// charge leases the tails' memory. When the budget is spent it freezes the open tail, unless that would free little.
+func (s *Shard) charge() {
+	const worthSealing, perRow = 256 << 10, 48 // A row's share of the index of ids.
+	var total int64
+	for _, p := range s.state.parts.tails() {
+		total += p.size.bytes*5/4 + int64(p.size.rows)*perRow
+	}
+	if s.lease.Resize(total) {
+		return
+	}
+	s.lease.Force(total)
+	if open := s.state.parts.open(); open != nil && open.size.bytes >= worthSealing {
+		s.state.freeze()
+	}
 }
 
 // hold gives a new snapshot its first user, and keeps its files open.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/store/segment"
 )
 
@@ -22,7 +23,8 @@ type Txn struct {
 
 	// Batch has the settings, and the mark to commit, which may be set at any time. Its pieces are those not staged.
 	Batch
-	size amount
+	size  amount
+	lease memory.Lease
 
 	staged  parts
 	fields  fieldSet
@@ -75,6 +77,8 @@ func (s *Shard) Edit(ctx context.Context, fn func(*Txn) error) (result Result, e
 
 func (tx *Txn) run(fn func(*Txn) error) (result Result, err error) {
 	s, hadTurn := tx.shard, tx.inTurn
+	tx.lease = s.opts.Memory.Lease()
+	defer tx.lease.Release()
 	err = fault.Guard(func() (err error) {
 		if err = fn(tx); err == nil {
 			result, err = tx.commit()
@@ -126,6 +130,8 @@ func (tx *Txn) Add(p Piece) error {
 		}
 	}
 	tx.Pieces, tx.size = append(tx.Pieces, p), tx.size.plus(size)
+	const perID, perByte = 80, 4 // Values take more than their weight.
+	tx.lease.Force(int64(len(tx.read)+tx.size.rows)*perID + tx.size.bytes*perByte)
 	return tx.ctx.Err()
 }
 

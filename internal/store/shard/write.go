@@ -158,7 +158,7 @@ func (s *Shard) obstacle(r *request) string {
 		return "a long transaction has the collection to itself"
 	case s.opts.Manual || r.alone != nil || r.batch.onlyDeletes():
 		return ""
-	case len(ps.frozen()) >= s.limits.frozen:
+	case len(ps.frozen()) >= s.limits.frozen, len(ps.frozen()) > 0 && s.opts.Memory.Used() > s.opts.Memory.Limit():
 		return sealsBehind
 	case s.merger.running && s.merger.err == nil && len(ps.segments().small(s.limits.segment)) >= s.limits.small:
 		return "writes are arriving faster than they can be merged"

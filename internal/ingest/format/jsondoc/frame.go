@@ -176,19 +176,40 @@ func wholeRecords(data []byte) int {
 	}
 }
 
-// wholeElements returns the length of the array elements, with the commas between them, that are complete in data.
-func wholeElements(data []byte) (whole int) {
+// wholeElements returns the length of the array elements, with what parts them, that are complete in data.
+func wholeElements(data []byte, manyArrays bool) (whole int) {
 	for start := 0; ; {
 		end, done := new(brackets).scan(data, start)
 		if !done || end == start {
 			return whole
 		}
 		whole = end
-		if start = skipSpace(data, end); at(data, start) != ',' {
+		var more bool
+		if start, more = nextElement(data, end, manyArrays); !more {
 			return whole
 		}
-		start = skipSpace(data, start+1)
 	}
+}
+
+// nextElement returns the start of the element after one that ends at i: past a comma, or with manyArrays past the end
+// of this array and the start of another.
+func nextElement(data []byte, i int, manyArrays bool) (start int, found bool) {
+	if i = skipSpace(data, i); at(data, i) == ',' {
+		return skipSpace(data, i+1), true
+	}
+	for manyArrays && at(data, i) == ']' {
+		if i = skipSpace(data, i+1); at(data, i) != '[' {
+			break
+		}
+		// What follows the array's first line decides whether it is one, so that must be in sight.
+		if end, _ := (&brackets{oneLine: true}).scan(data, i); skipSpace(data, end) == len(data) || !opensArray(data[i:]) {
+			break
+		}
+		if i = skipSpace(data, i+1); at(data, i) != ']' {
+			return i, true
+		}
+	}
+	return i, false
 }
 
 // opensArray reports whether text that starts with a bracket is an array of records, rather than one bad line among

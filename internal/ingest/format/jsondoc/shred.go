@@ -30,6 +30,9 @@ type Refusal struct {
 
 // Shredder parses chunks. The zero Shredder is ready, and is for one goroutine at a time.
 type Shredder struct {
+	// MaxExplained, unless zero, is how many refusals of a chunk need their true cause, which costs a second reading.
+	MaxExplained int
+
 	parser
 	builder       *segment.Builder
 	id, eventTime *segment.Node
@@ -39,6 +42,7 @@ type Shredder struct {
 	line    int64 // Of the position counted.
 	counted int
 
+	begun        bool // The builder may hold part of a document.
 	irregular    bool // The document cannot go to the columns as it is read.
 	lateWrappers bool // This chunk has wrappers that start with "value".
 }
@@ -50,8 +54,10 @@ func (s *Shredder) Shred(chunk Chunk, now time.Time, b *segment.Builder, refuse 
 	s.id, s.eventTime = b.Root().Child(document.ID), b.Root().Child(document.EventTime)
 	s.stamper.Reset(now)
 	return s.records(chunk, s.document, func(int) error { return s.endRow() }, func(r Refusal) {
-		b.Rollback()
-		r.Row = b.Rows()
+		if s.begun { // A rollback visits every column.
+			b.Rollback()
+		}
+		s.begun, r.Row = false, b.Rows()
 		refuse(r)
 	})
 }
@@ -101,8 +107,12 @@ func (s *Shredder) records(chunk Chunk, read func(start int) (end int), accept f
 	}
 	data := chunk.Data
 	s.data, s.line, s.counted = data, chunk.Line, 0
+	refused, unclosed := 0, 0
 	for start := skipSpace(data, 0); start < len(data); {
-		end := read(start)
+		end := failed
+		if s.special.ID = (value.Value{}); unclosed < mostUnclosed || closes(data, start) {
+			end = read(start)
+		}
 		if end == failed || !chunk.endsRecord(data, end) {
 			end = failed
 		} else if end-start > document.MaxSize {
@@ -122,15 +132,42 @@ func (s *Shredder) records(chunk Chunk, read func(start int) (end int), accept f
 				if end, cutShort = chunk.badRecordEnd(start); cutShort {
 					return fault.New(fault.Invalid, "the input ends inside the document that starts on line %d", r.Line)
 				}
-				r.explain(data[start:end])
+				if !chunk.inArray && wantsValue(lastVisible(data[start:end])) {
+					unclosed++
+				}
+				if r.Err = errUnexplained; s.MaxExplained == 0 || refused < s.MaxExplained {
+					r.explain(data[start:end])
+				}
 			}
+			refused++
 			refuse(r)
 		}
-		if start = skipSpace(data, end); chunk.inArray {
+		if start = skipSpace(data, end); at(data, start) == ',' && chunk.inArray {
 			start = skipSpace(data, start+1)
+		} else if chunk.inArray {
+			start = len(data) - len(bytes.TrimLeft(data[start:], "]"+spaces))
+			for at(data, start) == '[' {
+				if start = skipSpace(data, start+1); at(data, start) != ']' {
+					break
+				}
+				start = skipSpace(data, start+1)
+			}
 		}
 	}
 	return nil
+}
+
+// mostUnclosed is how many lines of a chunk may stop where a value is due before records are judged by their layout
+// alone. Reading such a line takes those after it for its value, so many of them would each be read many times.
+const mostUnclosed = 8
+
+var errUnexplained = fault.New(fault.Invalid, "the record is not a JSON object")
+
+// closes reports whether the record at start closes its brackets within the lines that its layout gives it.
+func closes(data []byte, start int) bool {
+	end, _ := badRecordEnd(data, start)
+	_, done := new(brackets).scan(data[:end], start)
+	return done
 }
 
 func (c Chunk) endsRecord(data []byte, i int) bool { return c.inArray || endsRecord(data, i) }
@@ -168,6 +205,7 @@ func (s *Shredder) document(start int) int {
 		return failed
 	}
 	root, row := s.builder.Root(), uint32(s.builder.Rows())
+	s.begun = true
 	end := s.members(root, row, start+1, 1)
 	if !s.irregular {
 		return end

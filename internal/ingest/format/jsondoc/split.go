@@ -14,7 +14,7 @@ type Chunk struct {
 	Data []byte
 	Line int64 // The line of the input that Data starts on, from 1.
 
-	inArray   bool // Commas part the records.
+	inArray   bool // Commas, or the brackets between arrays, part the records.
 	last      bool // The input ends with Data.
 	oversized bool // The chunk stands for one record that was too large to hold.
 }
@@ -113,7 +113,7 @@ func (s *Splitter) cut(inArray bool) (Chunk, error) {
 		window := s.rest[:min(want, len(s.rest))]
 		atEnd, whole := s.r == nil && len(window) == len(s.rest), len(window)
 		if inArray {
-			whole = wholeElements(window)
+			whole = wholeElements(window, !s.oneArray)
 		} else if chunk.last = atEnd; !atEnd {
 			whole = wholeRecords(window)
 		}

@@ -1,0 +1,187 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/basalt-db/basalt/internal/backup"
+	"github.com/basalt-db/basalt/internal/bucket"
+	"github.com/basalt-db/basalt/internal/disk"
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/meta"
+	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/store/shard"
+	"github.com/basalt-db/basalt/internal/wal"
+)
+
+// What a data folder holds.
+const (
+	metaFile     = "meta.db"
+	bucketFolder = "bucket"
+)
+
+// A pair is one entry of the catalog in a backup. Keys need not be UTF-8.
+type pair struct{ Key, Value []byte }
+
+func readPairs(ctx context.Context, store meta.Store) (pairs []pair, err error) {
+	err = store.View(ctx, func(r meta.Reader) error {
+		all, err := r.List("")
+		for _, p := range all {
+			pairs = append(pairs, pair{[]byte(p.Key), p.Value})
+		}
+		return err
+	})
+	return pairs, err
+}
+
+// Backup streams the database as it is now, but for the objects that the receiver has, to the writer that begin
+// returns. An error after begin is also in the stream. A backup has every row and key, so only an admin may take one.
+func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Writer) error {
+	if err := s.Check(); err != nil {
+		return err
+	} else if s.via != nil || !s.who.Rights().Full() {
+		return fault.New(fault.Forbidden, "a backup needs the admin role")
+	}
+	d, index := s.db, &backup.Index{Time: time.Now()}
+	d.ddl.Lock() // The catalog must list just the collections that are taken.
+	collections := d.acquireAll("")
+	pairs, err := readPairs(ctx, d.meta)
+	exports := make([]*shard.Export, len(collections))
+	for i, c := range collections {
+		defer c.release()
+		if err = errors.Join(err, c.broken); c.broken == nil {
+			exports[i] = c.shard.Export()
+			defer exports[i].Release()
+		}
+	}
+	d.ddl.Unlock()
+	if err != nil {
+		return err
+	}
+	catalog, err := json.Marshal(pairs)
+	if err != nil {
+		return err
+	}
+
+	out := backup.NewSender(begin(), have)
+	return out.End(index, fault.Guard(func() (err error) {
+		index.Catalog, err = out.Add(metaFile, bucket.InMemory(catalog))
+		for i := 0; i < len(collections) && err == nil; i++ {
+			c, x := collections[i], exports[i]
+			taken := backup.Collection{ID: c.id, Name: c.name().String(), Offset: x.Offset, Documents: x.Documents}
+			err = x.Files(ctx, func(name string, data segment.File) error {
+				file, err := out.Add(name, data)
+				taken.Files = append(taken.Files, file)
+				return errors.Join(err, ctx.Err())
+			})
+			index.Collections = append(index.Collections, taken)
+		}
+		return err
+	}))
+}
+
+// Restore makes a data folder from a backup. The folder must be empty or missing, and after an error it is empty.
+func Restore(ctx context.Context, from bucket.Bucket, index *backup.Index, dir string) error {
+	if entries, err := os.ReadDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	} else if len(entries) > 0 {
+		return fault.New(fault.Exists, "%s is not empty; restore to a new folder", dir)
+	}
+	if err := disk.MakeDir(dir); err != nil {
+		return err
+	}
+	// A folder in the catalog's place keeps a server from starting on half a restore.
+	err := os.Mkdir(filepath.Join(dir, metaFile), 0o700)
+	if err != nil {
+		return err
+	}
+	if err = restore(ctx, from, index, dir); err != nil {
+		made, _ := os.ReadDir(dir)
+		for _, entry := range made {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
+
+func restore(ctx context.Context, from bucket.Bucket, index *backup.Index, dir string) error {
+	to, err := bucket.OpenFolder(filepath.Join(dir, bucketFolder))
+	if err != nil {
+		return err
+	}
+	d := &DB{opts: Options{Dir: dir}}
+	for _, c := range index.Collections {
+		if !filepath.IsLocal(c.ID) {
+			return fault.New(fault.Corrupt, "the backup has a collection with the id %q", c.ID)
+		}
+		for _, file := range c.Files {
+			err := backup.Read(ctx, from, file, func(data []byte) error { return backup.Write(ctx, to, file.Name, data) })
+			if err != nil {
+				return fmt.Errorf("collection %s: %w", c.Name, err)
+			}
+		}
+		if c.Offset > 0 {
+			if err := wal.Create(d.logDir(c.ID), c.Offset+1); err != nil {
+				return err
+			}
+		}
+	}
+	var pairs []pair
+	if err := backup.Read(ctx, from, index.Catalog, func(data []byte) error { return json.Unmarshal(data, &pairs) }); err != nil {
+		return err
+	}
+	path := filepath.Join(dir, metaFile)
+	store, err := meta.Open(path + disk.TempSuffix)
+	if err != nil {
+		return err
+	}
+	err = store.Update(ctx, func(tx meta.Tx) (err error) {
+		for i := 0; i < len(pairs) && err == nil; i++ {
+			err = tx.Put(string(pairs[i].Key), pairs[i].Value)
+		}
+		return err
+	})
+	if err = errors.Join(err, store.Close()); err != nil {
+		return err
+	}
+	return errors.Join(os.Remove(path), os.Rename(path+disk.TempSuffix, path), disk.SyncDir(dir))
+}
+
+// Checked is the outcome of checking one collection.
+type Checked struct {
+	Name     Name
+	Segments int
+	Bytes    int64
+	Err      error
+}
+
+// Check verifies every checksum in a data folder that no server has open, and reports each collection in turn. Like a
+// start, it first recovers from any crash.
+func Check(ctx context.Context, dir string, report func(Checked)) (err error) {
+	if _, err := os.Stat(filepath.Join(dir, metaFile)); err != nil {
+		return fmt.Errorf("%s is not a data folder: %w", dir, err)
+	}
+	d, err := Open(ctx, Options{Dir: dir, Manual: true})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.Close()) }()
+	for _, c := range d.acquireAll("") {
+		checked := Checked{Name: c.name(), Err: c.broken}
+		if c.broken == nil {
+			checked.Segments, checked.Bytes, checked.Err = c.shard.Verify(ctx)
+		}
+		c.release()
+		report(checked)
+	}
+	_, err = readPairs(ctx, d.meta)
+	return err
+}

@@ -1,0 +1,91 @@
+package shard
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/basalt-db/basalt/internal/bucket"
+	"github.com/basalt-db/basalt/internal/store/segment"
+)
+
+// IsSegment reports whether a file of a shard is a segment.
+func IsSegment(name string) bool { return strings.HasSuffix(name, segmentSuffix) }
+
+// An Export is a shard as of one entry, as files that need no log. A shard that is opened on them, and on an empty log
+// that starts after Offset, has the same documents, tombstones, positions and receipts.
+type Export struct {
+	Offset    uint64
+	Documents int64
+
+	shard *Shard
+	snap  *Snapshot
+}
+
+// Export begins an export, which the caller must release. Writes go on meanwhile.
+func (s *Shard) Export() *Export {
+	snap := s.acquire()
+	return &Export{Offset: snap.Offset, Documents: snap.Documents(), shard: s, snap: snap}
+}
+
+// Release lets go of the shard's files.
+func (x *Export) Release() { x.snap.Release() }
+
+// Files calls visit with each file's name in the bucket and its bytes, which are valid during the call.
+func (x *Export) Files(ctx context.Context, visit func(name string, file segment.File) error) error {
+	s := x.shard
+	if x.snap.Closed {
+		return errClosed
+	} else if x.Offset == 0 {
+		return nil
+	}
+	st := s.stateOf(x.snap)
+	st.parts, st.lastID = slices.Clone(st.parts), 0
+	for i := range st.parts {
+		p := &st.parts[i]
+		st.lastID = max(st.lastID, p.ID)
+		var data segment.File
+		if p.tail == nil {
+			data = p.file.data
+		} else {
+			// A segment has each id once, so a tail's dead rows are left out and its tombstones move up.
+			var built bytes.Buffer
+			in := p.input()
+			if p.live() == 0 {
+				p.ID = 0
+				continue
+			} else if err := segment.Write(ctx, &built, []segment.Input{in}); err != nil {
+				return err
+			}
+			tombstones := renumber(nil, p.Dead.Since(p.gone), in, 0)
+			*p = Part{ID: p.ID, size: amount{p.live(), int64(built.Len())}}
+			p.Dead, data = p.Dead.With(tombstones), bucket.InMemory(built.Bytes())
+		}
+		if err := visit(s.fileName(p.ID, segmentSuffix), data); err != nil {
+			return err
+		}
+	}
+	st.parts = slices.DeleteFunc(st.parts, func(p Part) bool { return p.ID == 0 })
+	return visit(s.fileName(x.Offset, manifestSuffix), bucket.InMemory(encodeManifest(st)))
+}
+
+// Verify reads every page of every segment again, and returns an error for each file that is damaged. Opening the
+// shard has checked its manifest and its log.
+func (s *Shard) Verify(ctx context.Context) (files int, size int64, err error) {
+	snap := s.acquire()
+	defer snap.Release()
+	var errs []error
+	for _, p := range parts(snap.Parts).segments() {
+		t, err := segment.Open(p.file.name, p.file.data)
+		if err == nil {
+			err = t.Verify()
+		}
+		files, size, errs = files+1, size+p.size.bytes, append(errs, err)
+		if ctx.Err() != nil {
+			return files, size, ctx.Err()
+		}
+	}
+	return files, size, errors.Join(errs...)
+}
