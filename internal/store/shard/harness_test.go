@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -50,19 +51,27 @@ func docs(prefix string, count int, n int64) []doc {
 	return ds
 }
 
+// value returns the document. Its event time is n seconds.
+func (d doc) value() value.Value {
+	return value.NewObject([]value.Member{
+		{Key: "_id", Value: value.NewString(d.id)},
+		{Key: "_event_time", Value: value.NewWord(value.Timestamp, d.n*value.MicrosPerSecond)},
+		{Key: "n", Value: value.NewInt(d.n)},
+		{Key: fieldOf(d.n), Value: value.NewBool(true)},
+	})
+}
+
+func (d doc) change(op Op) Change { return Change{Op: op, ID: d.id, Doc: d.value()} }
+
 func table(ds ...doc) *segment.Table {
 	b := segment.NewBuilder()
 	for _, d := range ds {
-		b.Add(value.NewObject([]value.Member{
-			{Key: "_id", Value: value.NewString(d.id)},
-			{Key: "n", Value: value.NewInt(d.n)},
-			{Key: fieldOf(d.n), Value: value.NewBool(true)},
-		}))
+		b.Add(d.value())
 	}
 	return b.View()
 }
 
-// A model is what a shard should hold.
+// A model is what a shard should hold: documents by id, tombstones by "-" and id, and positions by "@" and name.
 type model map[string]int64
 
 func (m model) with(ds ...doc) model {
@@ -91,6 +100,16 @@ func contents(snap *Snapshot) (model, error) {
 		if snap.Documents() != int64(len(m)) {
 			return fmt.Errorf("%d documents are counted as %d", len(m), snap.Documents())
 		}
+		for _, p := range snap.Parts {
+			for row := range p.Dead.Since(p.gone) {
+				if version := p.Table.Field(row, tombstoneField); !version.IsNull() {
+					m["-"+p.Table.Field(row, "_id").Text()] = version.Word()
+				}
+			}
+		}
+		for name, position := range snap.positions {
+			m["@"+name], _ = strconv.ParseInt(position, 10, 64)
+		}
 		return nil
 	})
 }
@@ -102,6 +121,8 @@ type rig struct {
 	log    *wal.Twin
 	bucket *bucket.Twin
 	manual bool
+	rules  Rules
+	clock  func() time.Time
 	hook   atomic.Pointer[func(step string) error]
 }
 
@@ -128,7 +149,7 @@ func (r *rig) at(step string, fn func() error) {
 }
 
 func (r *rig) open() error {
-	s, err := open(r.t.Context(), Options{Log: r.log, Bucket: r.bucket, Prefix: "c/1", Logger: quiet, Manual: r.manual}, tiny)
+	s, err := open(r.t.Context(), Options{Log: r.log, Bucket: r.bucket, Prefix: "c/1", Logger: quiet, Manual: r.manual, Rules: r.rules, Now: r.clock}, tiny)
 	if err == nil {
 		r.Shard = s
 	}

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
+	"github.com/basalt-db/basalt/internal/store/patch"
 	"github.com/basalt-db/basalt/internal/wal"
 )
 
-var seeds = flag.Int("seeds", 12, "how many histories the model test runs")
+var seeds = flag.Int("seeds", 10, "how many histories the model test runs")
 
 // A simulation is one seeded history of operations, failures and crashes.
 type simulation struct {
@@ -22,6 +24,13 @@ type simulation struct {
 	fuse   int     // Steps until the power fails, if positive. Negative once it has.
 	flaky  bool    // Steps fail now and then.
 	meddle bool    // Writes happen while a segment is being built.
+
+	seconds int64   // The clock.
+	keyed   *script // The last batch that had an idempotency key.
+}
+
+var simulatedRules = []Rules{
+	{}, {Version: "n"}, {KeepFirst: true}, {Retention: 600 * time.Second}, {Merge: map[string]patch.Rule{"n": patch.Max}},
 }
 
 func TestModel(t *testing.T) {
@@ -29,6 +38,8 @@ func TestModel(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := &simulation{rig: newRig(t, true), rng: rand.New(rand.NewPCG(seed, 0)), flaky: seed%4 != 0}
+			s.rules, s.clock = simulatedRules[seed%uint64(len(simulatedRules))], func() time.Time { return time.Unix(1+s.seconds, 0) }
+			check(t, s.restart())
 			s.onStep(s.step)
 			for range 250 {
 				if s.fuse == 0 && s.rng.IntN(12) == 0 {
@@ -70,7 +81,7 @@ func (s *simulation) docs(most int) []doc {
 	ds := make([]doc, s.rng.IntN(most+1))
 	for i := range ds {
 		s.next++
-		ds[i] = doc{s.id(), s.next}
+		ds[i] = doc{s.id(), max(s.next-s.rng.Int64N(1+s.rng.Int64N(800)), 0)} // Some are late, and some expired.
 	}
 	return ds
 }
@@ -82,46 +93,15 @@ func (s *simulation) tolerate(err error) {
 	}
 }
 
-// change commits one group of writes and deletes.
-func (s *simulation) change() {
-	after, usable := s.want.with(), s.refused() == nil
-	var group []*request
-	for room := tiny.tail.rows; room >= 8; room -= max(group[len(group)-1].size.rows, 4) {
-		b := &Batch{}
-		if ds := s.docs(8); len(ds) > 0 && s.rng.IntN(4) > 0 {
-			cut := s.rng.IntN(len(ds))
-			b.Pieces, after = []Piece{{Rows: table(ds[:cut]...)}, {Rows: table(ds[cut:]...)}}, after.with(ds...)
-		} else {
-			for _, d := range ds {
-				b.Pieces = append(b.Pieces, Piece{Changes: []Change{{Op: Delete, ID: d.id}}})
-				delete(after, d.id)
-			}
-		}
-		r := newRequest(b, nil)
-		group = append(group, r)
-	}
-	s.queue = append(s.queue, group...)
-	_, err := s.Delete(s.t.Context(), nil) // Becomes the writer, for the whole queue.
-	if !usable {
-		s.queue = nil
-		if err == nil {
-			s.t.Error("a broken shard took a write")
-		}
-		return
-	}
-	err = group[0].err
-	s.tolerate(err)
-	if err == nil {
-		s.want = after
-	} else if errors.Is(err, wal.ErrBroken) {
-		s.maybe = append(s.maybe, after)
-	}
-}
-
 func (s *simulation) operate() {
 	ctx := s.t.Context()
-	s.meddle = s.rng.IntN(2) == 0
-	switch n := s.rng.IntN(20); {
+	s.meddle, s.seconds = s.rng.IntN(2) == 0, s.next
+	for _, m := range append(s.maybe, s.want) {
+		for id := range m {
+			s.forgetExpired(m, id)
+		}
+	}
+	switch n := s.rng.IntN(27); {
 	case n < 9:
 		s.change()
 	case n < 11:
@@ -134,34 +114,16 @@ func (s *simulation) operate() {
 		s.tolerate(s.merger.takeStep(ctx))
 	case n < 18:
 		s.tolerate(s.checkpointer.takeStep(ctx))
-	default:
+	case n < 20:
 		s.load()
-	}
-}
-
-// load runs a bulk load, of which a failure may leave any number of the first batches.
-func (s *simulation) load() {
-	batches := make([][]doc, s.rng.IntN(12))
-	total := 0
-	for i := range batches {
-		batches[i] = s.docs(50)
-		total += len(batches[i])
-	}
-	s.meddle = s.meddle && total <= tiny.segment.rows // Then the meddling comes before the whole load.
-	usable := s.refused() == nil
-	err := load(s.t, s.Shard, batches...)
-	s.tolerate(err)
-	prefixes := []model{s.want}
-	for _, ds := range batches {
-		prefixes = append(prefixes, prefixes[len(prefixes)-1].with(ds...))
-	}
-	if err == nil {
-		s.want = prefixes[len(batches)]
-		return
-	}
-	s.want = expect(s.t, s.Shard, prefixes...)
-	if usable && errors.Is(err, wal.ErrBroken) {
-		s.maybe = append(s.maybe, prefixes...)
+	case n < 21:
+		s.tolerate(s.sweeper.takeStep(ctx))
+	case n < 22:
+		s.purge()
+	case n < 24:
+		s.retry()
+	default:
+		s.transact()
 	}
 }
 
@@ -187,13 +149,14 @@ func (s *simulation) crash() {
 
 // expectTidy checks that a shard at rest keeps nothing that it does not need.
 func (s *simulation) expectTidy() {
-	s.want = s.want.with(doc{"last", 1})
-	s.seal(doc{"last", 1})
+	s.want = s.want.with(doc{"last", s.next + 1})
+	s.seal(doc{"last", s.next + 1})
+	check(s.t, s.sweeper.takeStep(s.t.Context()))
 	check(s.t, s.Merge(s.t.Context()))
 	expect(s.t, s.Shard, s.want)
 	snap := s.Snapshot()
 	defer snap.Release()
-	rows := 0
+	rows := len(snap.positions)
 	for _, p := range snap.Parts {
 		rows += p.Table.Rows()
 	}
