@@ -28,7 +28,15 @@ func TestKilledServerLosesNothing(t *testing.T) {
 	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/basalt").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	writers, kills := make([]crashWriter, crashWriters), size(5, 25)
+	writers, kills := make([]crashWriter, crashWriters), size(5, 200)
+	hits := 0
+	increment := func(c *client) error {
+		_, err := c.send(http.MethodPatch, fmt.Sprint("hit-", hits), `{"_id": "counter", "patch": [{"op": "INCREMENT", "path": "/hits", "value": 1}]}`)
+		if err == nil {
+			hits++
+		}
+		return err
+	}
 	for round := 0; round <= kills; round++ {
 		c, kill := serve(t, binary, data, keys)
 		if round == 0 {
@@ -38,12 +46,23 @@ func TestKilledServerLosesNothing(t *testing.T) {
 			writers[i].number = i
 			writers[i].verify(c)
 		}
+		// The increment that was in flight is sent again, and counts once whether or not it had arrived.
+		if round == 0 {
+			c.write(`{"_id": "counter", "hits": 0}`)
+		}
+		c.must(increment(c))
+		c.expect(`SELECT hits FROM docs WHERE _id = 'counter'`, fmt.Sprintf(`[{"hits": %d}]`, hits))
 		if round == kills {
 			return
 		}
 		var running sync.WaitGroup
 		var left atomic.Int64 // Requests until the kill.
-		left.Store(int64(40 + round*67%150))
+		left.Store(int64(10 + round*67%50))
+		running.Go(func() {
+			for err := error(nil); err == nil; {
+				err = increment(c)
+			}
+		})
 		for i := range writers {
 			running.Go(func() {
 				err := writers[i].step(c)

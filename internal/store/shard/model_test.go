@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/basalt-db/basalt/internal/store/patch"
-	"github.com/basalt-db/basalt/internal/wal"
 )
 
 var seeds = flag.Int("seeds", 10, "how many histories the model test runs")

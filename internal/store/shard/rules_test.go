@@ -168,6 +168,8 @@ func TestMemoryIsLeasedAndReturned(t *testing.T) {
 	s, err := open(t.Context(), Options{Log: r.log, Bucket: r.bucket, Memory: budget, Manual: true}, tiny)
 	check(t, err)
 	check(t, load(t, s, docs("a", 50, 1), docs("b", 50, 1), docs("c", 3, 1)))
+	_, err = s.Write(t.Context(), table(doc{"fresh", 1}))
+	check(t, err)
 	used := budget.Used()
 	if check(t, s.Close()); used == 0 || budget.Used() != 0 {
 		t.Errorf("%d bytes were leased with a tail, and %d at the end", used, budget.Used())

@@ -144,7 +144,11 @@ func (t turn) do(ctx context.Context, fn func() error) error {
 
 // Open recovers a shard from its newest manifest and its log, or starts an empty one, which stores nothing yet.
 func Open(ctx context.Context, opts Options) (*Shard, error) {
-	return open(ctx, opts, defaultLimits.within(opts.Memory.Limit()))
+	s, err := open(ctx, opts, defaultLimits.within(opts.Memory.Limit()))
+	if err == nil && !opts.Manual && len(parts(s.current.Load().Parts).segments()) > 0 {
+		s.busy.Go(func() { _ = s.warm(s.ctx) }) // Fails only at Close.
+	}
+	return s, err
 }
 
 // within returns limits that suit a memory budget.

@@ -93,7 +93,7 @@ func TestFieldNames(t *testing.T) {
 	_, err := r.Delete(t.Context(), []string{"a"})
 	check(t, errors.Join(err, r.Seal(t.Context()), r.restart()))
 	before := r.current.Load()
-	if !slices.Equal(before.Fields(), []string{"_id", "f1", "n"}) || before.Holds("f2") {
+	if !slices.Equal(before.Fields(), []string{"_event_time", "_id", "f1", "n"}) || before.Holds("f2") {
 		t.Fatalf("got %q", before.Fields())
 	}
 	if r.write(doc{"b", 1}); r.current.Load().FieldsVersion() != before.FieldsVersion() {
