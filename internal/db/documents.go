@@ -25,7 +25,10 @@ func (s *Session) write(name Name, fn func(*collection) error) error {
 	if err := s.allow(auth.WriteData, name.Workspace); err != nil {
 		return err
 	}
-	return s.db.use(name, fn)
+	return s.db.use(name, func(c *collection) error {
+		defer c.admit()()
+		return fn(c)
+	})
 }
 
 // Write makes the changes in a JSON array of documents.

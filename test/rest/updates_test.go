@@ -135,10 +135,11 @@ func TestU4HighestVersionWins(t *testing.T) {
 		t.Errorf("the late write gave %+v", late)
 	}
 	s.write(`{"_id": "a", "v": 7, "text": "second"}`)
-	s.inEveryState(func() {
+	for _, step := range []func(){func() {}, s.seal, func() { s.stop(); s.start() }} {
+		step()
 		s.write(`{"_id": "a", "v": 6, "text": "late"}`)
 		s.expect(`SELECT v, text FROM docs`, `[{"v": 7, "text": "second"}]`)
-	})
+	}
 }
 
 func TestU5DeleteIsRemembered(t *testing.T) {
