@@ -25,15 +25,13 @@ func (s *Session) write(name Name, fn func(*collection) error) error {
 	if err := s.allow(auth.WriteData, name.Workspace); err != nil {
 		return err
 	}
-	return s.db.use(name, func(c *collection) error {
-		defer c.admit()()
-		return fn(c)
-	})
+	return s.db.use(name, fn)
 }
 
 // Write makes the changes in a JSON array of documents.
 func (s *Session) Write(ctx context.Context, name Name, array []byte, opts WriteOptions) (w Written, err error) {
 	err = s.write(name, func(c *collection) error {
+		defer c.admit()()
 		w, err = c.target().Write(ctx, array, opts)
 		return err
 	})
@@ -62,6 +60,7 @@ func (s *Session) Load(ctx context.Context, name Name, r io.Reader) (ingest.Repo
 // LoadOnce is [Session.Load] that can be repeated, and then resumes.
 func (s *Session) LoadOnce(ctx context.Context, name Name, r io.Reader, opts LoadOptions) (report ingest.Report, err error) {
 	err = s.write(name, func(c *collection) error {
+		defer c.admit()()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(c.listed, cancel)()

@@ -94,7 +94,7 @@ func TestPurgeLeavesNoBytes(t *testing.T) {
 	dir := t.TempDir()
 	s := openLocal(t, dir)
 	holders := func(secret string) (n int) {
-		check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 			if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(secret)) { // Folders read as nothing.
 				n++
 			}
