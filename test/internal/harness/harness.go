@@ -5,7 +5,6 @@ package harness
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 
@@ -19,10 +18,9 @@ var Hints = []string{"", " HINT(access_path=index_filter)", " HINT(access_path=c
 
 // DB is a database in a temporary folder. A failure of anything but a query ends the test.
 type DB struct {
-	t           testing.TB
-	dir         string
-	db          *db.DB
-	collections []string
+	t   testing.TB
+	dir string
+	db  *db.DB
 }
 
 // Open returns an empty database that lasts as long as the test.
@@ -57,10 +55,9 @@ func Explain(err error) string {
 // name returns the full name of a collection, which it creates if need be.
 func (d *DB) name(collection string) db.Name {
 	name := db.Name{Workspace: db.DefaultWorkspace, Name: collection}
-	if !slices.Contains(d.collections, collection) {
-		_, err := d.db.Admin().CreateCollection(d.t.Context(), name, "")
+	if _, err := d.Admin().Collection(name); err != nil {
+		_, err := d.Admin().CreateCollection(d.t.Context(), name, "")
 		d.must(err)
-		d.collections = append(d.collections, collection)
 	}
 	return name
 }
@@ -106,12 +103,16 @@ func (d *DB) Reopen() {
 
 // Result is the whole answer to a query.
 type Result struct {
-	Rows  [][]value.Member
-	Stats db.Stats
+	Columns []string
+	Rows    [][]value.Member
+	Stats   db.Stats
 }
 
 // Start implements [db.Receiver].
-func (*Result) Start(db.Header) error { return nil }
+func (r *Result) Start(h db.Header) error {
+	r.Columns = h.Columns
+	return nil
+}
 
 // Row implements [db.Receiver].
 func (r *Result) Row(fields []value.Member) error {
@@ -129,4 +130,16 @@ func (d *DB) Query(sql string, params map[string]value.Value) (Result, error) {
 	stats, err := d.db.Admin().Query(d.t.Context(), db.Query{SQL: sql, Params: params}, &r)
 	r.Stats = stats
 	return r, err
+}
+
+// Admin returns the session that the other methods use. It lasts until [DB.Reopen].
+func (d *DB) Admin() *db.Session { return d.db.Admin() }
+
+// SealAll moves the fresh rows of every collection into segments.
+func (d *DB) SealAll() {
+	all, err := d.Admin().Collections(d.t.Context(), "")
+	d.must(err)
+	for _, c := range all {
+		d.must(d.Admin().Seal(d.t.Context(), db.Name(c.FullName())))
+	}
 }
