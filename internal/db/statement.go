@@ -75,6 +75,7 @@ func (r *run) reply(columns []string, rows ...[]value.Value) error {
 			return err
 		}
 		r.stats.Rows++
+		r.stats.Affected++
 	}
 	return nil
 }

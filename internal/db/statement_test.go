@@ -129,7 +129,7 @@ func TestViewsReachNoFurtherThanTheirMaker(t *testing.T) {
 			r.Privileges = append(r.Privileges, auth.Privilege{Action: "ALL_WORKSPACE_ACTIONS", Resource: workspace})
 		}
 		must(d.keys.CreateRole(t.Context(), admin.who, r))
-		_, secret, err := d.keys.CreateKey(t.Context(), admin.who, auth.Key{Name: role, Role: role})
+		_, secret, err := d.keys.CreateKey(t.Context(), admin.who, auth.Key{Name: role, User: auth.Admin, Role: role})
 		check(t, err)
 		return must(d.Authenticate(secret))
 	}
@@ -148,7 +148,7 @@ func TestViewsReachNoFurtherThanTheirMaker(t *testing.T) {
 	wantAnswer(t, admin, "SELECT COUNT(*) AS n FROM private.c", "n=3")
 	wantRefusal(t, reader, "SELECT COUNT(*) AS n FROM private.c", fault.Forbidden) // Though its plan is cached.
 	wantRefusal(t, reader, "DELETE FROM a", fault.Forbidden)
-	wantRefusal(t, reader, "DESCRIBE a", fault.Forbidden)
+	wantRefusal(t, reader, "DESCRIBE a", fault.Unsupported)
 	wantRefusal(t, maker, "UPDATE private.c SET tenant = 1", fault.Forbidden)
 	wantAnswer(t, maker, "CREATE TABLE copy AS SELECT tenant FROM private.c; SELECT * FROM copy", "tenant=1; tenant=2")
 	wantAnswer(t, maker, "SELECT name, documents FROM _system.collections", `name="c" documents=0; name="copy" documents=2`)

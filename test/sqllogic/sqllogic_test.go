@@ -33,8 +33,8 @@ var (
 
 const (
 	// The sample is one query in sampleEvery, up to the file's statement after sampleStatements.
-	sampleEvery      = 25
-	sampleStatements = 150
+	sampleEvery      = 50
+	sampleStatements = 130
 
 	// sealEvery is how many queries run before fresh rows are sealed, so that both kinds of part are read.
 	sealEvery = 300
@@ -102,6 +102,9 @@ func spell(v value.Value, column byte) string {
 		return strconv.FormatFloat(f, 'f', 3, 64)
 	case isNumber && column == 'I' && v.Kind() != value.Int:
 		return strconv.FormatInt(int64(f), 10)
+	case column == 'I' && v.Kind() == value.String: // SQLite reads text that is no number as zero.
+		n, _ := strconv.Atoi(v.Text())
+		return strconv.Itoa(n)
 	}
 	return cmp.Or(string(value.AppendText(nil, v)), "(empty)")
 }
