@@ -169,18 +169,8 @@ func (w *windowing) gather(all *spool) (rows, starts []uint32, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	starts = make([]uint32, count+2)
-	for _, p := range numbers {
-		starts[p+2]++
-	}
-	for p := 2; p < len(starts); p++ {
-		starts[p] += starts[p-1]
-	}
-	for row, p := range numbers {
-		rows[starts[p+1]] = uint32(row)
-		starts[p+1]++
-	}
-	return rows, starts[:count+1], nil
+	starts, rows = listByGroup(numbers, count)
+	return rows, starts, nil
 }
 
 // number gives some rows one number exactly when they are equal in some columns.

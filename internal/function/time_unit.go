@@ -41,9 +41,8 @@ func mapTimes(times []int64, f func(int64) int64) {
 // byDay lifts a function of a date. Rows mostly span fewer days than they number, and then each day is worked out once.
 func byDay(f func(days int64) int64) func([]int64) {
 	return func(walls []int64) {
-		mapTimes(walls, dayOfWall)
 		var table [1024]int64
-		first, last := kernel.MinMaxInt64(walls)
+		first, last := toDays(walls)
 		if last-first >= int64(min(len(table), len(walls)/2)) {
 			mapTimes(walls, f)
 			return
@@ -51,8 +50,39 @@ func byDay(f func(days int64) int64) func([]int64) {
 		for day := first; day <= last; day++ {
 			table[day-first] = f(day)
 		}
-		mapTimes(walls, func(day int64) int64 { return table[day-first] })
+		for i, day := range walls {
+			walls[i] = table[day-first]
+		}
 	}
+}
+
+// byPeriod lifts a function that gives the first day of a date's week, month or the like. Unless the rows are far
+// apart, each period is worked out once.
+func byPeriod(start func(days int64) int64) func([]int64) {
+	return func(walls []int64) {
+		var table [4096]int32
+		first, last := toDays(walls)
+		if last-first >= int64(min(len(table), 8*len(walls))) {
+			mapTimes(walls, func(days int64) int64 { return start(days) * value.MicrosPerDay })
+			return
+		}
+		for day := last; day >= first; {
+			for from := start(day); day >= max(from, first); day-- {
+				table[day-first] = int32(from)
+			}
+		}
+		for i, day := range walls {
+			walls[i] = int64(table[day-first]) * value.MicrosPerDay
+		}
+	}
+}
+
+// toDays turns wall times into dates, and returns their range.
+func toDays(walls []int64) (first, last int64) {
+	for i, wall := range walls {
+		walls[i] = dayOfWall(wall)
+	}
+	return kernel.MinMaxInt64(walls)
 }
 
 func dayOfWall(wall int64) int64   { return floorDiv(wall, value.MicrosPerDay) }
@@ -91,10 +121,10 @@ func monthNumber(days int64) int64 {
 
 // calendarUnit is a run of months, of which one starts in January of firstYear.
 func calendarUnit(length, firstYear int64, part func(year, month, day int) int, ofInterval func(months, _ int64) int64) timeUnit {
-	return timeUnit{months: length, extract: byCivil(part), ofInterval: ofInterval, truncate: byDay(func(days int64) int64 {
+	return timeUnit{months: length, extract: byCivil(part), ofInterval: ofInterval, truncate: byPeriod(func(days int64) int64 {
 		n := monthNumber(days)
 		n -= floorMod(n-12*firstYear, length)
-		return value.DaysFromCivil(int(floorDiv(n, 12)), int(floorMod(n, 12))+1, 1) * value.MicrosPerDay
+		return value.DaysFromCivil(int(floorDiv(n, 12)), int(floorMod(n, 12))+1, 1)
 	})}
 }
 
@@ -132,7 +162,7 @@ var timeUnits = func() map[string]*timeUnit {
 			extract:    byCivil(func(_, _, d int) int { return d }),
 			ofInterval: func(_, t int64) int64 { return t / day }},
 		"week weeks w isoweek": {micros: 7 * day,
-			truncate:   byDay(func(d int64) int64 { return (d + 1 - isoWeekday(d)) * day }),
+			truncate:   byPeriod(func(d int64) int64 { return d + 1 - isoWeekday(d) }),
 			extract:    byDay(func(d int64) int64 { _, week := isoWeek(d); return week }),
 			ofInterval: func(_, t int64) int64 { return t / (7 * day) }},
 		"month months mon": calendarUnit(1, 0, func(_, m, _ int) int { return m }, func(m, _ int64) int64 { return m % 12 }),
@@ -144,14 +174,14 @@ var timeUnits = func() map[string]*timeUnit {
 		"millennium millennia": calendarUnit(12000, 1, func(y, _, _ int) int { return (y + 999) / 1000 },
 			func(m, _ int64) int64 { return m / 12000 }),
 		"isoyear year_of_week yow": {
-			truncate: byDay(func(d int64) int64 { year, _ := isoWeek(d); return isoYearStart(year) * day }),
+			truncate: byPeriod(func(d int64) int64 { year, _ := isoWeek(d); return isoYearStart(year) }),
 			extract:  byDay(func(d int64) int64 { year, _ := isoWeek(d); return year })},
 		"dow":                       {extract: byDay(func(d int64) int64 { return isoWeekday(d) % 7 })},
 		"dayofweek":                 {extract: byDay(func(d int64) int64 { return isoWeekday(d)%7 + 1 })},
 		"isodow day_of_week":        {extract: byDay(isoWeekday)},
 		"doy dayofyear day_of_year": {extract: byDay(dayOfYear)},
 		"julian":                    {extract: byDay(func(d int64) int64 { return d + julianEpoch })},
-		"date":                      {kind: value.Date, extract: func(w []int64) { mapTimes(w, dayOfWall) }},
+		"date":                      {kind: value.Date, extract: func(w []int64) { toDays(w) }},
 		"time":                      {kind: value.Time, source: fromClock, extract: func(w []int64) { mapTimes(w, clockOfWall) }},
 		"datetime":                  {kind: value.Datetime, extract: func([]int64) {}},
 		"epoch": {kind: value.Float, source: fromInstant,

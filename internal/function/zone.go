@@ -261,15 +261,11 @@ func toWalls(times []int64, zones column[*zone]) {
 
 // toDayStarts turns midnights into the instants at which those days start.
 func toDayStarts(midnights []int64, zones column[*zone]) {
-	if zones.mask == 0 {
-		byDay(func(days int64) int64 { return zones.rows[0].earliest(days * value.MicrosPerDay) })(midnights)
-		return
-	}
 	for i, wall := range midnights {
-		if s := zones.rows[i].stretchAt(wall - value.MicrosPerDay); s != nil && wall-s.offset < s.end {
+		if s := zones.at(i).stretchAt(wall - value.MicrosPerDay); s != nil && wall-s.offset < s.end {
 			midnights[i] = wall - s.offset
 		} else {
-			midnights[i] = zones.rows[i].earliest(wall)
+			midnights[i] = zones.at(i).earliest(wall)
 		}
 	}
 }
