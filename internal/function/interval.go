@@ -48,7 +48,7 @@ func timeSums() []overload {
 		fn2(fromMidnight(shift[datetime])), fn2(swapped(fromMidnight(shift[datetime]))),
 		fn2(fromMidnight(shiftMonths[datetime])), fn2(swapped(fromMidnight(shiftMonths[datetime]))),
 		fn2(shiftDays).exactly(), fn2(swapped(shiftDays)).exactly(), fn2(shiftClock), fn2(swapped(shiftClock)),
-		fn2(dateAndClock).exactly(), fn2(sum[micros]), fn2(sum[months]),
+		fn2(dateAndClock).exactly(), fn2(sum[micros]), fn2(sum[months]), fn2(shiftDateText("+")).exactly(),
 	}
 }
 
@@ -60,6 +60,7 @@ func timeDifferences() []overload {
 		fn2(backward(shift[datetime])), fn2(backward(shiftMonths[datetime])),
 		fn2(backward(fromMidnight(shift[datetime]))), fn2(backward(fromMidnight(shiftMonths[datetime]))),
 		fn2(backward(shiftDays)).exactly(), fn2(backward(shiftClock)), fn2(backward(sum[micros])), fn2(backward(sum[months])),
+		fn2(backward(shiftDateText("-"))).exactly(),
 	}
 }
 
@@ -136,6 +137,18 @@ func shiftDays(_ *Call, d date, n int64) (date, error) {
 		_, err = inRange(multiply(int64(days), value.MicrosPerDay))
 	}
 	return days, err
+}
+
+// shiftDateText is shiftDays for a string that is a date and no more. Other strings have no such operator.
+func shiftDateText(operator string) func(*Call, string, int64) (date, error) {
+	mismatch := problemf("%s cannot be applied to (string, int)", operator)
+	return func(c *Call, s string, n int64) (date, error) {
+		days, ok := value.ParseDate(s)
+		if !ok || len(s) > len("2006-01-02") {
+			return 0, mismatch
+		}
+		return shiftDays(c, date(days), n)
+	}
 }
 
 func shiftClock(_ *Call, t clock, by micros) (clock, error) {
