@@ -41,6 +41,7 @@ type randomRun struct {
 // A verdict is one of these, or else the gist of Basalt's error.
 const (
 	agreed  = "agreed"
+	empty   = "agreed on no rows"
 	skipped = "skipped"
 	wrong   = "wrong answer"
 )
@@ -63,6 +64,9 @@ func (r *randomRun) judge(ctx context.Context, q *random.Node) (verdict string, 
 	if err := same(got, want); err != nil {
 		return wrong, fmt.Errorf("wrong answer, Basalt's against DuckDB's: %w", err)
 	}
+	if len(want) == 0 {
+		return empty, nil
+	}
 	return agreed, nil
 }
 
@@ -74,7 +78,7 @@ func (r *randomRun) run(ctx context.Context, seed uint64) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if counts[verdict]++; verdict == agreed || verdict == skipped || counts[verdict] > r.show {
+		if counts[verdict]++; verdict == agreed || verdict == empty || verdict == skipped || counts[verdict] > r.show {
 			continue
 		}
 		q.Shrink(func() bool {
@@ -84,9 +88,9 @@ func (r *randomRun) run(ctx context.Context, seed uint64) error {
 		_, err := r.judge(ctx, q)
 		fmt.Printf("- Query %d: %.300v\n  `%s`\n", number, err, q.SQL(suite.Basalt))
 	}
-	refused := int(r.count) - counts[agreed] - counts[skipped] - counts[wrong]
-	fmt.Printf("\nOf %d queries, %d agree, %d get a wrong answer and %d an error from Basalt. DuckDB refuses %d.\n",
-		r.count, counts[agreed], counts[wrong], refused, counts[skipped])
+	refused := int(r.count) - counts[agreed] - counts[empty] - counts[skipped] - counts[wrong]
+	fmt.Printf("\nOf %d queries, %d agree (%d with no rows), %d get a wrong answer and %d an error from Basalt. DuckDB refuses %d.\n",
+		r.count, counts[agreed]+counts[empty], counts[empty], counts[wrong], refused, counts[skipped])
 	if refused+counts[wrong] > 0 || counts[agreed] == 0 {
 		return fmt.Errorf("to run one query again: bench random --seed %d --first NUMBER --count 1", seed)
 	}
