@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"regexp"
+	"time"
 
 	"github.com/basalt-db/basalt/bench/internal/answer"
 	"github.com/basalt-db/basalt/bench/internal/engine"
@@ -48,12 +50,25 @@ const (
 
 var particulars = regexp.MustCompile(`\d+`)
 
+// A query that takes DuckDB this long is skipped, and one that takes Basalt this long has failed.
+const (
+	duckPatience   = 500 * time.Millisecond
+	basaltPatience = 5 * time.Second
+)
+
+func within(ctx context.Context, limit time.Duration, e engine.Engine, sql string) ([]answer.Row, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	rows, _, err := e.Query(ctx, sql, nil)
+	return rows, cmp.Or(ctx.Err(), err)
+}
+
 func (r *randomRun) judge(ctx context.Context, q *random.Node) (verdict string, err error) {
-	want, _, err := r.duck.Query(ctx, q.SQL(suite.DuckDB), nil)
+	want, err := within(ctx, duckPatience, r.duck, q.SQL(suite.DuckDB))
 	if err != nil {
 		return skipped, err
 	}
-	got, _, err := r.basalt.Query(ctx, q.SQL(suite.Basalt), nil)
+	got, err := within(ctx, basaltPatience, r.basalt, q.SQL(suite.Basalt))
 	if err != nil {
 		return fmt.Sprintf("%.70s", particulars.ReplaceAllString(err.Error(), "")), err
 	}
@@ -89,7 +104,7 @@ func (r *randomRun) run(ctx context.Context, seed uint64) error {
 		fmt.Printf("- Query %d: %.300v\n  `%s`\n", number, err, q.SQL(suite.Basalt))
 	}
 	refused := int(r.count) - counts[agreed] - counts[empty] - counts[skipped] - counts[wrong]
-	fmt.Printf("\nOf %d queries, %d agree (%d with no rows), %d get a wrong answer and %d an error from Basalt. DuckDB refuses %d.\n",
+	fmt.Printf("\nOf %d queries, %d agree (%d with no rows), %d get a wrong answer and %d an error from Basalt. DuckDB refuses or is slow on %d.\n",
 		r.count, counts[agreed]+counts[empty], counts[empty], counts[wrong], refused, counts[skipped])
 	if refused+counts[wrong] > 0 || counts[agreed] == 0 {
 		return fmt.Errorf("to run one query again: bench random --seed %d --first NUMBER --count 1", seed)

@@ -54,7 +54,7 @@ func (d *duckDB) Query(ctx context.Context, query string, params suite.Params) (
 	statement := d.prepared[query]
 	if len(args) == 0 {
 		// With nothing to bind, planning is part of the query.
-		return timeDuck(func() (*sql.Rows, error) { return d.db.Query(query) })
+		return timeDuck(func() (*sql.Rows, error) { return d.db.QueryContext(ctx, query) })
 	}
 	if statement == nil {
 		var err error
@@ -63,11 +63,11 @@ func (d *duckDB) Query(ctx context.Context, query string, params suite.Params) (
 		}
 		d.prepared[query] = statement
 	}
+	// A context that cannot be cancelled spares the driver the cost of watching one.
 	return timeDuck(func() (*sql.Rows, error) { return statement.Query(args...) })
 }
 
-// timeDuck times a call. The driver computes the whole result before it returns. A context that
-// cannot be cancelled spares it the cost of watching one.
+// timeDuck times a call. The driver computes the whole result before it returns.
 func timeDuck(query func() (*sql.Rows, error)) ([]answer.Row, time.Duration, error) {
 	start := time.Now()
 	result, err := query()

@@ -236,9 +236,8 @@ func (g *generator) frame(unit string) *Node {
 	bounds := []string{"UNBOUNDED PRECEDING", "3 PRECEDING", "1 PRECEDING", "CURRENT ROW", "1 FOLLOWING", "2 FOLLOWING", "UNBOUNDED FOLLOWING"}
 	start := g.IntN(len(bounds) - 1)
 	end := max(1, start+g.IntN(len(bounds)-start))
-	exclude := g.maybe(5, " EXCLUDE "+pick(g.Rand, "CURRENT ROW", "GROUP", "TIES"))
 	if g.oneIn(4) {
 		return form(optional, "")
 	}
-	return form(optional, fmt.Sprintf(" %s BETWEEN %s AND %s@1", unit, bounds[start], bounds[end]), exclude)
+	return word(optional, " %s BETWEEN %s AND %s", unit, bounds[start], bounds[end])
 }

@@ -168,7 +168,11 @@ func (g *generator) group(s scope) (*Node, scope) {
 	if keys := pinned(after.columns); len(keys) == 0 {
 		clause = form(fixed, pick(g.Rand, "", " GROUP BY ()"))
 	} else if g.oneIn(3) {
-		sets := pick(g.Rand, "ROLLUP (@1)", "CUBE (@1)", "GROUPING SETS ((@1), (@2), ())", "GROUPING SETS ((@2), (@1))", "@2, ROLLUP (@1)")
+		sets := pick(g.Rand, "GROUPING SETS ((@2), (@1))", "@2, ROLLUP (@1)")
+		// In a correlated subquery DuckDB loses the empty set's row when no input row matches.
+		if len(s.outer) == 0 && !g.oneIn(3) {
+			sets = pick(g.Rand, "ROLLUP (@1)", "CUBE (@1)", "GROUPING SETS ((@1), (@2), ())")
+		}
 		clause, after.rows = form(fixed, " GROUP BY "+sets, list(keys...), keys[0]), s.rows*2
 		after.nesting = 0 // A subquery could not read GROUPING.
 		after.columns = append(after.columns, form(integer, "GROUPING(@1)", list(keys...)))
