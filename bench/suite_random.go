@@ -91,7 +91,8 @@ func (r *randomRun) run(ctx context.Context, seed uint64) error {
 		q := random.Query(seed, number)
 		verdict, _ := r.judge(ctx, q)
 		if ctx.Err() != nil {
-			return ctx.Err()
+			r.count = number - r.first // An interrupted run still reports what it did.
+			break
 		}
 		if counts[verdict]++; verdict == agreed || verdict == empty || verdict == skipped || counts[verdict] > r.show {
 			continue
@@ -109,5 +110,5 @@ func (r *randomRun) run(ctx context.Context, seed uint64) error {
 	if refused+counts[wrong] > 0 || counts[agreed] == 0 {
 		return fmt.Errorf("to run one query again: bench random --seed %d --first NUMBER --count 1", seed)
 	}
-	return nil
+	return ctx.Err()
 }
