@@ -131,7 +131,7 @@ func (s narrowing) predicate(rows, parts int) (p segment.Predicate, exact bool) 
 		ranges := make([]segment.Range, 0, s.values.N)
 		for i := range s.values.N {
 			if v := s.values.Value(i); !v.IsNull() {
-				ranges = appendRanges(ranges, plan.Equal, v)
+				ranges = append(ranges, segment.Range{Lo: v, Hi: v})
 			}
 		}
 		return segment.Predicate{{Path: s.path, Ranges: ranges}}, true

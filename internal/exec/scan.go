@@ -57,7 +57,7 @@ func (r *run) newScan(n *plan.Scan, ranked *rankedScan) *scan {
 		predicates: make([]segment.Predicate, len(n.Filters)), exact: make([]bool, len(n.Filters)),
 	}
 	for i, f := range n.Filters {
-		s.predicates[i], s.exact[i] = r.predicate(f)
+		s.predicates[i], s.exact[i] = f.Predicate(&r.Env)
 	}
 	s.narrowings = r.narrowings[n]
 	for _, narrowing := range s.narrowings {
@@ -183,6 +183,7 @@ func (s *scan) recruit(t *task) {
 
 func (w *worker) work() error {
 	s := w.scan
+	defer w.retire()
 	for !s.crew.stop.Load() {
 		part, ok := s.take()
 		if !ok {

@@ -2,7 +2,10 @@ package exec
 
 import (
 	"sort"
+	"sync"
+	"time"
 
+	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
@@ -11,15 +14,16 @@ import (
 
 // worker is one goroutine's part in a scan.
 type worker struct {
-	scan    *scan
-	leads   bool // It runs on the query's own goroutine.
-	next    sink
-	stages  []stage
-	matcher segment.Matcher
-	task    *task
-	pieces  int // Read so far.
-	emitted int // Rows sent on so far.
-	buffers [3][]uint32
+	scan     *scan
+	leads    bool // It runs on the query's own goroutine.
+	next     sink
+	stages   []stage
+	matcher  segment.Matcher
+	task     *task
+	pieces   int // Read so far.
+	emitted  int // Rows sent on so far.
+	fetching time.Duration
+	buffers  [3][]uint32
 }
 
 // stage is the rows at one level of a scan: documents, or the elements of arrays in the rows of the stage before.
@@ -47,10 +51,27 @@ type stageFilter struct {
 	index int
 }
 
-func (s *scan) newWorker() *worker {
-	w := &worker{scan: s, next: s.open(), stages: make([]stage, len(s.node.Unnests)+1)}
+// workers keeps the buffers of finished scans, which would otherwise be most of what a look-up allocates.
+var workers = sync.Pool{New: func() any { return new(worker) }}
+
+// retire gives a worker back, without its hold on the query.
+func (w *worker) retire() {
+	w.scan.fetching.Add(int64(w.fetching))
+	w.scan, w.next, w.task = nil, nil, nil
 	for i := range w.stages {
-		w.stages[i].worker, w.stages[i].depth = w, i
+		clear(w.stages[i].filters)
+		w.stages[i].level = segment.Level{}
+	}
+	workers.Put(w)
+}
+
+func (s *scan) newWorker() *worker {
+	w := workers.Get().(*worker)
+	w.scan, w.next, w.leads, w.pieces, w.emitted, w.fetching = s, s.open(), false, 0, 0, 0
+	w.stages = vector.Resize(w.stages, len(s.node.Unnests)+1)
+	for i := range w.stages {
+		st := &w.stages[i]
+		st.worker, st.depth, st.filters = w, i, st.filters[:0]
 	}
 	// A filter runs as early as its columns and the filters before it allow.
 	depth := 0
@@ -165,7 +186,9 @@ func (st *stage) Fill(column int, rows []uint32, out *vector.Vector) {
 		out.N = len(out.Words)
 		return
 	}
+	began := cpu.Now()
 	owner.pick(rows, &st.buffers[2]).Read(c.Path, c.AsTime, &st.task.dictionaries, out)
+	st.fetching += cpu.Now() - began
 }
 
 // Enter implements [vector.Lister].
