@@ -191,3 +191,16 @@ func BenchmarkPlan(b *testing.B) {
 		})
 	}
 }
+
+func TestJoinsAreOrderedAgainWhenSizesChange(t *testing.T) {
+	p, cat := NewPlanner(), newCatalog()
+	const sql = "SELECT 1 FROM t JOIN shop.orders USING (id)"
+	first, small := mustPlan(t, p, cat, sql), cat[CollectionName{"commons", "t"}]
+	if small.documents++; mustPlan(t, p, cat, sql) != first {
+		t.Error("one more row made a new plan")
+	}
+	small.documents = 1e9
+	if build := mustPlan(t, p, cat, sql).Root.(*Project).Input.(*Join).Build.(*Scan); build.Source != 1 || p.cache.plans != 1 {
+		t.Errorf("builds on source %d, with %d plans cached", build.Source, p.cache.plans)
+	}
+}

@@ -325,7 +325,7 @@ func (e *estimator) aggregateEarly(op *aggregateOp) {
 		return
 	}
 	for _, c := range op.calls {
-		if mergedBy[c.fn] == nil || c.distinct || c.filter != nil || c.args != nil && (c.args[0].op != expr.Column || !e.reads(c.args[0], scan)) {
+		if mergedBy[c.fn] == nil || c.distinct || c.filter != nil || len(c.args) > 0 && (c.args[0].op != expr.Column || !e.reads(c.args[0], scan)) {
 			return
 		}
 	}

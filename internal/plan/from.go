@@ -35,21 +35,9 @@ func (f *fromClause) nested(lateral bool) *fromClause {
 
 func oneRow() operator { return &valuesOp{rows: [][]*scalar{nil}} }
 
-func suffixOf(item syntax.Relation) *syntax.Suffix {
-	switch item := item.(type) {
-	case *syntax.Table:
-		return &item.Suffix
-	case *syntax.Derived:
-		return &item.Suffix
-	case *syntax.Unnest:
-		return &item.Suffix
-	}
-	return nil
-}
-
 // from pairs the rows of f with those of one more item.
 func (b *binder) from(item syntax.Relation, f *fromClause) {
-	firstScan, suffix := len(b.scans), suffixOf(item)
+	firstScan, suffix := len(b.scans), syntax.SuffixOf(item)
 	var r *relation
 	var op operator // Stays nil if the item joins itself to f.
 	lateral := false

@@ -245,7 +245,7 @@ func (b *binder) aggregateCall(c *syntax.Call, fn *function.Aggregate, sc *scope
 		filter.clause = "FILTER"
 		call.filter = b.expr(c.Filter, &filter)
 	}
-	if c.IgnoreNulls && call.args != nil {
+	if c.IgnoreNulls && len(call.args) > 0 {
 		present := b.apply("not", b.apply("is_null", b.repeatable(call.args[0], c.Pos)))
 		call.filter = b.node(expr.And, cmp.Or(call.filter, present), present)
 	}

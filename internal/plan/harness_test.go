@@ -16,13 +16,17 @@ import (
 // testCatalog maps a collection's full name to its fields, which only grow.
 type testCatalog map[CollectionName]*testCollection
 
-type testCollection struct{ fields []string }
+type testCollection struct {
+	fields     []string
+	documents  int64
+	definition Definition
+}
 
 func (c *testCollection) Version() uint64          { return uint64(len(c.fields)) }
 func (c *testCollection) Holds(field string) bool  { return slices.Contains(c.fields, field) }
 func (c *testCollection) Fields() []string         { return c.fields }
-func (c *testCollection) Definition() Definition   { return Definition{} }
-func (c *testCollection) Documents() int64         { return 0 }
+func (c *testCollection) Definition() Definition   { return c.definition }
+func (c *testCollection) Documents() int64         { return c.documents }
 func (c *testCollection) Tables() []*segment.Table { return nil }
 
 func (c testCatalog) Collection(name CollectionName) (Collection, error) {
@@ -34,7 +38,18 @@ func (c testCatalog) Collection(name CollectionName) (Collection, error) {
 
 func newCatalog() testCatalog {
 	fields := strings.Fields("_id a b c s ts ok user userId tags items order Id id")
-	return testCatalog{{"commons", "t"}: {fields}, {"shop", "orders"}: {fields}}
+	view := func(sql string) *testCollection {
+		return &testCollection{definition: Definition{View: &Stored{SQL: sql}}}
+	}
+	return testCatalog{
+		{"commons", "t"}:       {fields: fields, documents: 100},
+		{"shop", "orders"}:     {fields: fields, documents: 1e6},
+		{"commons", "typed"}:   {definition: Definition{Columns: []Column{{"n", value.Int}, {"s", value.String}}}},
+		{"commons", "private"}: {fields: fields, definition: Definition{Policy: &Stored{SQL: "a + 1 = 2"}}},
+		{"commons", "recent"}:  view("SELECT t.a AS x FROM t JOIN shop.orders o USING (id)"),
+		{"commons", "totals"}:  view("SELECT SUM(a) AS n FROM t GROUP BY b"),
+		{"commons", "circle"}:  view("SELECT * FROM circle"),
+	}
 }
 
 var testParams = map[string]value.Value{
@@ -143,6 +158,8 @@ func (w *printer) node(node Node) (columns []string) {
 			parts = append(parts, "offset "+offset)
 		}
 		w.line("sort", parts...)
+	default:
+		columns = w.relational(node)
 	}
 	if len(columns) != node.Width() {
 		panic("the width is wrong")

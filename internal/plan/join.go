@@ -68,7 +68,7 @@ func (b *binder) join(j *syntax.Join, f *fromClause) {
 	f.op = b.joinSides(j.Pos, kind, f.op, g.op, b.node(expr.And, conds...))
 	if g != f {
 		firstJoin = len(b.joins) - 1
-		if suffix := suffixOf(j.Right); suffix != nil {
+		if suffix := syntax.SuffixOf(j.Right); suffix != nil {
 			b.applyHints(suffix.Hints, len(b.scans), firstJoin)
 		}
 	}

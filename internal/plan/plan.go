@@ -2,7 +2,8 @@
 //
 // Binding builds a tree of logical operators whose expressions name columns by identity, not by position. A subquery's
 // select list is not an operator: the outer query uses its expressions directly, so a path reaches the scan through any
-// number of subqueries. Each filter sinks as far as it may when it is added. Lowering then keeps the columns that
+// number of subqueries. Each filter sinks as far as it may when it is added, and each subquery in an expression
+// becomes a join. Once all is bound, joins are ordered by cost. Lowering then keeps the columns that
 // something reads, numbers them and produces [Node] values.
 //
 // A plan holds no literals, only slots in the parameters, so that texts which differ in their literals share it. The

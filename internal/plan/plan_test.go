@@ -44,6 +44,10 @@ func TestLargeQueries(t *testing.T) {
 		"+ chain":    "SELECT " + series(syntax.MaxHeight-10, "f%[1]d", " + ") + " FROM t",
 		"aggregates": "SELECT " + series(maxColumns, "SUM(a + %[1]d)", ",") + " FROM t GROUP BY b",
 		"columns":    "SELECT " + series(5000, "x%[1]d", ",") + " FROM (SELECT " + series(5000, "a AS x%[1]d", ",") + " FROM t)",
+		"joins":      "SELECT 1 FROM t t0 " + series(maxRelations-1, "JOIN t t%[2]d ON t%[2]d.a = t%[1]d.b", " "),
+		"one class":  "SELECT 1 FROM t t0 " + series(63, "JOIN t t%[2]d ON t%[2]d.a = t%[1]d.a", " "),
+		"unions":     series(2000, "SELECT %[1]d", " UNION "),
+		"shared":     "WITH c0 AS (SELECT a FROM t), " + series(40, "c%[2]d AS (SELECT a FROM c%[1]d UNION SELECT a FROM c%[1]d)", ",") + " SELECT a FROM c40",
 		"VALUES":     "VALUES " + series(20000, "(%d, '%d')", ","),
 		"doubling":   "WITH c0 AS (SELECT a FROM t), " + series(100, "c%[2]d AS (SELECT a + a AS a FROM c%[1]d)", ",") + " SELECT a FROM c100",
 	} {

@@ -64,7 +64,13 @@ func (p *parser) relation() Relation {
 		inner := p.from()
 		p.expect(")")
 		suffix := p.suffix()
-		if suffix.Alias.Name.Text == "" && suffix.Sample == nil && suffix.Hints == nil {
+		if suffix.Alias.Name.Text == "" && suffix.Sample == nil {
+			if join, ok := inner.(*Join); ok {
+				join.Hints = append(join.Hints, suffix.Hints...)
+			} else {
+				own := SuffixOf(inner)
+				own.Hints = append(own.Hints, suffix.Hints...)
+			}
 			return inner
 		}
 		p.grow()
@@ -120,4 +126,17 @@ func (p *parser) suffix() Suffix {
 		s.Hints = append(s.Hints, p.options("HINT")...)
 	}
 	return s
+}
+
+// SuffixOf returns what follows a relation, or nil for a join.
+func SuffixOf(item Relation) *Suffix {
+	switch item := item.(type) {
+	case *Table:
+		return &item.Suffix
+	case *Derived:
+		return &item.Suffix
+	case *Unnest:
+		return &item.Suffix
+	}
+	return nil
 }
