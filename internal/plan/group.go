@@ -32,6 +32,14 @@ func (b *binder) groupBy(s *syntax.Select, outputs []output, sc *scope) {
 		if key.has(readsAggregate | readsWindow) {
 			b.fail(e.Place(), "aggregate and window functions are not allowed in GROUP BY")
 		}
+		if constant := key; key.constant() && slices.ContainsFunc(s.GroupBy, isSets) { // Some set may make it null.
+			key = b.compute(&sc.aggregate.input, constant, "a key of GROUP BY")
+			for i, o := range outputs {
+				if o.value == constant {
+					outputs[i].value = key
+				}
+			}
+		}
 		return b.groupKey(sc.aggregate, key)
 	})
 	if len(sets) > 1 {

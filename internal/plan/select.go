@@ -71,6 +71,10 @@ func (b *binder) selectBlock(s *syntax.Select, orderBy []syntax.Order, f *fromCl
 		r.op = b.where(r.op, b.expr(s.Where, f.scope.in("WHERE")))
 	}
 
+	if slices.ContainsFunc(s.GroupBy, isSets) {
+		b.separate(&r.op, f.scope.relations)
+	}
+
 	// Everything is bound over the input first, and then restated over the groups if there turn out to be any.
 	groups, sc := &aggregateOp{input: r.op}, f.scope.in("")
 	sc.aggregate, sc.selecting, sc.windows = groups, true, s.Windows

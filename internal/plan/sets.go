@@ -11,6 +11,28 @@ import (
 // maxSets is the most grouping sets of one query.
 const maxSets = 4096
 
+func isSets(e syntax.Expr) bool {
+	_, ok := e.(*syntax.GroupingSets)
+	return ok
+}
+
+// separate gives each named value of some relations a column of its own, so that a grouping set can null one without
+// another that is the same expression.
+func (b *binder) separate(op *operator, relations []*relation) {
+	for _, r := range relations {
+		seen := map[*column]bool{nil: true}
+		for i, o := range r.outputs {
+			if o.spread {
+				continue
+			}
+			if seen[o.value.column] {
+				r.outputs[i].value = b.compute(op, o.value, o.name)
+			}
+			seen[o.value.column] = true
+		}
+	}
+}
+
 // groupingSets returns the sets of keys that one item of GROUP BY stands for.
 func (b *binder) groupingSets(e syntax.Expr, key func(syntax.Expr) *column) (sets [][]*column) {
 	switch e := e.(type) {
