@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/syntax"
 	"github.com/basalt-db/basalt/internal/value"
 )
@@ -23,12 +25,22 @@ type entry struct {
 	params   []syntax.Name
 	versions []uint64 // One for each of plan.Collections.
 	pins     []pin
-	ties     [][2]int // Pairs of literals that must be written alike, whatever they are.
+	ties     [][2]int     // Pairs of literals that must be written alike, whatever they are.
+	untimed  []storedPath // Paths that must hold no date or time.
 	bytes    int
 
 	// What the order of its joins rests on, if it has any.
 	sizes  []int64 // One for each of plan.Collections.
 	counts []counted
+}
+
+type storedPath struct {
+	source int
+	path   value.Path
+}
+
+func (p storedPath) mayHoldTimes(c Collection) bool {
+	return slices.ContainsFunc(c.Tables(), func(t *segment.Table) bool { return t.MayHoldTimes(p.path) })
 }
 
 // counted is how many rows of a collection some filters let through.
@@ -83,6 +95,11 @@ func (e *entry) check(cat Catalog, slots []value.Value) (current, suits bool) {
 	}
 	for i, c := range opened {
 		if c.Version() != e.versions[i] || e.sizes != nil && !near(c.Documents(), e.sizes[i], sizeFactor, smallSize) {
+			return false, false
+		}
+	}
+	for _, p := range e.untimed {
+		if p.mayHoldTimes(opened[p.source]) {
 			return false, false
 		}
 	}

@@ -272,8 +272,10 @@ func (d *decorrelator) through(op operator, rises func(cond *scalar) bool) pulle
 func (d *decorrelator) partition(op operator, addKey func(*scalar) *scalar) pulled {
 	p := d.through(op, func(cond *scalar) bool {
 		_, inner := d.split(cond, d.isOuter)
-		outer, _, _ := d.key(cond, d.isOuter)
-		return outer != nil || !inner && !cond.has(volatile)
+		if outer, key, same := d.key(cond, d.isOuter); outer != nil {
+			return same || d.timeless(outer) && d.timeless(key)
+		}
+		return !inner && !cond.has(volatile)
 	})
 	for i, s := range p.domain {
 		p.domain[i] = addKey(s)

@@ -183,15 +183,9 @@ func (r *region) place(cond *scalar) {
 	}
 }
 
-// transitive reports whether s may join a class. A time may not: it equals strings that do not equal one another.
+// transitive reports whether s may join a class.
 func (r *region) transitive(s *scalar) bool {
-	if s.op != expr.Column || !r.inner(r.owners[s.column.owner]) || s.column.kind.IsTemporal() {
-		return false
-	}
-	for s.op == expr.Column && s.column.inputs() != nil {
-		s = s.column.inputs()[0]
-	}
-	return s.stored() && s.column.step.Key != "_event_time"
+	return s.op == expr.Column && r.inner(r.owners[s.column.owner]) && r.timeless(s)
 }
 
 // equate puts two columns in one class. Two of one leaf are compared there.

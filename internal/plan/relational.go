@@ -271,6 +271,26 @@ func equated(s *scalar) (operands []*scalar, same bool) {
 	return nil, false
 }
 
+// timeless reports whether s is known never to be a date or time, and makes the plan depend on that. Only among such
+// values is "=" transitive: a date equals strings that do not equal one another.
+func (b *binder) timeless(s *scalar) bool {
+	if b.spend(1); s.op != expr.Column {
+		return false
+	}
+	if !s.stored() {
+		sources := s.column.inputs()
+		return sources != nil && !slices.ContainsFunc(sources, func(s *scalar) bool { return !b.timeless(s) })
+	}
+	at := storedPath{s.column.scan().source, documentPath(s.column)}
+	if at.mayHoldTimes(b.sources[at.source]) {
+		return false
+	}
+	if !slices.ContainsFunc(b.untimed, func(p storedPath) bool { return p.source == at.source && slices.Equal(p.path, at.path) }) {
+		b.untimed, b.bytes = append(b.untimed, at), b.bytes+nodeBytes
+	}
+	return true
+}
+
 // key splits an equality into the operand that reads only columns for which in is true, and the one that reads only
 // others. It returns nils if s is no such thing.
 func (b *binder) key(s *scalar, in func(*column) bool) (inner, outer *scalar, same bool) {
