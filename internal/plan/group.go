@@ -29,8 +29,10 @@ func (b *binder) groupBy(s *syntax.Select, outputs []output, sc *scope) {
 		} else {
 			key = b.expr(e, keyScope)
 		}
-		if key.has(readsAggregate | readsWindow) {
-			b.fail(e.Place(), "aggregate and window functions are not allowed in GROUP BY")
+		if key.has(readsAggregate) {
+			b.fail(e.Place(), "aggregate functions are not allowed in GROUP BY")
+		} else if key.has(readsWindow) {
+			b.fail(e.Place(), "window functions are not allowed in GROUP BY")
 		}
 		if constant := key; key.constant() && slices.ContainsFunc(s.GroupBy, isSets) { // Some set may make it null.
 			key = b.compute(&sc.aggregate.input, constant, "a key of GROUP BY")
