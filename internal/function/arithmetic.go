@@ -15,9 +15,9 @@ const errFloatRange problem = "the result is too large for a float"
 func init() {
 	const f family = "Arithmetic"
 	f.scalar("+", "a + b", "Adds numbers or intervals, an interval to a date or time, or days to a date.", "1 + 2", "3",
-		append(numeric('+', value.Dec.Add), timeSums()...)...)
+		append(append(numeric('+', value.Dec.Add), timeSums()...), daysFromText('+', 1))...)
 	f.scalar("-", "a - b", "Subtracts. Two times give an interval, and two dates a count of days.",
-		"DATE '2024-03-01' - DATE '2024-02-01'", "29", append(numeric('-', value.Dec.Sub), timeDifferences()...)...)
+		"DATE '2024-03-01' - DATE '2024-02-01'", "29", append(append(numeric('-', value.Dec.Sub), timeDifferences()...), daysFromText('-', -1))...)
 	f.scalar("*", "a * b", "Multiplies numbers, or an interval by a number.", "6 * 7", "42",
 		append(numeric('*', value.Dec.Mul), intervalProducts()...)...)
 	f.scalar("/", "a / b", "Divides numbers, or an interval by a number. Two ints give an int, cut toward zero.", "7 / 2", "3",
@@ -26,6 +26,18 @@ func init() {
 	f.scalar("neg", "-x", "Negates a number or an interval.", "-(1 + 2)", "-3",
 		fn1(negate[int64]), pure1(func(x float64) float64 { return -x }).exactly(),
 		onDecimal(func(d value.Dec) (value.Dec, error) { return d.Neg(), nil }), fn1(negate[micros]).exactly(), fn1(negate[months]))
+}
+
+// daysFromText moves a date by days when it is written as YYYY-MM-DD, the way that JSON holds one.
+func daysFromText(op byte, sign int64) overload {
+	mismatch := problemf("%c cannot be applied to (string, int)", op)
+	return fn2(func(c *Call, s string, n int64) (date, error) {
+		days, ok := value.ParseDate(s)
+		if !ok || len(s) != len("YYYY-MM-DD") {
+			return 0, mismatch
+		}
+		return shiftDays(c, date(days), sign*n)
+	})
 }
 
 func negate[T ~int64](_ *Call, x T) (T, error) { return subtract(0, x) }
