@@ -110,6 +110,7 @@ var oddLayouts = map[string]struct {
 	loaded, refused int64
 }{
 	"unclosed": {"{\"a\":\n", 0, 1},
+	"fenced":   {"```json\n[\n  {\"a\":1},\n  {\"a\":2}\n]\n// Done.\n", 2, 2},
 	"arrays":   {"[{\"a\":1}]\n[ ]\n[{\"a\":1}, 2]", 2, 1},
 }
 
@@ -118,6 +119,15 @@ func TestOddLayouts(t *testing.T) {
 		report := must(newTarget(t, shard.Rules{}).Load(t.Context(), strings.NewReader(strings.Repeat(c.text, 300)), LoadOptions{}))
 		if report.Loaded != 300*c.loaded || report.Refused != 300*c.refused {
 			t.Errorf("%s: %d loaded and %d refused", name, report.Loaded, report.Refused)
+		}
+	}
+}
+
+func TestRefusalsNameWhatJSONLacks(t *testing.T) {
+	report := must(newTarget(t, shard.Rules{}).Load(t.Context(), strings.NewReader("// c\n{\"a\":NaN}\n{\"a\":-Infinity}\n"), LoadOptions{}))
+	for i, want := range []string{"no comments", "no NaN", "no NaN"} {
+		if got := report.Errors[i].Message; !strings.Contains(got, want) {
+			t.Errorf("line %d: %s", i+1, got)
 		}
 	}
 }

@@ -80,7 +80,7 @@ func (s *Shard) schedule() {
 // setAlarm arranges one call of schedule, for when time alone next makes work due. The caller holds s.mu.
 func (s *Shard) setAlarm(snap *Snapshot) {
 	_, at := snap.nextErasure()
-	// A lane that is running looks again before it stops, and publishes, which brings us back here.
+	// A lane that is running looks again before it stops, and then sets the alarm itself.
 	if now := s.now(); at <= now && s.merger.running {
 		at = never
 	}
@@ -132,6 +132,9 @@ func (s *Shard) work(l *lane) {
 		more := s.refusal == nil && l.due(s.current.Load())
 		if l.running, l.err = more, err; !more {
 			l.err = nil
+		}
+		if !more && s.refusal == nil {
+			s.setAlarm(s.current.Load())
 		}
 		s.wake()
 		s.mu.Unlock()

@@ -3,10 +3,14 @@ package shard
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
+	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/wal"
 )
 
 func BenchmarkIndexIDs(b *testing.B) {
@@ -35,4 +39,33 @@ func BenchmarkUpsert(b *testing.B) {
 		check(b, err)
 	}
 	b.ReportMetric(float64(b.N*batch)/b.Elapsed().Seconds(), "docs/s")
+}
+
+// BenchmarkSmallShard makes a shard and writes to it once, and reports what each costs while idle.
+func BenchmarkSmallShard(b *testing.B) {
+	dir := b.TempDir()
+	files, err := bucket.OpenFolder(dir)
+	check(b, err)
+	var shards []*Shard
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	goroutines := runtime.NumGoroutine()
+	for b.Loop() {
+		name := fmt.Sprint(len(shards))
+		log, err := wal.Open(filepath.Join(dir, "log", name))
+		check(b, err)
+		s, err := Open(b.Context(), Options{Log: log, Bucket: files, Prefix: name})
+		check(b, err)
+		_, err = s.Write(b.Context(), table(docs("k", 10, 1)...))
+		check(b, err)
+		shards = append(shards, s)
+	}
+	runtime.GC()
+	runtime.ReadMemStats(&after)
+	b.ReportMetric((float64(after.HeapAlloc)-float64(before.HeapAlloc))/float64(b.N), "idle-B/shard")
+	b.ReportMetric(float64(runtime.NumGoroutine()-goroutines), "goroutines")
+	for _, s := range shards {
+		check(b, s.Close())
+	}
 }

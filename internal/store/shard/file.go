@@ -132,7 +132,9 @@ const buildBytesPerRow = 96
 type busyWriter struct{ io.Writer }
 
 func (w busyWriter) Write(p []byte) (int, error) {
-	cpu.Busy()
+	if len(p) >= 16<<10 { // A tiny segment is no long work.
+		cpu.Busy()
+	}
 	return w.Writer.Write(p)
 }
 

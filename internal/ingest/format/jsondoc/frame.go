@@ -212,6 +212,17 @@ func nextElement(data []byte, i int, manyArrays bool) (start int, found bool) {
 	return i, false
 }
 
+// remark reports whether text starts as a comment or a Markdown fence does.
+func remark(text []byte) bool { return at(text, 0) == '#' || at(text, 0) == '/' || at(text, 0) == '`' }
+
+// preamble returns where the whole lines of remarks from i end, or zero if there are none.
+func preamble(data []byte, i int) (end int) {
+	for ; i < len(data) && remark(data[i:]) && lineEnd(data, i) < len(data); i = skipSpace(data, end) {
+		end = lineEnd(data, i)
+	}
+	return end
+}
+
 // opensArray reports whether text that starts with a bracket is an array of records, rather than one bad line among
 // objects.
 func opensArray(data []byte) bool {

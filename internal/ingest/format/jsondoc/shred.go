@@ -9,6 +9,7 @@ package jsondoc
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -191,10 +192,26 @@ func (r *Refusal) explain(record []byte) {
 	if len(record) > document.MaxSize {
 		r.Err = document.TooLarge()
 	} else if v, err := value.ParseJSON(record); err != nil {
-		r.Err = err
+		r.Err = withHint(err, record)
 	} else {
 		r.Err = document.NotObject(v)
 	}
+}
+
+// withHint adds to a syntax error what JSON lacks, where other notations have it.
+func withHint(err error, record []byte) error {
+	_, again := jsontext.NewDecoder(bytes.NewBuffer(record)).ReadValue()
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](again)
+	if !ok {
+		return err
+	}
+	switch rest := record[min(int(syntax.ByteOffset), len(record)):]; {
+	case remark(rest):
+		return fmt.Errorf("%w (JSON has no comments or Markdown fences)", err)
+	case bytes.HasPrefix(rest, []byte("NaN")), bytes.HasPrefix(bytes.TrimPrefix(rest, []byte("-")), []byte("Infinity")):
+		return fmt.Errorf("%w (JSON has no NaN or Infinity; write null or a string)", err)
+	}
+	return err
 }
 
 // document adds all but the special fields of the object at start, and returns where it ends.

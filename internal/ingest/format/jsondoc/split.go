@@ -79,6 +79,8 @@ func (s *Splitter) Next() (Chunk, error) {
 			s.place = afterComma
 		case s.place == afterElement:
 			return Chunk{}, s.malformed(i, "a comma or the end of the array must follow each element")
+		case s.place == afterComma && c == ']':
+			return Chunk{}, s.malformed(i, "a comma comes before the end of the array, so an element of the array is missing")
 		case inArray && (c == ',' || c == ']' || c == '}'):
 			return Chunk{}, s.malformed(i, "an element of the array is missing")
 		case inArray:
@@ -90,6 +92,9 @@ func (s *Splitter) Next() (Chunk, error) {
 		case s.place == outside && c == '[' && opensArray(s.rest[i:]):
 			s.take(i + 1)
 			s.place = afterBracket
+		case s.place == outside && preamble(s.rest[:min(s.size, len(s.rest))], i) > 0: // An array may still follow.
+			line := s.line
+			return Chunk{Data: s.take(preamble(s.rest[:min(s.size, len(s.rest))], i)), Line: line}, nil
 		default:
 			s.take(i - indent(s.rest, i))
 			s.place = amongObjects
