@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"strconv"
 
@@ -21,15 +22,20 @@ func writeDocuments(opts db.WriteOptions, done string) func(call) error {
 		if err != nil {
 			return err
 		}
-		array, err := dataArray(body)
-		if err != nil {
-			return err
+		array := plainArray(body)
+		if array == nil {
+			if array, err = dataArray(body); err != nil {
+				return err
+			}
 		}
 		opts := opts
 		opts.Key = header(c.r, idempotencyKey)
 		written, err := c.session.Write(c.r.Context(), c.collection(), array, opts)
 		if err == nil {
 			c.replyWritten(done, written)
+		} else if fault.KindOf(err) == fault.Invalid {
+			_, inBody := dataArray(body) // It places the fault within the whole request.
+			err = cmp.Or(inBody, err)
 		}
 		return err
 	}
@@ -39,6 +45,23 @@ const (
 	idempotencyKey = "Idempotency-Key"
 	patched        = "PATCHED"
 )
+
+// plainArray returns what lies between {"data": and the last brace, if that has brackets at its ends. The write checks
+// that it is one array, so the usual request is read only once.
+func plainArray(body []byte) []byte {
+	const spaces = " \t\r\n"
+	for _, token := range [...]string{`{`, `"data"`, `:`} {
+		var found bool
+		if body, found = bytes.CutPrefix(bytes.TrimLeft(body, spaces), []byte(token)); !found {
+			return nil
+		}
+	}
+	body, closed := bytes.CutSuffix(bytes.Trim(body, spaces), []byte("}"))
+	if body = bytes.TrimRight(body, spaces); !closed || len(body) < 2 || body[0] != '[' || body[len(body)-1] != ']' {
+		return nil
+	}
+	return body
+}
 
 // dataArray returns the text of the array in {"data": [...]}. What is wrong only within one document is left for
 // that document's status.
