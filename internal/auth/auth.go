@@ -164,7 +164,8 @@ func (k *Keys) change(ctx context.Context, by *Principal, action Action, edit fu
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$`)
 
-func checkName(kind, name string) error {
+// CheckName returns an error unless name suits an object of some kind.
+func CheckName(kind, name string) error {
 	if !validName.MatchString(name) {
 		return fault.New(fault.Invalid, "%.120q is not a valid %s name: use up to 100 letters, digits, - and _, "+
 			"starting with a letter or digit", name, kind)

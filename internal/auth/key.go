@@ -143,7 +143,7 @@ func (k *Keys) CreateKey(ctx context.Context, by *Principal, spec Key) (key Key,
 	key = Key{Name: spec.Name, User: by.resolve(spec.User), Role: spec.Role, Expires: spec.Expires, CreatedBy: by.maker.User}
 	secret = NewKey()
 	err = k.change(ctx, by, CreateAPIKey, func(c *change) error {
-		if err := cmp.Or(c.reach(key.User), checkName("key", key.Name), k.seal(&key, secret)); err != nil {
+		if err := cmp.Or(c.reach(key.User), CheckName("key", key.Name), k.seal(&key, secret)); err != nil {
 			return err
 		}
 		if k.named[[2]string{key.User, key.Name}] != nil || key.isAdmin() {
@@ -169,18 +169,18 @@ func (k *Keys) CreateKey(ctx context.Context, by *Principal, spec Key) (key Key,
 	return key, secret, err
 }
 
-// ListKeys returns the keys of a user that the caller may manage, by name.
+// ListKeys returns the keys of a user, or for "" of all, that the caller may manage, by user and name.
 func (k *Keys) ListKeys(by *Principal, user string) ([]Key, error) {
 	list := []Key{}
 	err := k.change(context.Background(), by, CreateAPIKey, func(c *change) error {
 		for _, key := range k.keys {
-			if key.User == by.resolve(user) && c.manages(key) {
+			if (user == "" || key.User == by.resolve(user)) && c.reaches(key.User) && c.manages(key) {
 				list = append(list, key.shown())
 			}
 		}
-		return c.reach(by.resolve(user))
+		return c.reach(by.resolve(cmp.Or(user, Self)))
 	})
-	slices.SortFunc(list, func(a, b Key) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(list, func(a, b Key) int { return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Name, b.Name)) })
 	return list, err
 }
 
@@ -194,14 +194,16 @@ func (k *Keys) Key(by *Principal, user, name string) (key Key, err error) {
 }
 
 // UpdateKey changes a key's state, expiry or policies by calling edit on a copy.
-func (k *Keys) UpdateKey(ctx context.Context, by *Principal, user, name string, edit func(*Key)) (key Key, err error) {
+func (k *Keys) UpdateKey(ctx context.Context, by *Principal, user, name string, edit func(*Key) error) (key Key, err error) {
 	err = k.change(ctx, by, CreateAPIKey, func(c *change) error {
 		if key, err = c.ordinaryKey(user, name); err != nil {
 			return err
 		}
 		old := key
 		key.Policies = slices.Clone(key.Policies)
-		edit(&key)
+		if err := edit(&key); err != nil {
+			return err
+		}
 		// The maker of a key must not undo what an administrator did to it.
 		if old.Suspended && !key.Suspended || len(union(key.Policies, old.Policies)) > len(key.Policies) {
 			if err := c.rights.Allow(GrantRevokeRole, ""); err != nil && c.bounded() {
@@ -227,11 +229,15 @@ func (k *Keys) DeleteKey(ctx context.Context, by *Principal, user, name string) 
 // reach returns an error unless the caller may handle a user's keys. A key follows its user's future roles, so only
 // somebody who may do everything may handle another's.
 func (c *change) reach(user string) error {
-	if user != c.by.maker.User && (!c.rights.full || c.bounded()) {
+	if !c.reaches(user) {
 		return fault.New(fault.Forbidden, "only an admin may manage another user's keys")
 	}
 	_, err := find(c.users, "user", user)
 	return err
+}
+
+func (c *change) reaches(user string) bool {
+	return user == c.by.maker.User || c.rights.full && !c.bounded()
 }
 
 // bounded reports whether the caller's key may do less than another of its user's could.

@@ -294,7 +294,7 @@ func tidyPolicies(policies []Policy) ([]Policy, error) {
 	for _, p := range policies {
 		p.Workspace, p.Collection = cmp.Or(p.Workspace, All), cmp.Or(p.Collection, All)
 		for _, name := range []string{p.Workspace, p.Collection} {
-			if err := checkName("workspace or collection", name); name != All && err != nil {
+			if err := CheckName("workspace or collection", name); name != All && err != nil {
 				return nil, err
 			}
 		}

@@ -170,7 +170,7 @@ func (k *Keys) Role(name string) (Role, error) {
 // CreateRole adds a role that allows no more than its maker may do.
 func (k *Keys) CreateRole(ctx context.Context, by *Principal, r Role) (Role, error) {
 	err := k.change(ctx, by, CreateRole, func(c *change) error {
-		if err := checkName("role", r.Name); err != nil {
+		if err := CheckName("role", r.Name); err != nil {
 			return err
 		}
 		if k.roles[r.Name] != nil {

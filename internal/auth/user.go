@@ -63,13 +63,16 @@ func (k *Keys) CreateUser(ctx context.Context, by *Principal, u User) (User, err
 }
 
 // UpdateUser changes a user's names or roles by calling edit on a copy.
-func (k *Keys) UpdateUser(ctx context.Context, by *Principal, email string, edit func(*User)) (u User, err error) {
+func (k *Keys) UpdateUser(ctx context.Context, by *Principal, email string, edit func(*User) error) (u User, err error) {
 	err = k.change(ctx, by, GrantRevokeRole, func(c *change) error {
 		if u, err = c.lesserUser(email); err != nil {
 			return err
 		}
 		u.Roles = slices.Clone(u.Roles)
-		if edit(&u); u.Email == Admin && !slices.Equal(u.Roles, []string{AdminRole}) {
+		if err := edit(&u); err != nil {
+			return err
+		}
+		if u.Email == Admin && !slices.Equal(u.Roles, []string{AdminRole}) {
 			return fault.New(fault.Invalid, "the roles of user %s cannot be changed", Admin)
 		}
 		return c.putUser(&u)

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/basalt-db/basalt/internal/node"
 )
@@ -25,30 +28,56 @@ type serverFlags struct {
 	TLSKey         string `help:"PEM private key of the certificate." placeholder:"FILE"`
 	BehindTLSProxy bool   `help:"Allow plain HTTP off loopback, because a proxy in front ends TLS."`
 
+	CORSOrigin    []string       `name:"cors-origin" help:"Let pages of this origin call the API from a browser; * is any." placeholder:"ORIGIN"`
+	AllowOutbound []netip.Prefix `help:"Let webhooks call these private or loopback addresses." placeholder:"CIDR"`
+	ResultDisk    byteSize       `help:"Disk space for the results of async and paged queries." default:"4GiB" placeholder:"SIZE"`
+
+	LogFormat string     `help:"Form of the log on standard error: text or json." enum:"text,json" default:"text"`
 	DebugAddr string     `help:"Serve Go's profiles at this loopback address, without a key." placeholder:"HOST:PORT"`
 	LogLevel  slog.Level `help:"Least level to log: debug, info, warn or error." default:"info"`
 }
 
+// byteSize is a flag such as 512MiB or 2GB.
+type byteSize int64
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if *s = byteSize(n); err != nil || *s < 1<<20 {
+		return fmt.Errorf("%q is not a size of at least 1MiB, written like 512MiB or 2GiB", text)
+	}
+	return nil
+}
+
 func (f *serverFlags) config(data string) node.Config {
+	options := &slog.HandlerOptions{Level: f.LogLevel}
+	var log slog.Handler = slog.NewTextHandler(os.Stderr, options)
+	if f.LogFormat == "json" {
+		log = slog.NewJSONHandler(os.Stderr, options)
+	}
 	return node.Config{
 		Data: data, HTTP: f.HTTP, PG: f.PG, Debug: f.DebugAddr,
 		NoAuth: f.Auth == "off", AdminKey: f.AdminKey, KeyDir: f.KeyDir,
 		TLSCert: f.TLSCert, TLSKey: f.TLSKey, BehindTLSProxy: f.BehindTLSProxy,
-		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.LogLevel})),
+		Origins: f.CORSOrigin, Outbound: f.AllowOutbound, ResultDisk: int64(f.ResultDisk), Logger: slog.New(log),
 	}
 }
 
 type serveCommand struct {
 	Data string `help:"Folder of the database, made if it is missing." required:"" placeholder:"DIR"`
 	serverFlags
-	SelfTuning string `help:"Whether Basalt may change a collection's layout by itself: on or off. It makes no such changes yet, so both run alike." enum:"on,off" default:"on"`
+	Memory     byteSize `help:"Memory to stay within, such as 2GiB. The default is 70% of the container's or machine's." placeholder:"SIZE"`
+	SelfTuning string   `help:"Whether Basalt may change a collection's layout by itself: on or off. It makes no such changes yet, so both run alike." enum:"on,off" default:"on"`
 }
 
-func (c *serveCommand) Run() error {
+func (c *serveCommand) Run() (err error) {
 	ctx, stop := untilSignal()
 	defer stop()
 	node.TuneGC()
-	n, err := node.Start(ctx, c.config(c.Data))
+	cfg := c.config(c.Data)
+	if cfg.Memory, err = node.LimitMemory(int64(c.Memory)); err != nil {
+		return err
+	}
+	n, err := node.Start(ctx, cfg)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -20,9 +19,11 @@ import (
 	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/catalog"
+	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/disk"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/meta"
+	"github.com/basalt-db/basalt/internal/outbound"
 	"github.com/basalt-db/basalt/internal/plan"
 )
 
@@ -31,6 +32,10 @@ type Options struct {
 	Dir    string       // Made if it is missing.
 	Logger *slog.Logger // Nil discards.
 	Manual bool         // No sealing or merging but by [Session.Seal] and [Session.Merge].
+
+	Memory     int64          // Bytes that queries and writes may lease; zero is no limit.
+	ResultDisk int64          // Bytes that stored results may take; zero is [DefaultResultDisk].
+	Outbound   outbound.Guard // The addresses that webhooks may call.
 }
 
 // Name is the full name of a collection.
@@ -43,6 +48,7 @@ var errClosed = fault.New(fault.Unavailable, "the database is shutting down")
 
 // DB is an open database.
 type DB struct {
+	services
 	opts    Options
 	meta    meta.Store
 	bucket  bucket.Bucket
@@ -76,6 +82,7 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 		return nil, err
 	}
 	d := &DB{opts: opts, meta: store, planner: plan.NewPlanner(), collections: map[Name]*collection{}, views: map[Name]*view{}}
+	d.lifetime.ctx, d.lifetime.cancel = context.WithCancelCause(context.Background())
 	if err := d.recover(ctx); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
@@ -89,7 +96,9 @@ func (d *DB) recover(ctx context.Context) (err error) {
 	if d.keys, err = auth.Open(ctx, d.meta); err != nil {
 		return err
 	}
-	d.admin = *d.session(d.keys.Owner())
+	if err := d.openServices(ctx); err != nil {
+		return err
+	}
 	if d.catalog, err = catalog.Open(ctx, d.meta); err != nil {
 		return err
 	}
@@ -117,7 +126,7 @@ func (d *DB) recover(ctx context.Context) (err error) {
 		return err
 	}
 	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(cpu.Cores())
 	for _, entry := range entries {
 		group.Go(func() error {
 			// One damaged collection must not keep the others offline, nor become impossible to delete.
@@ -129,11 +138,15 @@ func (d *DB) recover(ctx context.Context) (err error) {
 			return ctx.Err()
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return d.startServices(ctx)
 }
 
 // Close stops running loads, waits for other running calls, and closes the files. Later calls fail.
 func (d *DB) Close() error {
+	d.stopServices()
 	d.ddl.Lock()
 	defer d.ddl.Unlock()
 	d.mu.Lock()
@@ -151,7 +164,7 @@ func (d *DB) Close() error {
 		errs = append(errs, c.close())
 	}
 	d.purges.Wait()
-	return errors.Join(append(errs, d.meta.Close())...)
+	return errors.Join(append(errs, d.trail.close(), d.meta.Close())...)
 }
 
 // Keys returns the database's credentials, for the process that owns it.

@@ -20,6 +20,7 @@ const MaxTimeout = 2 * time.Minute
 
 // Query is a statement to run.
 type Query struct {
+	Label
 	SQL          string
 	Params       map[string]value.Value
 	Workspace    string        // Of the names given without one; empty for [DefaultWorkspace].
@@ -50,6 +51,7 @@ type Receiver interface {
 type Stats struct {
 	exec.Stats
 	Outcome
+	Trace
 	Rows    int64
 	Plan    time.Duration
 	Execute time.Duration // Includes the time that the receiver took.
@@ -58,9 +60,6 @@ type Stats struct {
 // Query runs one statement of any kind, on one snapshot of each collection that it names, and streams the result to
 // out. [syntax.Statements] cuts a script into statements.
 func (s *Session) Query(ctx context.Context, q Query, out Receiver) (Stats, error) {
-	if q.Timeout <= 0 || q.Timeout > MaxTimeout {
-		q.Timeout = MaxTimeout
-	}
 	r := s.newRun(q, out)
 	ctx, err := r.begin(ctx)
 	if err == nil {
@@ -69,7 +68,7 @@ func (s *Session) Query(ctx context.Context, q Query, out Receiver) (Stats, erro
 		r.finish()
 	}
 	if err != nil && fault.KindOf(err) == fault.Timeout {
-		err = fault.New(fault.Timeout, "the query did not finish within %v", r.query.Timeout)
+		err = errTooSlow(r.query.Timeout)
 	}
 	r.stats.Execute = time.Since(r.started) - r.stats.Plan
 	err = r.end(err)
@@ -78,6 +77,7 @@ func (s *Session) Query(ctx context.Context, q Query, out Receiver) (Stats, erro
 
 // run is the state of one statement, in one allocation.
 type run struct {
+	watch
 	db      *DB
 	session *Session
 	query   Query
@@ -201,7 +201,7 @@ func (r *run) execute(p prepared, emit func(columns []*vector.Vector, n int) err
 		snapshots[i] = c.(*pin).Snapshot
 	}
 	env := expr.Env{Params: p.params, Now: r.started.UnixMicro()}
-	stats, err := exec.Run(&r.ctx, exec.Query{Plan: p.Plan, Env: env, Snapshots: snapshots}, emit)
+	stats, err := exec.Run(&r.ctx, exec.Query{Plan: p.Plan, Env: env, Snapshots: snapshots, Memory: r.budget(), SpillDir: r.db.spillDir}, emit)
 	stats.Warnings = slices.Concat(p.Warnings, stats.Warnings)
 	return stats, err
 }

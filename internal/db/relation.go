@@ -51,6 +51,11 @@ func (r *run) relation(name Name) (*relation, error) {
 		return nil, err
 	}
 	r.relations = append(r.relations, found)
+	if found.collection != nil {
+		if err := r.opened(name, found.Offset); err != nil {
+			return nil, err
+		}
+	}
 	return &r.relations[len(r.relations)-1], nil
 }
 

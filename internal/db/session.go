@@ -12,7 +12,8 @@ type Session struct {
 }
 
 func (d *DB) session(who *auth.Principal) *Session {
-	return &Session{db: d, user: who.Maker().User, who: who}
+	user, _ := who.Name()
+	return &Session{db: d, user: user, who: who}
 }
 
 // Admin returns a session that may do anything, for the process that owns the database.
@@ -22,6 +23,7 @@ func (d *DB) Admin() *Session { return &d.admin }
 func (d *DB) Authenticate(key string) (*Session, error) {
 	who, err := d.keys.Authenticate(key)
 	if err != nil {
+		d.nobody.refused(err)
 		return nil, err
 	}
 	return d.session(who), nil
@@ -32,6 +34,7 @@ func (d *DB) Authenticate(key string) (*Session, error) {
 func (d *DB) AuthenticateSCRAM(authMessage, proof []byte) (s *Session, signature []byte, err error) {
 	who, signature, err := d.keys.AuthenticateSCRAM(authMessage, proof)
 	if err != nil {
+		d.nobody.refused(err)
 		return nil, nil, err
 	}
 	return d.session(who), signature, nil
@@ -41,17 +44,48 @@ func (d *DB) AuthenticateSCRAM(authMessage, proof []byte) (s *Session, signature
 func (s *Session) User() string { return s.user }
 
 // Check returns an error once the session's key has been deleted or suspended, or has expired.
-func (s *Session) Check() error { return s.who.Rights().Check() }
+func (s *Session) Check() (err error) {
+	for ; s != nil && err == nil; s = s.via {
+		err = s.who.Rights().Check()
+	}
+	return err
+}
+
+// caller returns the session that came through a door.
+func (s *Session) caller() *Session {
+	for s.via != nil {
+		s = s.via
+	}
+	return s
+}
+
+// payer returns the session whose quotas a query counts against: the caller's, or for a public lambda its maker's.
+func (s *Session) payer() *Session {
+	for s.via != nil && s.via != &s.db.nobody {
+		s = s.via
+	}
+	return s
+}
+
+func (s *Session) isAdmin() bool { return s.who.Rights().Full() && (s.via == nil || s.via.isAdmin()) }
 
 // allow is the one place where privileges are checked. The resource is a workspace, integration or virtual instance,
-// and is ignored for a global action.
+// and is ignored for a global action. A maker lends only the right to read: anything else, the caller must have too.
 func (s *Session) allow(action auth.Action, resource string) error {
-	return s.who.Rights().Allow(action, resource)
+	err := s.who.Rights().Allow(action, resource)
+	if own := action &^ auth.QueryData; err == nil && s.via != nil && own != 0 {
+		return s.via.allow(own, resource)
+	}
+	if err != nil {
+		s.refused(err)
+	}
+	return err
 }
 
 // may is [Session.allow] for filtering a list.
 func (s *Session) may(action auth.Action, resource string) bool {
-	return s.who.Rights().May(action, resource)
+	own := action &^ auth.QueryData
+	return s.who.Rights().May(action, resource) && (s.via == nil || own == 0 || s.via.may(own, resource))
 }
 
 // Maker returns what to store with an object that will read data on this session's authority.

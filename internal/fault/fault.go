@@ -83,3 +83,12 @@ func Guard(fn func() error) (err error) {
 	}()
 	return fn()
 }
+
+var kindNames = [...]string{
+	Internal: "internal", Invalid: "invalid", Query: "query", Unsupported: "unsupported", NotFound: "not_found",
+	Exists: "exists", TooLarge: "too_large", Unauthenticated: "unauthenticated", Forbidden: "forbidden",
+	Unavailable: "unavailable", Timeout: "timeout", Cancelled: "cancelled", Corrupt: "corrupt", Dependent: "dependent",
+	Conflict: "conflict", Throttled: "throttled", Exhausted: "exhausted",
+}
+
+func (k Kind) String() string { return kindNames[k] }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
+	"net/url"
+	"strings"
 
 	"github.com/basalt-db/basalt/internal/auth"
 )
@@ -24,6 +27,12 @@ type Config struct {
 	TLSCert, TLSKey string // PEM files.
 	BehindTLSProxy  bool
 
+	Origins  []string       // Those whose pages may call the API.
+	Outbound []netip.Prefix // The private addresses that webhooks may call.
+
+	Memory     int64 // Bytes that queries and writes may lease: see [LimitMemory]. Zero is no limit.
+	ResultDisk int64
+
 	Logger *slog.Logger
 }
 
@@ -37,6 +46,14 @@ type listeners struct {
 func (c *Config) check() (l listeners, err error) {
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return l, errors.New("--tls-cert and --tls-key go together")
+	}
+	for _, origin := range c.Origins {
+		if c.NoAuth {
+			return l, errors.New("--cors-origin needs authentication, or its pages could do anything")
+		}
+		if u, err := url.Parse(origin); origin != "*" && (err != nil || u.Host == "" || origin != strings.ToLower(u.Scheme+"://"+u.Host)) {
+			return l, fmt.Errorf("--cors-origin %s must be *, or be written like https://app.example.com, in lower case with no path", origin)
+		}
 	}
 	if c.AdminKey != "" {
 		if err := auth.CheckKey(c.AdminKey); err != nil {

@@ -1,11 +1,14 @@
 package node
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 const (
@@ -25,6 +28,20 @@ func TuneGC() {
 	if os.Getenv("GOGC") == "" {
 		tuning.Do(retune)
 	}
+}
+
+// LimitMemory gives the process a soft limit, by default 70% of what its container or machine has. It returns the half
+// that queries and writes may lease; the rest is the collector's headroom.
+func LimitMemory(size int64) (leasable int64, err error) {
+	if size == 0 {
+		total, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+		if err != nil {
+			return 0, fmt.Errorf("the machine's memory is unknown, so give --memory: %w", err)
+		}
+		size = int64(total / 10 * 7)
+	}
+	debug.SetMemoryLimit(size)
+	return size / 2, nil
 }
 
 // retune sets the target from the last collection, and arranges to run again after the next.

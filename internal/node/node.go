@@ -14,6 +14,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/api/rest"
 	"github.com/basalt-db/basalt/internal/db"
+	"github.com/basalt-db/basalt/internal/outbound"
 )
 
 // grace is how long running requests may take to finish once the node is told to stop.
@@ -38,7 +39,9 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{logger: cfg.Logger, failed: make(chan error, 1)}
-	if n.DB, err = db.Open(ctx, db.Options{Dir: cfg.Data, Logger: cfg.Logger}); err != nil {
+	if n.DB, err = db.Open(ctx, db.Options{
+		Dir: cfg.Data, Logger: cfg.Logger, Memory: cfg.Memory, ResultDisk: cfg.ResultDisk, Outbound: outbound.Guard{Allowed: cfg.Outbound},
+	}); err != nil {
 		return nil, err
 	}
 	if err := n.start(ctx, &cfg, addrs); err != nil {
@@ -48,7 +51,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 }
 
 func (n *Node) start(ctx context.Context, cfg *Config, addrs listeners) (err error) {
-	api := rest.New(rest.Options{DB: n.DB, Metrics: metricsHandler(n.DB), Logger: cfg.Logger, NoAuth: cfg.NoAuth})
+	api := rest.New(rest.Options{DB: n.DB, Metrics: processMetrics(), Origins: cfg.Origins, Logger: cfg.Logger, NoAuth: cfg.NoAuth})
 	if cfg.NoAuth {
 		api = localOnly(api)
 	} else if n.KeyFile, err = setUpAdminKey(ctx, n.DB.Keys(), cfg); err != nil {

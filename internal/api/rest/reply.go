@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
 )
@@ -19,7 +20,8 @@ type Error struct {
 	// StatusCode is set in query_errors, which come after the status line has gone.
 	StatusCode int `json:"status_code,omitempty"`
 
-	code int
+	code       int
+	retryAfter time.Duration
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -74,7 +76,7 @@ func describe(err error) Error {
 	} else if !known {
 		s = status{http.StatusInternalServerError, "INTERNALERROR"}
 	}
-	body := Error{Message: err.Error(), Type: s.name, code: s.code}
+	body := Error{Message: err.Error(), Type: s.name, code: s.code, retryAfter: asFault(err).RetryAfter}
 	if e := asFault(err); e.Line > 0 {
 		body.Line, body.Column = &e.Line, &e.Column
 	}
@@ -84,10 +86,17 @@ func describe(err error) Error {
 // WriteError replies with the status and body that the API gives for err.
 func WriteError(w http.ResponseWriter, err error) {
 	body := describe(err)
-	if body.code == http.StatusUnauthorized {
+	body.send(w)
+}
+
+func (e *Error) send(w http.ResponseWriter) {
+	switch e.code {
+	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "ApiKey")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", strconv.Itoa(int(max(1, (e.retryAfter+time.Second-1)/time.Second))))
 	}
-	send(w, body.code, body.appendJSON(nil))
+	send(w, e.code, e.appendJSON(nil))
 }
 
 func (e *Error) appendJSON(dst []byte) []byte {
@@ -120,6 +129,14 @@ func (c call) reply(body any) error {
 		send(c.w, http.StatusOK, data)
 	}
 	return err
+}
+
+// replyBare replies with a body that has no envelope, unless err is set.
+func (c call) replyBare(body any, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.reply(body)
 }
 
 // replyData replies with data in the usual envelope, unless err is set.

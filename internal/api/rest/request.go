@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -101,21 +102,46 @@ func (c call) readBody() ([]byte, error) {
 // shape lists the fields of an object in a request.
 type shape struct {
 	name    string
-	known   []string // Read by the handler, or without effect on any answer.
-	unbuilt []string // Rockset's fields that would change the meaning of the request.
+	known   []string          // Read by the handler, or without effect on any answer.
+	unbuilt []string          // Rockset's fields that would change the meaning of the request.
+	inner   map[string]*shape // The shapes of members, for the API description, where [fieldTypes] is not right.
 }
 
 // readObject returns the body, which must be a JSON object of the given shape.
 func (c call) readObject(s *shape) (value.Value, error) {
-	data, err := c.readBody()
+	v, err := c.readJSON()
 	if err != nil {
-		return value.Value{}, err
+		return v, err
+	}
+	return v, s.check(v)
+}
+
+// decode fills a struct from the body. Members that the struct lacks must be null or, so that a client can send back
+// an object as it got it, among those ignored.
+func (c call) decode(into any, ignored ...string) error {
+	v, err := c.readJSON()
+	if err != nil {
+		return err
+	}
+	if v.Kind() == value.Object {
+		v = value.NewSortedObject(slices.DeleteFunc(v.Members(), func(m value.Member) bool {
+			return m.Value.IsNull() || slices.Contains(ignored, m.Key)
+		}))
+	}
+	return db.Decode(v, into)
+}
+
+// readJSON takes a missing body for {}.
+func (c call) readJSON() (value.Value, error) {
+	data, err := c.readBody()
+	if err != nil || len(data) == 0 {
+		return value.NewSortedObject(nil), err
 	}
 	v, err := value.ParseJSON(data)
 	if err != nil {
 		return v, fault.New(fault.Invalid, "%v", err)
 	}
-	return v, s.check(v)
+	return v, nil
 }
 
 // check refuses an object with fields that would not be honoured. Clients send unset fields as null, false or empty.
@@ -185,6 +211,27 @@ func (f *fields) count(object value.Value, key string) int64 {
 		f.fail(key, "a whole number, not negative")
 	}
 	return n
+}
+
+func (f *fields) flag(object value.Value, key string) bool {
+	v := object.Field(key)
+	if v.Kind() != value.Bool && !v.IsNull() {
+		f.fail(key, "true or false")
+	}
+	return v.Kind() == value.Bool && v.Bool()
+}
+
+func (f *fields) millis(object value.Value, key string) time.Duration {
+	return time.Duration(min(f.count(object, key), db.MaxAsyncTimeout.Milliseconds())) * time.Millisecond
+}
+
+// object returns a member that, if it is there, has the given shape.
+func (f *fields) object(object value.Value, key string, s *shape) value.Value {
+	v := object.Field(key)
+	if !v.IsNull() && f.err == nil {
+		f.err = s.check(v)
+	}
+	return v
 }
 
 func (f *fields) array(object value.Value, key string) []value.Value {

@@ -14,6 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/fault"
@@ -30,9 +33,10 @@ const metricsPath = Prefix + "/metrics"
 // Options is what a handler serves.
 type Options struct {
 	DB      *db.DB
-	Metrics http.Handler
-	Logger  *slog.Logger // Gets the failures that are the server's own.
-	NoAuth  bool         // Every request is the admin's.
+	Metrics prometheus.Gatherer // The figures of the process, if any.
+	Origins []string            // Those whose pages may call the API.
+	Logger  *slog.Logger        // Gets the failures that are the server's own.
+	NoAuth  bool                // Every request is the admin's.
 }
 
 type server struct {
@@ -71,11 +75,37 @@ func New(opts Options) http.Handler {
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.crossOrigin(w, r) {
+		return
+	}
 	if r.URL.Path != path.Clean(r.URL.Path) { // The mux would answer with a redirect, in HTML.
 		noRoute(w, r)
 		return
 	}
 	s.mux.ServeHTTP(w, r)
+}
+
+// crossOrigin lets the pages of configured origins read the reply, and reports whether it has answered a preflight.
+// Any other origin gets no such header, so its browser withholds the reply.
+func (s *server) crossOrigin(w http.ResponseWriter, r *http.Request) (answered bool) {
+	if len(s.Origins) == 0 {
+		return false
+	}
+	h, origin := w.Header(), header(r, "Origin")
+	if h.Set("Vary", "Origin"); origin == "" || !slices.Contains(s.Origins, origin) && !slices.Contains(s.Origins, "*") {
+		return false
+	}
+	h.Set("Access-Control-Allow-Origin", origin)
+	h.Set("Access-Control-Expose-Headers", "Retry-After")
+	if r.Method != http.MethodOptions {
+		return false
+	}
+	h.Set("Access-Control-Allow-Methods", "GET, HEAD, POST, PUT, PATCH, DELETE")
+	h.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Content-Encoding, Idempotency-Key, Organization, User-Agent, X-Rockset-Version")
+	h.Set("Access-Control-Max-Age", "600")
+	limitUnreadBody(w, r)
+	w.WriteHeader(http.StatusNoContent)
+	return true
 }
 
 func (s *server) dispatch(c call, handlers methods, public bool) (err error) {
@@ -114,7 +144,10 @@ func (s *server) log(r *http.Request, err error) {
 	if describe(err).code != http.StatusInternalServerError {
 		return
 	}
-	attrs := []any{"method", r.Method, "path", r.URL.Path, "error", err}
+	attrs := []any{"method", r.Method, "route", r.Pattern, "error", err}
+	if strings.HasPrefix(r.Pattern, Prefix) { // A public link's path is a secret.
+		attrs = append(attrs, "path", r.URL.Path)
+	}
 	if stack := asFault(err).Stack; stack != nil {
 		attrs = append(attrs, "stack", string(stack))
 	}
@@ -154,6 +187,13 @@ func identity(c call) error {
 }
 
 func metrics(c call) error {
-	c.server.Metrics.ServeHTTP(c.w, c.r)
+	figures, err := c.session.Metrics(c.r.Context())
+	if err != nil {
+		return err
+	}
+	if c.server.Metrics != nil {
+		figures = prometheus.Gatherers{figures, c.server.Metrics}
+	}
+	promhttp.HandlerFor(figures, promhttp.HandlerOpts{}).ServeHTTP(c.w, c.r)
 	return nil
 }

@@ -44,8 +44,7 @@ func start(t testing.TB) fixture {
 		t.Fatal(err)
 	}
 	must(d.Admin().CreateCollection(t.Context(), db.Name{Workspace: "commons", Name: "c"}, ""))
-	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { send(w, http.StatusOK, []byte("{}")) })
-	s := httptest.NewServer(New(Options{DB: d, Metrics: metrics, Logger: slog.New(slog.DiscardHandler)}))
+	s := httptest.NewServer(New(Options{DB: d, Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() {
 		s.Close()
 		if err := d.Close(); err != nil {
@@ -71,7 +70,8 @@ func (f fixture) do(method, path string, body io.Reader, headers ...string) answ
 	}
 	resp := must(f.Client().Do(req))
 	data := must(io.ReadAll(resp.Body))
-	if resp.Body.Close() != nil || !json.Valid(data) || resp.Header.Get("Content-Type") != "application/json" {
+	isJSON := json.Valid(data) && resp.Header.Get("Content-Type") == "application/json"
+	if resp.Body.Close() != nil || !isJSON && path != metricsPath {
 		f.t.Errorf("%s %s: the reply is not JSON: %.200s", method, path, data)
 	}
 	return answer{resp.StatusCode, resp.ContentLength, string(data)}
@@ -95,7 +95,7 @@ var masks = []struct {
 	{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`), "UUID"},
 	{regexp.MustCompile(`"created_at":"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"`), `"created_at":TIME`},
 	{regexp.MustCompile(`_size":\d+`), `_size":N`},
-	{regexp.MustCompile(`"stats":\{"elapsed_time_ms":\d+,[^}]*\}`), `"stats":STATS`},
+	{regexp.MustCompile(`"stats":\{"elapsed_time_ms":\d+,[^}]*\}\}`), `"stats":STATS`},
 }
 
 // TestCalls runs the files in testdata. A case is a method, a path below Prefix and a body.
@@ -114,8 +114,11 @@ func TestCalls(t *testing.T) {
 
 func TestEveryRouteNeedsAKey(t *testing.T) {
 	f := start(t)
-	public := map[string]bool{"/{$}": true, "/healthz": true, IdentityPath: true}
+	public := map[string]bool{"/{$}": true, "/healthz": true, IdentityPath: true, openAPIPath: true}
 	for pattern, handlers := range routesByPath() {
+		if pattern == publicLambdaPath {
+			continue
+		}
 		path := strings.NewReplacer("{$}", "", "{ws}", "commons", "{collection}", "c").Replace(pattern)
 		for method := range handlers {
 			for _, authorization := range []string{"", "ApiKey", "ApiKey wrong", "Bearer " + testKey, testKey} {
@@ -163,7 +166,6 @@ func TestBodies(t *testing.T) {
 	f.want(gzipped("/docs", whole[:len(whole)-4]), 400, "could not be read")
 	f.want(gzipped("/load", whole[:len(whole)-4]), 400, "could not be read")
 	f.want(f.do("POST", docs+"/docs", nil, "Content-Encoding", "br"), 415, "UNSUPPORTEDMEDIATYPE")
-	f.want(f.do("POST", docs+"/docs", strings.NewReader(padded(16)), "Idempotency-Key", "k"), 501, "Idempotency-Key")
 
 	f.want(f.do("GET", docs, nil), 200, `"doc_count":4,`)
 }
@@ -191,11 +193,11 @@ func TestFailureAfterRows(t *testing.T) {
 		{streamAfter, 200, `"}],"status":"ERROR","query_errors":[{"message":"late","type":"QUERY_ERROR"`},
 	} {
 		s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			out := newResult(w)
+			out := newResult(w, db.NewQueryID(), "")
 			defer out.release()
 			must(0, out.Start(db.Header{}))
 			must(0, out.Row([]value.Member{{Key: "s", Value: value.NewString(strings.Repeat("x", c.rowBytes))}}))
-			out.finish(&db.Stats{}, fault.New(fault.Query, "late"))
+			out.finish(&db.Stats{}, nil, fault.New(fault.Query, "late"))
 		}))
 		f := fixture{s, t}
 		f.want(f.do("GET", "/", nil), c.code, c.want)

@@ -1,9 +1,9 @@
 package rest
 
 import (
-	"encoding/binary"
-	"math/rand/v2"
+	"encoding/json"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -25,7 +25,8 @@ const (
 // result is the [db.Receiver] that writes a query's reply.
 type result struct {
 	w         http.ResponseWriter
-	id        [16]byte
+	id        db.QueryID
+	lambda    string
 	buf       []byte // Unsent text. It always ends between rows, even after a panic in the middle of one.
 	anyRow    bool
 	streaming bool // The status line has gone.
@@ -33,12 +34,9 @@ type result struct {
 
 var results = sync.Pool{New: func() any { return new(result) }}
 
-func newResult(w http.ResponseWriter) *result {
+func newResult(w http.ResponseWriter, id db.QueryID, lambda string) *result {
 	r := results.Get().(*result)
-	r.w = w
-	// An id is unique, not secret, so the cheap generator will do. The masks make it a version 4 UUID.
-	binary.BigEndian.PutUint64(r.id[:8], rand.Uint64()&^0xf000|0x4000)
-	binary.BigEndian.PutUint64(r.id[8:], rand.Uint64()>>2|1<<63)
+	r.w, r.id, r.lambda = w, id, lambda
 	return r
 }
 
@@ -52,11 +50,10 @@ func (r *result) release() {
 // Start implements [db.Receiver].
 func (r *result) Start(h db.Header) error {
 	b := value.AppendUUID(append(r.buf, `{"query_id":"`...), r.id)
-	b = append(b, `","collections":[`...)
-	for _, name := range h.Collections { // Their names need no escapes.
-		b = append(append(append(append(append(b, '"'), name.Workspace...), '.'), name.Name...), `",`...)
+	if r.lambda != "" { // Names need no escapes.
+		b = append(append(b, `","query_lambda_path":"`...), r.lambda...)
 	}
-	b = closeList(b, ']')
+	b = appendNames(append(b, `","collections":`...), h.Collections)
 	if h.Columns != nil {
 		b = append(b, `,"column_fields":[`...)
 		for _, name := range h.Columns {
@@ -69,17 +66,20 @@ func (r *result) Start(h db.Header) error {
 }
 
 // Row implements [db.Receiver].
-func (r *result) Row(fields []value.Member) error {
-	b := r.buf
+func (r *result) Row(fields []value.Member) error { return r.add(db.AppendRow(r.next(), fields)) }
+
+func (r *result) storedRow(row []byte) error { return r.add(append(r.next(), row...)) }
+
+// next returns the text so far, ready for one more row.
+func (r *result) next() []byte {
 	if r.anyRow {
-		b = append(b, ',')
+		return append(r.buf, ',')
 	}
-	b = append(b, '{')
-	for i := range fields {
-		b = append(value.AppendJSONString(b, fields[i].Key), ':')
-		b = append(value.AppendJSON(b, fields[i].Value), ',')
-	}
-	r.buf, r.anyRow = closeList(b, '}'), true
+	return r.buf
+}
+
+func (r *result) add(withRow []byte) error {
+	r.buf, r.anyRow = withRow, true
 	if len(r.buf) >= streamAfter || r.streaming && len(r.buf) >= streamChunk {
 		return r.flush()
 	}
@@ -102,40 +102,99 @@ func (r *result) flush() error {
 	return nil
 }
 
-// finish completes the reply to a query that ended with err.
-func (r *result) finish(stats *db.Stats, err error) {
+// finish completes the reply to a query that ended with err. A bare page has no stats, and a whole result no page.
+func (r *result) finish(stats *db.Stats, page *pageBody, err error) {
 	b := r.buf
 	if err == nil {
 		b = append(b, `],"status":"COMPLETED"`...)
 	} else {
-		failure, id := describe(err), string(value.AppendUUID(nil, r.id))
-		failure.QueryID = &id
+		failure := describeQuery(r.id, err)
 		if !r.streaming {
-			send(r.w, failure.code, failure.appendJSON(b[:0]))
+			failure.send(r.w)
 			return
 		}
 		failure.StatusCode = failure.code
 		b = append(failure.appendJSON(append(b, `],"status":"ERROR","query_errors":[`...)), ']')
 	}
-	if len(stats.Warnings) > 0 {
-		b = appendStrings(append(b, `,"warnings":`...), stats.Warnings)
+	if page != nil {
+		members, _ := json.Marshal(page) // Strings and ints always marshal.
+		b = append(append(b, ','), members[1:len(members)-1]...)
 	}
-	r.buf = append(appendStats(b, stats), '}')
-	if r.streaming {
+	if stats != nil {
+		b = appendStats(b, stats)
+	}
+	if r.buf = append(b, '}'); r.streaming {
 		_ = r.flush() // The client has gone, and there is nobody to tell.
 	} else {
 		send(r.w, http.StatusOK, r.buf)
 	}
 }
 
+func describeQuery(id db.QueryID, err error) *Error {
+	failure, text := describe(err), id.String()
+	failure.QueryID = &text
+	return &failure
+}
+
+// queryBody describes what a [result] writes.
+type queryBody struct {
+	ID          string   `json:"query_id"`
+	Status      string   `json:"status"`
+	Lambda      string   `json:"query_lambda_path,omitzero"`
+	Collections []string `json:"collections,omitzero"`
+	Aliases     []string `json:"aliases,omitzero"`
+	Columns     []struct {
+		Name string `json:"name"`
+		Type string `json:"type"`
+	} `json:"column_fields,omitzero"`
+	Results    []map[string]any `json:"results,omitzero"`
+	Errors     []Error          `json:"query_errors,omitzero"`
+	Warnings   []string         `json:"warnings,omitzero"`
+	LastOffset string           `json:"last_offset,omitzero"`
+	Stats      *statsBody       `json:"stats,omitzero"`
+	*pageBody
+}
+
+type statsBody struct {
+	Elapsed   int64    `json:"elapsed_time_ms"`
+	Throttled int64    `json:"throttled_time_micros"`
+	Plan      int64    `json:"plan_time_micros"`
+	Execute   int64    `json:"execute_time_micros"`
+	CPU       int64    `json:"cpu_time_micros"`
+	Filter    int64    `json:"filter_time_micros"`
+	Fetch     int64    `json:"fetch_time_micros"`
+	Aggregate int64    `json:"aggregate_time_micros"`
+	Spilled   int64    `json:"spilled_bytes"`
+	Segments  int64    `json:"segments"`
+	Skipped   int64    `json:"segments_skipped"`
+	Scanned   int64    `json:"rows_scanned"`
+	Saved     int64    `json:"rows_saved"`
+	Returned  int64    `json:"rows_returned"`
+	Indexes   []string `json:"indexes,omitzero"`
+	// Freshness gives, for each collection, the offset of the last write that the query saw.
+	Freshness map[string]string `json:"freshness,omitzero"`
+}
+
 func appendStats(b []byte, s *db.Stats) []byte {
+	if len(s.Warnings)+len(s.Notices) > 0 {
+		b = appendStrings(append(b, `,"warnings":`...), slices.Concat(s.Notices, s.Warnings))
+	}
+	if s.Written != (db.Name{}) {
+		b = append(strconv.AppendUint(append(b, `,"last_offset":"`...), s.Offset, 10), '"')
+	}
 	for _, figure := range [...]struct {
 		key string
 		n   int64
 	}{
-		{`,"stats":{"elapsed_time_ms":`, (s.Plan + s.Execute).Milliseconds()},
-		{`,"throttled_time_micros":0,"plan_time_micros":`, s.Plan.Microseconds()},
+		{`,"stats":{"elapsed_time_ms":`, s.Elapsed().Milliseconds()},
+		{`,"throttled_time_micros":`, s.Queue.Microseconds()},
+		{`,"plan_time_micros":`, s.Plan.Microseconds()},
 		{`,"execute_time_micros":`, s.Execute.Microseconds()},
+		{`,"cpu_time_micros":`, s.CPU.Microseconds()},
+		{`,"filter_time_micros":`, s.Filter.Microseconds()},
+		{`,"fetch_time_micros":`, s.Fetch.Microseconds()},
+		{`,"aggregate_time_micros":`, (s.CPU - s.Filter - s.Fetch).Microseconds()},
+		{`,"spilled_bytes":`, s.Spilled},
 		{`,"segments":`, s.Segments},
 		{`,"segments_skipped":`, s.SegmentsSkipped},
 		{`,"rows_scanned":`, s.RowsScanned},
@@ -144,7 +203,23 @@ func appendStats(b []byte, s *db.Stats) []byte {
 	} {
 		b = strconv.AppendInt(append(b, figure.key...), figure.n, 10)
 	}
-	return append(appendStrings(append(b, `,"indexes":`...), s.Indexes), '}')
+	b = append(appendStrings(append(b, `,"indexes":`...), s.Indexes), `,"freshness":{`...)
+	for _, f := range s.Freshness {
+		b = append(strconv.AppendUint(append(appendName(b, f.Name), `:"`...), f.Offset, 10), `",`...)
+	}
+	return append(closeList(b, '}'), '}')
+}
+
+func appendName(b []byte, name db.Name) []byte { // Names need no escapes.
+	return append(append(append(append(append(b, '"'), name.Workspace...), '.'), name.Name...), '"')
+}
+
+func appendNames(b []byte, names []db.Name) []byte {
+	b = append(b, '[')
+	for _, name := range names {
+		b = append(appendName(b, name), ',')
+	}
+	return closeList(b, ']')
 }
 
 func appendStrings(b []byte, list []string) []byte {

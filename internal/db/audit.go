@@ -1,0 +1,121 @@
+package db
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// auditFileSize is when the audit trail starts a new file. The one before is kept.
+const auditFileSize = 16 << 20
+
+// auditTrail is a file of JSON lines. They are written before the caller is answered, but not synced: the change
+// itself has just paid for that, and only a loss of power can lose the last few.
+type auditTrail struct {
+	path        string
+	lastRefusal atomic.Int64
+
+	mu   sync.Mutex
+	file *os.File
+	size int64
+}
+
+func (a *auditTrail) open(dir string) (err error) {
+	a.path = filepath.Join(dir, "audit.log")
+	if a.file, err = os.OpenFile(a.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		return err
+	}
+	info, err := a.file.Stat()
+	if err == nil && info.Size() > 0 {
+		a.size = info.Size()
+		_, err = a.file.WriteString("\n") // Ends a line that a crash cut short.
+	}
+	return err
+}
+
+func (a *auditTrail) write(line []byte) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.size >= auditFileSize {
+		if err := os.Rename(a.path, a.path+".1"); err != nil {
+			return err
+		}
+		a.size = 0
+		if err := errors.Join(a.file.Close(), a.open(filepath.Dir(a.path))); err != nil {
+			return err
+		}
+	}
+	n, err := a.file.Write(line)
+	a.size += int64(n)
+	return err
+}
+
+func (a *auditTrail) close() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.file == nil {
+		return nil
+	}
+	return a.file.Close()
+}
+
+type auditEntry struct {
+	Time   time.Time `json:"time"`
+	User   string    `json:"user"`
+	Key    string    `json:"key"`
+	Action string    `json:"action"`
+	Object string    `json:"object"`
+}
+
+// read returns the entries, oldest first, but for any that a crash cut short.
+func (a *auditTrail) read() (entries []auditEntry, err error) {
+	var text []byte
+	a.mu.Lock()
+	for _, path := range []string{a.path + ".1", a.path} {
+		data, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			a.mu.Unlock()
+			return nil, err
+		}
+		text = append(text, data...)
+	}
+	a.mu.Unlock()
+	for line := range bytes.Lines(text) {
+		if entry := (auditEntry{}); json.Unmarshal(line, &entry) == nil {
+			entries = append(entries, entry)
+		}
+	}
+	return entries, nil
+}
+
+// audit records a change to an object, if it was made. Defer it with the method's error:
+//
+//	defer s.audit(&err, "create view", name)
+func (s *Session) audit(failure *error, action string, object any) {
+	if *failure == nil {
+		s.record(action, fmt.Sprint(object))
+	}
+}
+
+// refused counts a refusal of a key or privilege. It records one a second, so that a flood cannot push the changes out.
+func (s *Session) refused(err error) {
+	s.db.metrics.refusals.Inc()
+	if second := time.Now().Unix(); s.db.trail.lastRefusal.Swap(second) != second {
+		s.record("refuse", err.Error())
+	}
+}
+
+func (s *Session) record(action, object string) {
+	user, key := s.caller().who.Name()
+	line, _ := json.Marshal(auditEntry{time.Now().UTC(), user, key, action, object}) // Strings and times always marshal.
+	if err := s.db.trail.write(append(line, '\n')); err != nil {
+		s.db.opts.Logger.Error("the audit trail lost an entry", "user", user, "action", action, "object", object, "error", err)
+	}
+}

@@ -1,0 +1,97 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/basalt-db/basalt/internal/disk"
+	"github.com/basalt-db/basalt/internal/memory"
+)
+
+// flushEvery bounds what a crash loses of keys' last use and of the day's CPU time.
+const flushEvery = time.Minute
+
+// services is what a [DB] keeps around its data.
+type services struct {
+	nobody   Session        // Of a caller without a key.
+	memory   *memory.Budget // Nil is no limit.
+	spillDir string
+	started  time.Time
+
+	lifetime       lifetime
+	history        history
+	results        results
+	trail          auditTrail
+	refusedRecords ingestErrors
+	metrics        *metrics
+	lambdas        lambdas
+	schedules      schedules
+}
+
+// openServices runs once the keys are open, and before the collections are.
+func (d *DB) openServices(ctx context.Context) error {
+	d.admin, d.nobody = *d.session(d.keys.Owner()), *d.session(d.keys.Nobody())
+	if d.opts.Memory > 0 {
+		d.memory = memory.New(d.opts.Memory)
+	}
+	d.spillDir, d.started, d.metrics = filepath.Join(d.opts.Dir, "spill"), time.Now().UTC().Truncate(time.Second), newMetrics(d)
+	return errors.Join(
+		emptyDir(d.spillDir), d.results.open(d.opts.Dir, d.opts.ResultDisk), d.trail.open(d.opts.Dir), d.loadLambdas(ctx),
+	)
+}
+
+func emptyDir(dir string) error { return cmp.Or(os.RemoveAll(dir), disk.MakeDir(dir)) }
+
+// startServices runs once everything is open.
+func (d *DB) startServices(ctx context.Context) error {
+	d.lifetime.spawn(func() {
+		for open := true; open; {
+			select {
+			case <-d.lifetime.ctx.Done():
+				open = false
+			case <-time.After(flushEvery):
+			}
+			if err := d.keys.Flush(context.Background()); err != nil {
+				d.opts.Logger.Error("storing the use of keys and quotas", "error", err)
+			}
+		}
+	})
+	return d.loadSchedules(ctx)
+}
+
+// stopServices ends the work that no caller waits for. It must not hold d.ddl, which that work may need.
+func (d *DB) stopServices() {
+	d.lifetime.end()
+	d.results.close()
+}
+
+// lifetime runs the goroutines that must end before the database closes.
+type lifetime struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	mu     sync.Mutex
+	tasks  sync.WaitGroup
+}
+
+// spawn starts fn and returns true, unless the database is closing.
+func (l *lifetime) spawn(fn func()) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ctx.Err() != nil {
+		return false
+	}
+	l.tasks.Go(fn)
+	return true
+}
+
+func (l *lifetime) end() {
+	l.mu.Lock()
+	l.cancel(errClosed)
+	l.mu.Unlock()
+	l.tasks.Wait()
+}
