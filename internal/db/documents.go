@@ -2,7 +2,10 @@ package db
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/ingest"
@@ -30,11 +33,23 @@ func (s *Session) write(name Name, fn func(*collection) error) error {
 
 // Write makes the changes in a JSON array of documents.
 func (s *Session) Write(ctx context.Context, name Name, array []byte, opts WriteOptions) (w Written, err error) {
+	received := time.Now()
 	err = s.write(name, func(c *collection) error {
 		defer c.admit()()
 		w, err = c.target().Write(ctx, array, opts)
 		return err
 	})
+	if err != nil {
+		return w, err
+	}
+	accepted := len(w.Documents)
+	for i, doc := range w.Documents {
+		if doc.Err != nil {
+			accepted--
+			s.db.recordIngestError(name, "write", fmt.Sprint("document ", i+1), doc.Err)
+		}
+	}
+	s.db.observeWrite(int64(accepted), int64(len(array)), received)
 	return w, err
 }
 
@@ -65,6 +80,11 @@ func (s *Session) LoadOnce(ctx context.Context, name Name, r io.Reader, opts Loa
 		defer cancel()
 		defer context.AfterFunc(c.listed, cancel)()
 		report, err = c.target().Load(ctx, r, opts)
+		for _, e := range report.Errors {
+			s.db.recordIngestError(name, "load", fmt.Sprint("line ", e.Line), errors.New(e.Message))
+		}
+		s.db.metrics.ingestErrors.Add(float64(max(0, report.Refused-int64(len(report.Errors)))))
+		s.db.metrics.documents.Add(float64(report.Loaded)) // A load lasts as long as its sender likes, so it has no latency.
 		if c.listed.Err() != nil {
 			return context.Cause(c.listed)
 		}

@@ -80,6 +80,7 @@ func (d *DB) openShard(ctx context.Context, c *collection) error {
 		Prefix: bucketPrefix(c.id),
 		Logger: d.opts.Logger.With("collection", c.name().String()),
 		Manual: d.opts.Manual,
+		Memory: d.memory,
 		Rules:  c.definition().Rules,
 	})
 	if err != nil {

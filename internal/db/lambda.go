@@ -327,7 +327,7 @@ func (s *Session) DeleteLambda(ctx context.Context, name Name) (was Lambda, err 
 
 // DeleteLambdaVersion deletes a version that has no tag but latest. The last version takes the lambda with it.
 func (s *Session) DeleteLambdaVersion(ctx context.Context, sel Selector) (v *LambdaVersion, err error) {
-	defer s.audit(&err, "delete lambda version", sel.Name.String()+"::"+sel.Version)
+	defer s.audit(&err, "delete lambda version", sel.String()+"::"+sel.Version)
 	err = s.changeLambda(ctx, auth.DeleteQueryLambda, sel.Name, func(l *Lambda, missing error) error {
 		if v, err = l.Pick(sel); err != nil {
 			return cmp.Or(missing, err)
@@ -350,7 +350,7 @@ func (s *Session) TagLambda(ctx context.Context, sel Selector) (v *LambdaVersion
 	if sel.Version == "" {
 		action, verb = auth.DeleteQueryLambda, "delete lambda tag"
 	}
-	defer s.audit(&err, verb, strings.TrimSpace(sel.Name.String()+" "+sel.Tag+" "+sel.Version))
+	defer s.audit(&err, verb, strings.TrimSpace(sel.String()+" "+sel.Tag+" "+sel.Version))
 	err = s.changeLambda(ctx, action, sel.Name, func(l *Lambda, missing error) error {
 		v, err = l.Pick(sel)
 		switch err = cmp.Or(missing, auth.CheckName("tag", sel.Tag), err); {

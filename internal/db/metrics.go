@@ -45,7 +45,7 @@ func newMetrics(d *DB) *metrics {
 	m.queryErrors = with.NewCounterVec(prometheus.CounterOpts{Name: "basalt_query_errors_total", Help: "Statements that failed."}, []string{"kind"})
 	m.webhooks = with.NewCounterVec(prometheus.CounterOpts{Name: "basalt_webhooks_total", Help: "Webhooks, by outcome."}, []string{"outcome"})
 	m.documents = counter("basalt_ingested_documents_total", "Documents written.")
-	m.bytes = counter("basalt_ingested_bytes_total", "Size of the documents written, as they arrived.")
+	m.bytes = counter("basalt_ingested_bytes_total", "Size of the documents written, as they arrived, but for loads.")
 	m.ingestErrors = counter("basalt_ingest_errors_total", "Records refused.")
 	m.refusals = counter("basalt_access_refusals_total", "Requests refused for their key or privileges.")
 	gauge("basalt_queries_running", "Statements that are running or queued.", func() (n int64) {
@@ -72,7 +72,7 @@ func (m *metrics) observe(r *run, err error) {
 }
 
 // observeWrite counts a write that arrived at received and has just become visible.
-func (d *DB) observeWrite(documents, bytes int, received time.Time) {
+func (d *DB) observeWrite(documents, bytes int64, received time.Time) {
 	d.metrics.dataLatency.Observe(time.Since(received).Seconds())
 	d.metrics.documents.Add(float64(documents))
 	d.metrics.bytes.Add(float64(bytes))

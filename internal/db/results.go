@@ -139,9 +139,11 @@ func (rs *results) add(j *Job) error {
 func (rs *results) reserve(j *Job, n int64) error {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	for j.held+n <= rs.limit/2 && rs.used.Load()+n > rs.limit && rs.evict(func(j *Job) int64 { return j.held }) {
+	fits := j.held+n <= rs.limit/2
+	for fits && rs.used.Load()+n > rs.limit {
+		fits = rs.evict(func(j *Job) int64 { return j.held })
 	}
-	if j.held+n > rs.limit/2 || rs.used.Load()+n > rs.limit {
+	if !fits {
 		return fault.New(fault.Exhausted, "there is no room to store the result: all may take %d bytes (--result-disk), "+
 			"and one half of that; run the query without paging to stream it", rs.limit)
 	}

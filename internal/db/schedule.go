@@ -312,7 +312,7 @@ func (s *Session) steers(sc *schedule) bool {
 
 func (s *Session) saveSchedule(ctx context.Context, verb string, c ScheduleChange, sc schedule) (_ Schedule, err error) {
 	d := s.db
-	defer s.audit(&err, verb, sc.RRN+" of "+sc.selector().Name.String())
+	defer s.audit(&err, verb, sc.RRN+" of "+sc.selector().String())
 	if !s.steers(&sc) { // Another's secrets do not change hands.
 		sc.WebhookURL, sc.WebhookAuth, sc.WebhookPayload = "", "", ""
 	}

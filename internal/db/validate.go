@@ -23,10 +23,9 @@ const (
 
 // Validation is what is known of a statement without running it.
 type Validation struct {
-	Kind                        StatementKind
-	Parameters                  []string
-	Named                       []Name // What the text itself names.
-	Collections, Aliases, Views []Name
+	Header     // Without columns.
+	Kind       StatementKind
+	Parameters []string
 }
 
 // Validate parses a statement and, if it reads or writes documents, binds it and checks the session's privileges.
@@ -76,32 +75,17 @@ func (r *run) validate(v *Validation) error {
 			p.opened, err = p.Open(nil, &r.resolver)
 		}
 	}
-	add := func(list *[]Name, name Name) {
-		if !slices.Contains(*list, name) {
-			*list = append(*list, name)
-		}
-	}
-	for i, c := range p.opened {
-		opened := c.(*pin)
-		if p.Direct(i) {
-			add(&v.Named, opened.asked)
-		}
-		if opened.view == nil {
-			add(&v.Collections, opened.name)
-		}
-		if opened.view != nil && !opened.view.Alias {
-			add(&v.Views, opened.asked)
-		} else if opened.maker != nil {
-			add(&v.Aliases, opened.asked)
-		}
+	if err == nil && p.Plan != nil {
+		v.Header = p.header()
 	}
 	if err != nil || target == nil {
 		return err
 	}
 	name := r.nameOf(target)
 	v.Kind = Writing
-	add(&v.Named, name)
-	add(&v.Collections, name)
+	if !slices.Contains(v.Named, name) {
+		v.Named, v.Collections = append(slices.Clip(v.Named), name), append(slices.Clip(v.Collections), name)
+	}
 	if err := r.session.allow(auth.WriteData, name.Workspace); err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ type Quota struct {
 
 // LambdaName names a query lambda, and perhaps one of its versions.
 type LambdaName struct {
-	Lambda       *Table
+	Lambda           *Table
 	Version, TagName string
 }
 

@@ -54,6 +54,9 @@ func (r *result) Start(h db.Header) error {
 		b = append(append(b, `","query_lambda_path":"`...), r.lambda...)
 	}
 	b = appendNames(append(b, `","collections":`...), h.Collections)
+	if len(h.Aliases) > 0 {
+		b = appendNames(append(b, `,"aliases":`...), h.Aliases)
+	}
 	if h.Columns != nil {
 		b = append(b, `,"column_fields":[`...)
 		for _, name := range h.Columns {
