@@ -107,7 +107,7 @@ func (r *randomRun) run(ctx context.Context, seed uint64) error {
 	refused := int(r.count) - counts[agreed] - counts[empty] - counts[skipped] - counts[wrong]
 	fmt.Printf("\nOf %d queries, %d agree (%d with no rows), %d get a wrong answer and %d an error from Basalt. DuckDB refuses or is slow on %d.\n",
 		r.count, counts[agreed]+counts[empty], counts[empty], counts[wrong], refused, counts[skipped])
-	if refused+counts[wrong] > 0 || counts[agreed] == 0 {
+	if refused+counts[wrong] > 0 || counts[agreed]+counts[empty] == 0 {
 		return fmt.Errorf("to run one query again: bench random --seed %d --first NUMBER --count 1", seed)
 	}
 	return ctx.Err()
