@@ -126,7 +126,10 @@ func (k *Keys) SetAdmin(ctx context.Context, secret string) error {
 		return err
 	}
 	return k.change(ctx, k.Owner(), 0, func(c *change) error {
-		if k.lookUp(secret) != nil && !k.IsAdmin(secret) {
+		if k.IsAdmin(secret) { // It keeps its id, and so its schedules.
+			return nil
+		}
+		if k.lookUp(secret) != nil {
 			return fault.New(fault.Conflict, "the new admin key is already in use as another key")
 		}
 		if old := k.named[[2]string{Admin, Admin}]; old != nil {

@@ -286,6 +286,25 @@ func And(a, b string) string {
 	return a + " AND " + b
 }
 
+// PoliciesOn names the roles and keys with a row policy that has a collection's name, which renaming it would escape.
+func (k *Keys) PoliciesOn(workspace, name string) (holders []string) {
+	escapes := func(p Policy) bool { return p.inWorkspace(workspace) && p.Collection == name }
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	for _, role := range k.roles {
+		if slices.ContainsFunc(role.Policies, escapes) {
+			holders = append(holders, "role "+role.Name)
+		}
+	}
+	for _, key := range k.keys {
+		if slices.ContainsFunc(slices.Concat(key.Policies, key.Inherited), escapes) {
+			holders = append(holders, "key "+key.User+"/"+key.Name)
+		}
+	}
+	slices.Sort(holders)
+	return holders
+}
+
 func tidyPolicies(policies []Policy) ([]Policy, error) {
 	if len(policies) > maxPolicies {
 		return nil, fault.New(fault.Invalid, "a role or key may have at most %d row policies", maxPolicies)

@@ -48,7 +48,7 @@ func TestRefusals(t *testing.T) {
 	want(fault.NotFound, failure(c.CreateCollection(ctx, Collection{Workspace: "nowhere", Object: Object{Name: "c"}})))
 	want(fault.NotFound, c.DropCollection(ctx, Name{"w", "c"}))
 	want(fault.Invalid, failure(c.DeleteWorkspace(ctx, DefaultWorkspace)))
-	want(fault.Invalid, failure(c.DeleteWorkspace(ctx, "w2")))
+	want(fault.Dependent, failure(c.DeleteWorkspace(ctx, "w2")))
 	must(c.DeleteWorkspace(ctx, "w")) // Empty, though its name starts that of one that is not.
 	want(fault.NotFound, failure(c.Workspace(ctx, "w")))
 }

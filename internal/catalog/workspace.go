@@ -56,7 +56,7 @@ func (c *Catalog) DeleteWorkspace(ctx context.Context, name string) (w Object, e
 				return err
 			}
 			if len(held) > 0 {
-				return fault.New(fault.Invalid, "workspace %s is not empty: delete its %s first (%d, starting with %s)",
+				return fault.New(fault.Dependent, "workspace %s is not empty: delete its %s first (%d, starting with %s)",
 					name, kind[1], len(held), held[0].Key[len(prefix):])
 			}
 		}

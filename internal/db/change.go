@@ -81,6 +81,9 @@ func (r *run) write(t *syntax.Table, fn func(*collection) error) error {
 		return err
 	}
 	defer c.release()
+	if err := r.opened(c.name(), c.shard.Offset()); err != nil {
+		return err
+	}
 	return fn(c)
 }
 

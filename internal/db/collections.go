@@ -49,7 +49,8 @@ func (s *Session) CreateCollection(ctx context.Context, name Name, description s
 	return s.createCollection(ctx, name, entry)
 }
 
-func (s *Session) createCollection(ctx context.Context, name Name, entry catalog.Collection) (Collection, error) {
+func (s *Session) createCollection(ctx context.Context, name Name, entry catalog.Collection) (_ Collection, err error) {
+	defer s.audit(&err, "create collection", name)
 	if err := s.allow(auth.CreateCollection, name.Workspace); err != nil {
 		return Collection{}, err
 	}
@@ -60,7 +61,7 @@ func (s *Session) createCollection(ctx context.Context, name Name, entry catalog
 		return Collection{}, errClosed
 	}
 	entry.Workspace, entry.Name, entry.CreatedBy = name.Workspace, name.Name, s.user
-	entry, err := d.catalog.CreateCollection(ctx, entry)
+	entry, err = d.catalog.CreateCollection(ctx, entry)
 	if err != nil {
 		return Collection{}, err
 	}
@@ -80,6 +81,7 @@ func (s *Session) UpdateCollection(ctx context.Context, name Name, with ...Setti
 
 // redefine changes a collection's definition. change gets a shallow copy of the present one.
 func (s *Session) redefine(ctx context.Context, name Name, change func(*catalog.Collection) error) (info Collection, err error) {
+	defer s.audit(&err, "update collection", name)
 	if err := s.allow(auth.UpdateCollection, name.Workspace); err != nil {
 		return info, err
 	}
@@ -94,6 +96,9 @@ func (s *Session) redefine(ctx context.Context, name Name, change func(*catalog.
 		if entry.Name != name.Name {
 			if err := d.refuseIfUsed("collection", name, "renamed"); err != nil {
 				return err
+			}
+			if holders := d.keys.PoliciesOn(name.Workspace, name.Name); holders != nil {
+				return fault.New(fault.Dependent, "collection %s cannot be renamed, because it is in a row policy of %s", name, brieflyList(holders))
 			}
 		}
 		if err := d.catalog.UpdateCollection(ctx, catalog.Name(name), entry); err != nil {
@@ -155,7 +160,8 @@ func (s *Session) describeAll(all []*collection) []Collection {
 
 // DeleteCollection deletes a collection that nothing uses, and returns what it was. The name is free on return. Running
 // queries finish on their snapshots, and running loads fail.
-func (s *Session) DeleteCollection(ctx context.Context, name Name) (Collection, error) {
+func (s *Session) DeleteCollection(ctx context.Context, name Name) (_ Collection, err error) {
+	defer s.audit(&err, "delete collection", name)
 	if err := s.allow(auth.DeleteCollection, name.Workspace); err != nil {
 		return Collection{}, err
 	}

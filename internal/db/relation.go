@@ -109,8 +109,10 @@ func (res *resolver) pin(name Name) (*pin, error) {
 		}
 	}
 	// A virtual collection shows only what the caller may see.
-	if err := res.session.allow(auth.QueryData, name.Workspace); err != nil && virtuals[name] == nil {
-		return nil, err
+	if virtuals[name] == nil {
+		if err := res.session.allow(auth.QueryData, name.Workspace); err != nil {
+			return nil, err
+		}
 	}
 	found, err := res.run.relation(name)
 	if err != nil {

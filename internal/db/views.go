@@ -122,7 +122,8 @@ func spellName(name catalog.Name) string {
 }
 
 // saveView stores a view once complete has checked it. Nothing that it uses can be deleted in between.
-func (s *Session) saveView(ctx context.Context, kind ViewKind, v View, how Saving, complete func(*run, *View) error) (View, error) {
+func (s *Session) saveView(ctx context.Context, kind ViewKind, v View, how Saving, complete func(*run, *View) error) (_ View, err error) {
+	defer s.audit(&err, "save view or alias", v.FullName())
 	if err := s.allow(kind.create, v.Workspace); err != nil {
 		return View{}, err
 	}
@@ -141,7 +142,7 @@ func (s *Session) saveView(ctx context.Context, kind ViewKind, v View, how Savin
 	if err := s.aside(ctx, func(r *run) error { return complete(r, &v) }); err != nil {
 		return View{}, err
 	}
-	v, err := d.catalog.SaveView(ctx, v, old)
+	v, err = d.catalog.SaveView(ctx, v, old)
 	if err != nil {
 		return View{}, err
 	}
@@ -227,7 +228,8 @@ func compareNames(a, b catalog.Name) int {
 }
 
 // DeleteView deletes a view or alias that nothing uses, and returns what it was.
-func (s *Session) DeleteView(ctx context.Context, kind ViewKind, name Name) (View, error) {
+func (s *Session) DeleteView(ctx context.Context, kind ViewKind, name Name) (_ View, err error) {
+	defer s.audit(&err, "delete view or alias", name)
 	if err := s.allow(kind.delete, name.Workspace); err != nil {
 		return View{}, err
 	}

@@ -15,7 +15,8 @@ type Workspace struct {
 }
 
 // CreateWorkspace makes an empty workspace.
-func (s *Session) CreateWorkspace(ctx context.Context, name, description string) (Workspace, error) {
+func (s *Session) CreateWorkspace(ctx context.Context, name, description string) (_ Workspace, err error) {
+	defer s.audit(&err, "create workspace", name)
 	if err := s.allow(auth.CreateWorkspace, ""); err != nil {
 		return Workspace{}, err
 	}
@@ -25,8 +26,10 @@ func (s *Session) CreateWorkspace(ctx context.Context, name, description string)
 
 // Workspace describes one workspace.
 func (s *Session) Workspace(ctx context.Context, name string) (Workspace, error) {
-	if err := s.allow(auth.ListWorkspaces, ""); err != nil && !s.may(auth.ListResources, name) {
-		return Workspace{}, err
+	if !s.may(auth.ListResources, name) {
+		if err := s.allow(auth.ListWorkspaces, ""); err != nil {
+			return Workspace{}, err
+		}
 	}
 	entry, err := s.db.catalog.Workspace(ctx, name)
 	return Workspace{Object: entry, Collections: s.db.countCollections()[name]}, err
@@ -47,7 +50,8 @@ func (s *Session) Workspaces(ctx context.Context) ([]Workspace, error) {
 }
 
 // DeleteWorkspace deletes an empty workspace and returns what it was.
-func (s *Session) DeleteWorkspace(ctx context.Context, name string) (Workspace, error) {
+func (s *Session) DeleteWorkspace(ctx context.Context, name string) (_ Workspace, err error) {
+	defer s.audit(&err, "delete workspace", name)
 	if err := s.allow(auth.DeleteWorkspace, name); err != nil {
 		return Workspace{}, err
 	}

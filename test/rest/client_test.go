@@ -40,7 +40,7 @@ func size(usual, full int) int {
 
 // client talks to one server about its collection docs. Methods that return an error suit any goroutine.
 type client struct {
-	t   *testing.T
+	t   testing.TB
 	url string
 }
 
@@ -212,7 +212,7 @@ type server struct {
 	node   *node.Node
 }
 
-func newServer(t *testing.T) *server {
+func newServer(t testing.TB) *server {
 	s := &server{client: client{t: t}, config: node.Config{
 		Data: t.TempDir(), KeyDir: t.TempDir(), HTTP: "127.0.0.1:0", AdminKey: adminKey,
 		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),

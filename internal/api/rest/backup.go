@@ -17,7 +17,7 @@ type BackupRequest struct {
 }
 
 func init() {
-	register(route{pattern: "POST backup", handle: sendBackup, summary: "Stream a backup, as a tar file", body: BackupRequest{}, reply: ""})
+	register(route{pattern: "POST backup", handle: sendBackup, summary: "Stream a backup, as a tar file", body: BackupRequest{}, reply: "application/x-tar"})
 }
 
 func sendBackup(c call) error {

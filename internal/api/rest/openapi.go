@@ -68,7 +68,9 @@ func (r *route) operation(path string) object {
 		parameters = append(parameters, object{"name": name, "in": "query", "schema": text})
 	}
 	content := object{"text/plain": object{"schema": text}}
-	if r.reply != nil {
+	if media, ok := r.reply.(string); ok {
+		content = object{media: object{"schema": object{"type": "string", "format": "binary"}}}
+	} else if r.reply != nil {
 		content = jsonContent(schemaOf(r.reply, true))
 	}
 	op := object{

@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	testKey = "a-key-for-these-tests"
-	docs    = Prefix + "/ws/commons/collections/c"
+	testKey    = "a-key-for-these-tests"
+	testOrigin = "https://app.example.com"
+	docs       = Prefix + "/ws/commons/collections/c"
 )
 
 func must[T any](v T, err error) T {
@@ -34,47 +35,59 @@ func must[T any](v T, err error) T {
 
 type fixture struct {
 	*httptest.Server
-	t testing.TB
+	t      testing.TB
+	db     *db.DB
+	apiKey string
 }
 
 // start serves a database with the empty collection commons.c.
-func start(t testing.TB) fixture {
-	d := must(db.Open(t.Context(), db.Options{Dir: t.TempDir(), Manual: true}))
-	if err := d.Keys().SetAdmin(t.Context(), testKey); err != nil {
-		t.Fatal(err)
+func start(t testing.TB) fixture { return startWith(t, db.Options{Dir: t.TempDir(), Manual: true}) }
+
+func startWith(t testing.TB, options db.Options) fixture {
+	d := must(db.Open(t.Context(), options))
+	must(0, d.Keys().SetAdmin(t.Context(), testKey))
+	if _, err := d.Admin().CreateCollection(t.Context(), db.Name{Workspace: "commons", Name: "c"}, ""); fault.KindOf(err) != fault.Exists {
+		must(0, err)
 	}
-	must(d.Admin().CreateCollection(t.Context(), db.Name{Workspace: "commons", Name: "c"}, ""))
-	s := httptest.NewServer(New(Options{DB: d, Logger: slog.New(slog.DiscardHandler)}))
-	t.Cleanup(func() {
-		s.Close()
-		if err := d.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	return fixture{s, t}
+	f := fixture{httptest.NewServer(New(Options{DB: d, Origins: []string{testOrigin}, Logger: slog.New(slog.DiscardHandler)})), t, d, testKey}
+	t.Cleanup(f.stop)
+	return f
+}
+
+func (f fixture) stop() {
+	f.Close()
+	if err := f.db.Close(); err != nil {
+		f.t.Error(err)
+	}
 }
 
 type answer struct {
 	code   int
 	length int64
 	body   string
+	header http.Header
 }
 
-// do sends a request with the key and these header pairs, and checks that the reply is JSON.
-func (f fixture) do(method, path string, body io.Reader, headers ...string) answer {
-	f.t.Helper()
+// send sends a request with the key and these header pairs.
+func (f fixture) send(method, path string, body io.Reader, headers ...string) answer {
 	req := must(http.NewRequest(method, f.URL+path, body))
-	req.Header.Set("Authorization", "ApiKey "+testKey)
+	req.Header.Set("Authorization", "ApiKey "+f.apiKey)
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
 	resp := must(f.Client().Do(req))
 	data := must(io.ReadAll(resp.Body))
-	isJSON := json.Valid(data) && resp.Header.Get("Content-Type") == "application/json"
-	if resp.Body.Close() != nil || !isJSON && path != metricsPath {
-		f.t.Errorf("%s %s: the reply is not JSON: %.200s", method, path, data)
+	return must(answer{resp.StatusCode, resp.ContentLength, string(data), resp.Header}, resp.Body.Close())
+}
+
+// do is send, and checks that the reply is JSON.
+func (f fixture) do(method, path string, body io.Reader, headers ...string) answer {
+	f.t.Helper()
+	a := f.send(method, path, body, headers...)
+	if path != metricsPath && (!json.Valid([]byte(a.body)) || a.header.Get("Content-Type") != "application/json") {
+		f.t.Errorf("%s %s: the reply is not JSON: %.200s", method, path, a.body)
 	}
-	return answer{resp.StatusCode, resp.ContentLength, string(data)}
+	return a
 }
 
 func (f fixture) want(a answer, code int, text string) {
@@ -85,7 +98,7 @@ func (f fixture) want(a answer, code int, text string) {
 }
 
 func (f fixture) query(sql string) answer {
-	return f.do("POST", Prefix+"/queries", strings.NewReader(fmt.Sprintf(`{"sql":{"query":%q}}`, sql)))
+	return f.post("queries", queryJSON(sql))
 }
 
 var masks = []struct {
@@ -199,7 +212,7 @@ func TestFailureAfterRows(t *testing.T) {
 			must(0, out.Row([]value.Member{{Key: "s", Value: value.NewString(strings.Repeat("x", c.rowBytes))}}))
 			out.finish(&db.Stats{}, nil, fault.New(fault.Query, "late"))
 		}))
-		f := fixture{s, t}
+		f := fixture{Server: s, t: t}
 		f.want(f.do("GET", "/", nil), c.code, c.want)
 		s.Close()
 	}

@@ -10,7 +10,7 @@ type route struct {
 	summary string
 	query   []string // The query parameters.
 	body    any      // A *shape, or a value of the request's type; nil if there is no body.
-	reply   any      // A value of the reply's type, such as data[workspaceBody]{}.
+	reply   any      // A value of the reply's type, such as data[workspaceBody]{}; or a media type; nil for text.
 }
 
 // data is the envelope that [call.replyData] sends.
