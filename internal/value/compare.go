@@ -73,6 +73,9 @@ func compareNumbers(a, b Value) int {
 		if order := CompareFloats(a.Float(), rounded); order != 0 {
 			return order
 		}
+		if _, equal := b.exactFloat(); equal {
+			return 0
+		}
 	}
 	return a.rat().Cmp(b.rat())
 }

@@ -77,6 +77,10 @@ func (v Value) rat() *big.Rat {
 	case Int:
 		return r.SetInt64(v.word)
 	case Float:
+		if f := v.Float(); f != math.Trunc(f) { // It stands for the digits it prints as, so that 0.1 is a tenth.
+			r, _ = r.SetString(strconv.FormatFloat(f, 'e', -1, 64))
+			return r
+		}
 		return r.SetFloat64(v.Float())
 	case Decimal:
 		d := v.Dec()
@@ -123,16 +127,14 @@ func (v Value) exactFloat() (float64, bool) {
 	case Float:
 		return v.Float(), true
 	case Decimal:
-		// Dividing by ten is dividing by five, which must leave nothing over, and by two, which is always exact.
-		d := v.Dec()
-		for range d.scale {
-			var rem uint64
-			if d.abs, rem = d.abs.divMod(5); rem != 0 {
-				return 0, false
-			}
+		d := v.Dec().trim()
+		if d.scale == 0 {
+			f, ok := limbsToFloat(d.abs.lo, d.abs.hi)
+			return f * float64(d.Sign()), ok
 		}
-		f, ok := limbsToFloat(d.abs.lo, d.abs.hi)
-		return math.Ldexp(f*float64(d.Sign()), -d.Scale()), ok
+		const alwaysKept = 1e15 // Any fewer digits come back from a float as they went in.
+		f := d.Float()
+		return f, d.abs.hi == 0 && d.abs.lo < alwaysKept || NewFloat(f).rat().Cmp(v.rat()) == 0
 	case U256:
 		s := v.Text()
 		return limbsToFloat(bigEndian(s[24:]), bigEndian(s[16:]), bigEndian(s[8:]), bigEndian(s))
