@@ -85,7 +85,7 @@ func (t Target) Write(ctx context.Context, array []byte, opts WriteOptions) (Wri
 		}
 		return nil
 	}
-	p := pipeline{target: t, op: opts.Op, next: chunks.Next, chunkSize: writeChunkSize, maxRefusals: math.MaxInt, accept: accept}
+	p := pipeline{target: t, op: opts.Op, next: jsondoc.Chunks{Splitter: chunks}.Next, chunkSize: writeChunkSize, maxRefusals: math.MaxInt, accept: accept}
 	if err := p.run(ctx); err != nil {
 		return Written{}, err
 	}

@@ -3,61 +3,58 @@ package ingest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/zeebo/xxh3"
 
 	"github.com/basalt-db/basalt/internal/fault"
-	"github.com/basalt-db/basalt/internal/ingest/format/jsondoc"
+	"github.com/basalt-db/basalt/internal/ingest/format"
+	"github.com/basalt-db/basalt/internal/ingest/format/record"
 	"github.com/basalt-db/basalt/internal/store/shard"
 )
 
-const (
-	// loadChunkSize decides where chunks end, and so is part of the meaning of a stored progress.
-	loadChunkSize = 1 << 20
-
-	// MaxErrors is how many refused records a [Report] describes.
-	MaxErrors = 100
-)
+// MaxErrors is how many refused records a [Report] describes.
+const MaxErrors = 100
 
 // Report is the outcome of a load.
 type Report struct {
 	Loaded, Ignored, Refused int64
 	Errors                   []RecordError // The first [MaxErrors] of those refused.
 	Offset                   uint64        // The shard's offset after the load.
+	Notes                    []string      // What was decided about the input and may surprise.
 }
 
 // RecordError says why a record was refused.
 type RecordError struct {
-	Line    int64 // Where the record starts, from 1.
+	Line    int64 // Where the record starts, or its number in a format without lines. From 1.
 	Message string
 }
 
-// LoadOptions make a load happen exactly once. With either, the load's progress is stored with its rows, and sending
+// LoadOptions say how to read a load, and make it happen exactly once. With a key or a source, the load's progress is stored with its rows, and sending
 // the same input again passes over what was stored and loads the rest.
 type LoadOptions struct {
 	Key    string // An idempotency key, which is kept as long as others are.
 	Source string // The name of a position, which is kept until it is forgotten.
+	Format format.Options
 }
+
+func (opts LoadOptions) tracked() bool { return opts.Key != "" || opts.Source != "" }
 
 // progress is how far a load has got.
 type progress struct {
 	Report
-	Chunks int
-	Hash   uint64 // Of those chunks.
-	Done   bool
+	format.Position
+	Done bool
 }
 
 // loadDigest marks a load's receipt, whose note has the hash of its input.
 const loadDigest = "load"
 
 func (opts LoadOptions) mark(p *progress) shard.Mark {
-	if opts == (LoadOptions{}) {
+	if !opts.tracked() {
 		return shard.Mark{}
 	}
 	text, _ := json.Marshal(p, jsontext.AllowInvalidUTF8(true)) // Numbers and strings cannot fail.
@@ -93,15 +90,19 @@ func (opts LoadOptions) stored(s *shard.Shard) (p progress, err error) {
 	return p, nil
 }
 
-// Load streams documents into a shard, in bounded memory, and returns when they are durable and visible.
-//
-// The input is JSON objects, one to a line or laid out in any other way, or an array of them. It may be compressed
-// with gzip, and may be UTF-16 if it starts with a byte order mark. Input that is cut short is a [fault.Invalid] error,
-// except that a last line which stops early is refused like any other bad line. After an error the shard may
-// hold the documents up to some point in the input, and none after it.
+// Load is [Target.LoadFile] for a stream with no name.
 func (t Target) Load(ctx context.Context, r io.Reader, opts LoadOptions) (Report, error) {
+	return t.LoadFile(ctx, format.Input{Reader: r}, opts)
+}
+
+// LoadFile streams the documents of a file into a shard, in bounded memory, and returns when they are durable and
+// visible.
+//
+// Input that is cut short is a [fault.Invalid] error, except that a last line which stops early is refused like any
+// other bad line. After an error the shard may hold the documents up to some point in the input, and none after it.
+func (t Target) LoadFile(ctx context.Context, in format.Input, opts LoadOptions) (Report, error) {
 	var at progress
-	tracked := opts != LoadOptions{}
+	tracked := opts.tracked()
 	if tracked {
 		if err := checkKey(cmp.Or(opts.Key, opts.Source)); err != nil {
 			return Report{}, err
@@ -115,13 +116,14 @@ func (t Target) Load(ctx context.Context, r io.Reader, opts LoadOptions) (Report
 			return Report{}, err
 		}
 	}
-	text, err := openText(r)
+	chunks, err := format.Open(ctx, in, opts.Format)
 	if err != nil {
-		return Report{}, inputError(ctx, err)
+		return Report{}, err
 	}
-	chunks := jsondoc.NewSplitter(text, loadChunkSize)
-	if same, err := at.passOver(ctx, chunks); err != nil {
-		return Report{}, inputError(ctx, err)
+	defer chunks.Close()
+	at.Notes = chunks.Notes
+	if same, err := chunks.Skip(at.Position, at.Done); err != nil {
+		return Report{}, err
 	} else if !same {
 		return Report{}, opts.differs()
 	} else if at.Done {
@@ -137,7 +139,7 @@ func (t Target) Load(ctx context.Context, r io.Reader, opts LoadOptions) (Report
 			return opts.mark(&at)
 		})
 	}
-	p := pipeline{target: t, next: chunks.Next, chunkSize: loadChunkSize, maxRefusals: MaxErrors, hash: tracked, accept: accept}
+	p := pipeline{target: t, next: chunks.Next, chunkSize: record.ChunkSize, maxRefusals: MaxErrors, hash: tracked, accept: accept}
 	if err := p.run(ctx); err != nil {
 		return Report{}, err
 	}
@@ -154,28 +156,9 @@ func (t Target) Load(ctx context.Context, r io.Reader, opts LoadOptions) (Report
 	return at.Report, nil
 }
 
-func chain(sofar, chunk uint64) uint64 {
-	return xxh3.HashSeed(strconv.AppendUint(nil, chunk, 16), sofar)
-}
-
-// passOver reads the chunks that are stored already, and reports whether they are the same as before.
-func (p *progress) passOver(ctx context.Context, chunks *jsondoc.Splitter) (same bool, err error) {
-	var hash uint64
-	for i := 0; i < p.Chunks || p.Done; i++ {
-		chunk, err := chunks.Next()
-		if errors.Is(err, io.EOF) {
-			return i == p.Chunks && hash == p.Hash, nil
-		} else if err = cmp.Or(err, ctx.Err()); err != nil || i == p.Chunks {
-			return false, err
-		}
-		hash = chain(hash, xxh3.Hash(chunk.Data))
-	}
-	return hash == p.Hash, nil
-}
-
 // add counts a chunk, of whose changes some were skipped.
 func (p *progress) add(b *batch, skips []shard.Skip) {
-	p.Chunks, p.Hash = p.Chunks+1, chain(p.Hash, b.hash)
+	p.Position = p.After(b.hash)
 	p.Loaded, p.Refused = p.Loaded+int64(b.piece.Len()-len(skips)), p.Refused+int64(b.refused)
 	var errs []RecordError
 	for _, r := range b.refusals {

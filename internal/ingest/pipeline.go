@@ -4,28 +4,20 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
-	"github.com/basalt-db/basalt/internal/ingest/document"
-	"github.com/basalt-db/basalt/internal/ingest/format/jsondoc"
+	"github.com/basalt-db/basalt/internal/ingest/format/record"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
-// worker is the memory that shredding one chunk needs. Reusing it also keeps the builder's guesses at key order.
-type worker struct {
-	text     []byte
-	shredder jsondoc.Shredder
-	builder  *segment.Builder
-}
-
-var workers = sync.Pool{New: func() any { return &worker{builder: segment.NewBuilder()} }}
+// builders are reused for their memory, and for their guesses at key order.
+var builders = sync.Pool{New: func() any { return segment.NewBuilder() }}
 
 // batch is what became of one chunk. The fields after done are set when it closes.
 type batch struct {
@@ -35,16 +27,16 @@ type batch struct {
 	hash      uint64
 	piece     shard.Piece
 	generated bool    // Some id was made up.
-	line      int64   // Where the chunk starts.
 	lines     []int64 // Of each change, unless the chunk went straight to columns.
 	refused   int
-	refusals  []jsondoc.Refusal // The first of those refused.
+	refusals  []record.Refusal // The first of those refused.
 	err       error
 }
 
+// lineOf returns zero if the line is not known.
 func (b *batch) lineOf(change int) int64 {
 	if b.lines == nil {
-		return b.line
+		return 0
 	}
 	return b.lines[change]
 }
@@ -53,7 +45,7 @@ func (b *batch) lineOf(change int) int64 {
 type pipeline struct {
 	target      Target
 	op          shard.Op
-	next        func() (jsondoc.Chunk, error)
+	next        func() (record.Chunk, error)
 	hash        bool // Whether batches need their hash.
 	chunkSize   int
 	maxRefusals int                // To keep for each batch.
@@ -70,9 +62,10 @@ func (p pipeline) run(ctx context.Context) error {
 		chunk, err := p.next()
 		if more = !errors.Is(err, io.EOF); more {
 			if err != nil {
-				return inputError(ctx, err)
+				return err
 			}
-			queue, queued = append(queue, p.start(chunk)), queued+len(chunk.Data)
+			queued += chunk.Size()
+			queue = append(queue, p.start(chunk))
 		}
 		for len(queue) > 0 && (!more || len(queue) > ahead || queued > ahead*p.chunkSize) {
 			b := queue[0]
@@ -88,57 +81,58 @@ func (p pipeline) run(ctx context.Context) error {
 	return nil
 }
 
-// start shreds a copy of the chunk on a goroutine, which needs no one to wait for it.
-func (p pipeline) start(chunk jsondoc.Chunk) *batch {
-	w, now := workers.Get().(*worker), time.Now()
-	w.text = append(w.text[:0], chunk.Data...)
-	chunk.Data = w.text
-	b := &batch{size: len(chunk.Data), line: chunk.Line, done: make(chan struct{})}
+// start decodes a chunk on a goroutine, which needs no one to wait for it.
+func (p pipeline) start(chunk record.Chunk) *batch {
+	b, now := &batch{size: chunk.Size(), done: make(chan struct{})}, time.Now()
 	go func() {
 		defer close(b.done)
-		b.err = fault.Guard(func() error { return p.read(w, chunk, now, b) })
-		if b.err == nil && b.piece.Changes == nil && b.size <= 2*p.chunkSize { // Changes borrow its memory.
-			w.builder.Reset()
-			workers.Put(w)
+		b.err = fault.Guard(func() error { return p.read(chunk, now, b) })
+		if b.err == nil && b.piece.Changes == nil { // Changes borrow its memory.
+			chunk.Release()
 		}
 	}()
 	return b
 }
 
-// read fills in a batch. JSON goes straight to columns unless something must see each document as a value.
-func (p pipeline) read(w *worker, chunk jsondoc.Chunk, now time.Time, b *batch) error {
-	if len(chunk.Data) >= writeChunkSize/2 {
+// read fills in a batch. Records go straight to columns unless something must see each as a value.
+func (p pipeline) read(chunk record.Chunk, now time.Time, b *batch) error {
+	if b.size >= writeChunkSize/2 {
 		cpu.Busy()
 	}
-	w.shredder.MaxExplained = p.maxRefusals
 	if p.hash {
-		b.hash = xxh3.Hash(chunk.Data)
+		b.hash = chunk.Hash()
 	}
-	refuse := func(r jsondoc.Refusal) {
+	refuse := func(r record.Refusal) {
 		if b.refused++; b.refused <= p.maxRefusals {
+			r.Text = strings.Clone(r.Text)
 			b.refusals = append(b.refusals, r)
 		}
 	}
-	if rules := p.target.Shard.Rules(); p.op == shard.Put && p.target.Hook == nil && len(rules.Merge) == 0 {
-		err := w.shredder.Shred(chunk, now, w.builder, refuse)
-		if err == nil && w.builder.Rows() > 0 {
-			b.generated = w.shredder.Generated()
-			b.piece.Rows, err = segment.Decode(w.builder.Encode(nil))
+	columnar, ok := chunk.(record.Columnar)
+	if rules := p.target.Shard.Rules(); ok && p.op == shard.Put && p.target.Hook == nil && len(rules.Merge) == 0 {
+		builder := builders.Get().(*segment.Builder)
+		var err error
+		if b.generated, err = columnar.Columns(builder, now, refuse); err == nil && builder.Rows() > 0 {
+			b.piece.Rows, err = segment.Decode(builder.Encode(nil))
+		}
+		if b.size <= 2*record.ChunkSize {
+			builder.Reset()
+			builders.Put(builder)
 		}
 		// The shard refuses a row that has no version, and the refusal needs the row's line.
-		if !errors.Is(err, document.ErrHasOp) && (err != nil || rules.Version == "" || versioned(b.piece.Rows, rules.Version)) {
+		if !errors.Is(err, record.ErrNeedsValues) && (err != nil || rules.Version == "" || versioned(b.piece.Rows, rules.Version)) {
 			return err
 		}
 		b.refused, b.refusals = 0, nil
 	}
 	changes := p.target.newPreparer(now)
-	err := w.shredder.Parse(chunk, refuse, func(doc value.Value, line int64) error {
+	err := chunk.Values(func(doc value.Value, line int64) error {
 		err := changes.add(p.op, doc)
 		if err == nil {
 			b.lines = append(b.lines, line)
 		}
 		return err
-	})
+	}, refuse)
 	b.piece, b.generated = changes.piece(), changes.stamper.Generated()
 	return err
 }

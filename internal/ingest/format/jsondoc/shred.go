@@ -16,18 +16,13 @@ import (
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest/document"
+	"github.com/basalt-db/basalt/internal/ingest/format/record"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
 // Refusal is a record that was left out.
-type Refusal struct {
-	Row       int    // How many rows the builder had when the record came.
-	Line      int64  // Where the record starts.
-	ID        string // Its _id, if that was read and is a string.
-	Err       error
-	Malformed bool // The record breaks JSON's grammar.
-}
+type Refusal = record.Refusal
 
 // Shredder parses chunks. The zero Shredder is ready, and is for one goroutine at a time.
 type Shredder struct {
@@ -137,9 +132,10 @@ func (s *Shredder) records(chunk Chunk, read func(start int) (end int), accept f
 					unclosed++
 				}
 				if r.Err = errUnexplained; s.MaxExplained == 0 || refused < s.MaxExplained {
-					r.explain(data[start:end])
+					explain(&r, data[start:end])
 				}
 			}
+			r.Text = value.Borrow(data[start:end])
 			refused++
 			refuse(r)
 		}
@@ -187,7 +183,7 @@ func (c Chunk) badRecordEnd(start int) (end int, cutShort bool) {
 }
 
 // explain says what is wrong with a record that the shredder gave up on.
-func (r *Refusal) explain(record []byte) {
+func explain(r *Refusal, record []byte) {
 	r.Malformed = !jsontext.Value(record).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if len(record) > document.MaxSize {
 		r.Err = document.TooLarge()
