@@ -23,6 +23,8 @@ type Hook func(doc value.Value, whole bool) (value.Value, error)
 type Target struct {
 	Shard *shard.Shard
 	Hook  Hook // Nil lets JSON go straight to columns.
+	// Origin, if set, is stored as each document's _meta, so that a source can find its own documents again.
+	Origin value.Value
 }
 
 // check returns the function that a shard applies to merged and patched documents, or nil.
@@ -46,6 +48,7 @@ func (t Target) check() func(value.Value) (value.Value, error) {
 // A preparer turns documents into changes. It is for one goroutine.
 type preparer struct {
 	hook    Hook
+	origin  value.Value
 	rules   *shard.Rules
 	stamper document.Stamper
 	now     value.Value
@@ -54,7 +57,7 @@ type preparer struct {
 }
 
 func (t Target) newPreparer(now time.Time) *preparer {
-	p := &preparer{hook: t.Hook, rules: t.Shard.Rules(), now: value.NewWord(value.Timestamp, now.UnixMicro())}
+	p := &preparer{hook: t.Hook, origin: t.Origin, rules: t.Shard.Rules(), now: value.NewWord(value.Timestamp, now.UnixMicro())}
 	p.stamper.Reset(now)
 	return p
 }
@@ -94,6 +97,9 @@ func (p *preparer) add(op shard.Op, doc value.Value) (err error) {
 		doc = patch.With(doc, document.EventTime, value.Value{})
 	} else if kind != value.Undefined && kind != value.Timestamp {
 		doc = patch.With(doc, document.EventTime, value.NewWord(value.Timestamp, eventTime))
+	}
+	if !p.origin.IsNull() && op != shard.Delete {
+		doc = patch.With(doc, document.Meta, p.origin)
 	}
 	if op != shard.Patch {
 		c.Doc = doc

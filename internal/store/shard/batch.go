@@ -44,6 +44,9 @@ type Change struct {
 	ID    string
 	Doc   value.Value // An object with that _id. A patch has none, and a delete needs one only to give a version.
 	Patch patch.Patch
+	// Moved makes a merge start from the document that the change before it, in the same piece, found. After a delete
+	// that changes a document's key.
+	Moved bool
 }
 
 // A Piece is a run of changes. It has Rows or Changes, not both.

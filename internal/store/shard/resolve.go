@@ -149,8 +149,12 @@ func (r *resolver) run(b *Batch, n int) (result Result, err error) {
 				if p.Rows == nil {
 					c, next = &p.Changes[j], holding{doc: p.Changes[j].Doc, is: present}
 				}
+				old := r.held[id]
+				if c.Moved && j > 0 && undos[len(undos)-1].was.is == present {
+					old = undos[len(undos)-1].was
+				}
 				undos = append(undos, undo{id, r.held[id]})
-				next, applied, err = r.apply(c, r.held[id], next, b)
+				next, applied, err = r.apply(c, old, next, b)
 			}
 			if r.room < 0 {
 				err = fault.New(fault.TooLarge, "the documents that this write changes are too large together; send fewer at a time")

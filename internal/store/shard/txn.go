@@ -23,6 +23,10 @@ type Txn struct {
 
 	// Batch has the settings, and the mark to commit, which may be set at any time. Its pieces are those not staged.
 	Batch
+	// Settle, if set, is told of every skipped change just before the commit. It may set the mark, and its error fails
+	// the transaction. Other writes may be waiting for it.
+	Settle func([]Skip) error
+
 	size  amount
 	lease memory.Lease
 
@@ -228,6 +232,16 @@ func (tx *Txn) count(more Result) {
 	tx.result.Applied += more.Applied
 }
 
+// settle calls Settle with the skips so far and the latest. The transaction may be nil.
+func (tx *Txn) settle(latest Result) error {
+	if tx == nil || tx.Settle == nil {
+		return nil
+	}
+	all := Txn{result: Result{Applied: tx.result.Applied, Skips: slices.Clip(tx.result.Skips)}}
+	all.count(latest)
+	return tx.Settle(all.result.Skips)
+}
+
 func (tx *Txn) commit() (Result, error) {
 	s := tx.shard
 	if len(tx.changed.ids) == 0 {
@@ -240,6 +254,9 @@ func (tx *Txn) commit() (Result, error) {
 		return tx.result, nil
 	}
 	if err := tx.stage(); err != nil {
+		return Result{}, err
+	}
+	if err := tx.settle(Result{}); err != nil {
 		return Result{}, err
 	}
 	e := &entry{clear: tx.truncate, add: tx.staged, fields: tx.fields}

@@ -262,6 +262,9 @@ func (s *Shard) commitBatches(group []*request) error {
 	}
 	for _, r := range fresh {
 		if r.result, r.err = resolver.run(r.batch, r.size.rows); r.err == nil {
+			if err := r.tx.settle(r.result); err != nil { // A transaction is alone in its group.
+				return err
+			}
 			if r.batch.marker != nil {
 				r.batch.Mark = r.batch.marker(r.result.Skips)
 			}
