@@ -23,6 +23,8 @@ type Scalar struct {
 	TakesNulls bool
 	// KeepsUndefined says that an undefined first argument gives undefined instead.
 	KeepsUndefined bool
+	// Options are the names that OPTION(name = value) may give after a call. They arrive as one more argument, an object.
+	Options []string
 
 	overloads []overload
 	relation  relation // Set for the comparison operators.
