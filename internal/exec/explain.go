@@ -270,9 +270,7 @@ func (e *explainer) scanDetails(n *plan.Scan) {
 	s := e.profiles[n].scan
 	if s == nil {
 		s = e.newScan(n, nil)
-		for _, part := range s.waiting {
-			s.record(part, part.Table.Filter(s.predicates).Select(part.Dead, n.Access))
-		}
+		s.survey()
 	}
 	a := &s.access
 	e.line("segments: %d by index, %d by scan, %d skipped", a.byIndex, a.byScan, a.skipped)

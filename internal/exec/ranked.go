@@ -3,8 +3,8 @@ package exec
 import (
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/store/index"
 	"github.com/basalt-db/basalt/internal/store/segment"
-	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -19,6 +19,10 @@ type rankedScan struct {
 	asTime bool
 	desc   bool
 	wanted int
+
+	// In place of a path there may be a function that an optional index can rank by.
+	key  *expr.Node
+	ties bool // Other keys follow.
 
 	cutoff value.Value // Enough rows at least this good were sent. Guarded by the scan's lock.
 }
@@ -38,6 +42,9 @@ func rank(n *plan.Sort, wanted int) plan.Node {
 		return n.Input
 	}
 	key, asTime := n.Keys[0].Expr, false
+	if key.Op == expr.Call && index.LookupSearch(key.Func.Name) != nil && !n.Keys[0].NullsFirst && scan.Unnests == nil {
+		return &rankedScan{Scan: scan, key: key, ties: len(n.Keys) > 1, desc: n.Keys[0].Desc, wanted: wanted}
+	}
 	if key.Op == expr.Try {
 		key = key.Args[0]
 	}
@@ -73,7 +80,8 @@ func (k *rankedScan) band(worst, best value.Value) segment.Predicate {
 }
 
 // readRanked reads the best rows of a part, and returns false without reading any if it cannot narrow them.
-func (w *worker) readRanked(part shard.Part, filter segment.Filter) (bool, error) {
+func (w *worker) readRanked(t *task) (bool, error) {
+	part, filter := t.part, t.filter
 	s, k, rows := w.scan, w.scan.ranked, part.Table.Rows()
 	if filter.Estimate() <= fewRanked {
 		return false, nil
@@ -93,9 +101,10 @@ func (w *worker) readRanked(part shard.Part, filter segment.Filter) (bool, error
 		}
 		s.mu.Unlock()
 
-		selection := filter.With(k.band(worst, reached)).Select(part.Dead, s.node.Access)
-		selections, reached = append(selections, selection), worst
-		if err := w.readTask(newTask(part, selection)); err != nil {
+		band := &task{part: part, mask: t.mask, masked: t.masked, answered: t.answered}
+		band.choose(filter.With(k.band(worst, reached)), s.node.Access)
+		selections, reached = append(selections, band.selection), worst
+		if err := w.readTask(band); err != nil {
 			return true, err
 		}
 		if w.emitted-before >= k.wanted {
@@ -107,6 +116,6 @@ func (w *worker) readRanked(part shard.Part, filter segment.Filter) (bool, error
 			break
 		}
 	}
-	s.record(part, selections...)
+	s.record(t, selections...)
 	return true, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/store/index"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
 )
@@ -24,6 +25,8 @@ type scan struct {
 	began      time.Duration
 	narrowings []narrowing // Their predicates follow those of the filters.
 	filterers  []narrowing // Those that are applied by bitmap.
+	finders    []*finder   // For each filter, if an optional index may serve it.
+	ranker     index.Ranker
 	crew       crew
 	filtering  atomic.Int64 // Nanoseconds.
 	fetching   atomic.Int64
@@ -37,9 +40,42 @@ type scan struct {
 // task is the selected rows of one part.
 type task struct {
 	part         shard.Part
+	filter       segment.Filter
 	selection    *segment.Selection
 	dictionaries segment.Dictionaries
 	next         atomic.Int32 // The first piece that nobody has taken.
+
+	// What optional indexes have done.
+	searched []*index.Index
+	mask     *index.Rows // No other rows can pass.
+	masked   int         // How many those are.
+	answered []bool      // For each filter, whether they all pass it.
+	passed   []uint64    // If set, rows that pass are noted here and not sent on.
+}
+
+func (s *scan) newTask(part shard.Part) *task {
+	t := &task{part: part, filter: part.Table.Filter(s.predicates)}
+	if s.finders != nil {
+		t.answered = make([]bool, len(s.finders))
+	}
+	return t
+}
+
+// choose picks the access path for a filter.
+func (t *task) choose(filter segment.Filter, access segment.Access) {
+	t.selection = filter.Select(t.part.Dead, access)
+	expected := t.selection.Expected
+	if t.mask != nil {
+		expected = min(expected, t.masked)
+	}
+	if expected >= minCoded {
+		t.dictionaries.Expected = expected
+	}
+}
+
+// answers reports whether every row of the task is known to pass a filter.
+func (s *scan) answers(t *task, filter int) bool {
+	return t.answered != nil && t.answered[filter] || s.exact[filter] && t.selection.Answered[filter]
 }
 
 func (t *task) left() int { return t.selection.Pieces() - int(t.next.Load()) }
@@ -49,6 +85,7 @@ type access struct {
 	byIndex, byScan, skipped int64 // Parts.
 	examined, rows           int64
 	indexed                  []int // Filters.
+	searched                 []string
 }
 
 func (r *run) newScan(n *plan.Scan, ranked *rankedScan) *scan {
@@ -66,6 +103,7 @@ func (r *run) newScan(n *plan.Scan, ranked *rankedScan) *scan {
 			s.filterers = append(s.filterers, narrowing)
 		}
 	}
+	s.prepareSearches()
 	return s
 }
 
@@ -92,6 +130,7 @@ func (r *run) scan(n *plan.Scan, ranked *rankedScan, open opener) error {
 
 func (s *scan) indexNames() (names []string) {
 	slices.Sort(s.access.indexed)
+	names = slices.Sorted(slices.Values(s.access.searched))
 	for _, i := range s.access.indexed {
 		terms := s.ranked.terms()
 		if i < len(s.node.Filters) {
@@ -109,25 +148,37 @@ func (s *scan) indexNames() (names []string) {
 }
 
 // record notes how the rows of a part were found, in one selection or several.
-func (s *scan) record(part shard.Part, selections ...*segment.Selection) {
+func (s *scan) record(t *task, selections ...*segment.Selection) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	a := &s.access
-	a.rows += int64(part.Table.Rows())
+	a.rows += int64(t.part.Table.Rows())
 	how := &a.skipped
+	examined := 0
 	for _, selection := range selections {
-		a.examined += int64(selection.Examined())
+		examined += selection.Examined()
 		if selection.Pieces() > 0 && how != &a.byScan {
 			if how = &a.byIndex; selection.Indexed == nil {
 				how = &a.byScan
 			}
 		}
 		for _, i := range selection.Indexed {
-			if !slices.Contains(a.indexed, i) {
+			if i >= 0 && !slices.Contains(a.indexed, i) {
 				a.indexed = append(a.indexed, i)
 			}
 		}
 	}
+	if t.mask != nil && (selections == nil || t.masked < examined) {
+		if examined, how = t.masked, &a.byIndex; examined == 0 {
+			how = &a.skipped
+		}
+	}
+	for _, x := range t.searched {
+		if name := x.Label(); !slices.Contains(a.searched, name) {
+			a.searched = append(a.searched, name)
+		}
+	}
+	a.examined += int64(examined)
 	*how++
 }
 
@@ -203,31 +254,39 @@ func (w *worker) work() error {
 
 func (w *worker) readPart(part shard.Part) error {
 	s, began := w.scan, cpu.Now()
-	filter := part.Table.Filter(s.predicates)
-	if s.ranked != nil {
-		if done, err := w.readRanked(part, filter); done || err != nil {
+	if s.ranker != nil {
+		if done, err := w.readBest(part); done || err != nil {
 			return err
 		}
 	}
-	selection := filter.Select(part.Dead, s.node.Access)
-	s.record(part, selection)
+	t := s.newTask(part)
+	if err := s.search(t); err != nil {
+		return err
+	}
+	if s.ranked != nil && s.ranked.key == nil {
+		if done, err := w.readRanked(t); done || err != nil {
+			return err
+		}
+	}
+	t.choose(t.filter, s.node.Access)
+	s.record(t, t.selection)
 	s.filtering.Add(int64(cpu.Now() - began))
-	if selection.Pieces() == 0 {
+	if t.selection.Pieces() == 0 {
 		return nil
 	}
-	t := newTask(part, selection)
-	if selection.Pieces() > 1 {
+	if t.selection.Pieces() > 1 {
 		s.share(t)
 	}
 	return w.readTask(t)
 }
 
-func newTask(part shard.Part, selection *segment.Selection) *task {
-	t := &task{part: part, selection: selection}
-	if selection.Expected >= minCoded {
-		t.dictionaries.Expected = selection.Expected
+// survey records how the rows would be found, without reading them.
+func (s *scan) survey() {
+	for _, part := range s.waiting {
+		t := s.newTask(part)
+		_ = s.search(t) // It fails only if the query has ended.
+		s.record(t, t.filter.Select(part.Dead, s.node.Access))
 	}
-	return t
 }
 
 // minCoded is the fewest rows for which working on dictionary codes repays setting it up.
@@ -255,6 +314,9 @@ func (w *worker) readTask(t *task) error {
 		}
 		began := cpu.Now()
 		rows := t.selection.Piece(piece, &w.matcher)
+		if t.mask != nil {
+			rows = t.mask.Keep(rows, &w.masked)
+		}
 		for i := 0; i < len(keyFilters) && rows.N > 0; i++ {
 			rows = keyFilters[i].apply(t.part.Table.Documents(rows))
 		}

@@ -24,6 +24,7 @@ type worker struct {
 	emitted  int // Rows sent on so far.
 	fetching time.Duration
 	buffers  [3][]uint32
+	masked   []uint32
 }
 
 // stage is the rows at one level of a scan: documents, or the elements of arrays in the rows of the stage before.
@@ -101,7 +102,7 @@ func (st *stage) push(level segment.Level) error {
 	var passed []uint32
 	for i := range st.filters {
 		f := &st.filters[i]
-		if s.exact[f.index] && st.task.selection.Answered[f.index] {
+		if s.answers(st.task, f.index) {
 			continue
 		}
 		if f.condition == nil {
@@ -118,6 +119,10 @@ func (st *stage) push(level segment.Level) error {
 	}
 	if st.depth+1 < len(st.stages) {
 		return st.stages[st.depth+1].unnest(passed)
+	}
+	if st.task.passed != nil {
+		st.task.note(level.Slots, passed, &st.buffers[2])
+		return nil
 	}
 	st.emitted += b.N
 	return st.next(b)

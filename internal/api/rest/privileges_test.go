@@ -146,6 +146,7 @@ key       SQL SHOW TABLES
 key       SQL SHOW COLLECTIONS
 key       SQL SHOW VIEWS
 key       SQL SHOW ALIASES
+key       SQL SHOW INDEXES
 read-only SQL SHOW CREATE TABLE w.t
 read-only SQL SHOW CREATE COLLECTION w.c
 read-only SQL SHOW CREATE VIEW w.v

@@ -43,9 +43,12 @@ func (s *Shard) makeLanes() {
 		at := snap.nextSweep()
 		return at != never && at <= s.now()
 	}}
+	s.indexer = s.indexLane()
 }
 
-func (s *Shard) lanes() [4]*lane { return [4]*lane{&s.sealer, &s.merger, &s.checkpointer, &s.sweeper} }
+func (s *Shard) lanes() [5]*lane {
+	return [5]*lane{&s.sealer, &s.merger, &s.checkpointer, &s.sweeper, &s.indexer}
+}
 
 func (l *lane) takeStep(ctx context.Context) error {
 	return l.turn.do(ctx, func() error { return l.step(ctx) })

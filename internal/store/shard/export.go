@@ -71,7 +71,7 @@ func (x *Export) Files(ctx context.Context, visit func(name string, file segment
 	return visit(s.fileName(x.Offset, manifestSuffix), bucket.InMemory(encodeManifest(st)))
 }
 
-// Verify reads every page of every segment again, and returns an error for each file that is damaged. Opening the
+// Verify reads every page of every segment and index again, and returns an error for each file that is damaged. Opening the
 // shard has checked its manifest and its log.
 func (s *Shard) Verify(ctx context.Context) (files int, size int64, err error) {
 	snap := s.acquire()
@@ -82,7 +82,7 @@ func (s *Shard) Verify(ctx context.Context) (files int, size int64, err error) {
 		if err == nil {
 			err = t.Verify()
 		}
-		files, size, errs = files+1, size+p.size.bytes, append(errs, err)
+		files, size, errs = files+1, size+p.size.bytes, append(errs, err, p.verifyIndexes())
 		if ctx.Err() != nil {
 			return files, size, ctx.Err()
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/index"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/wal"
 )
@@ -34,7 +35,7 @@ func (s *Shard) fileNumber(name, suffix string) (uint64, bool) {
 	return number, err == nil && name == s.fileName(number, suffix)
 }
 
-// A file is an open segment file.
+// A file is an open segment file, or that of one of its optional indexes.
 type file struct {
 	shard    *Shard
 	name     string
@@ -44,6 +45,9 @@ type file struct {
 	refs     atomic.Int64 // The snapshots that have it.
 	obsolete atomic.Bool  // The log has no more use for it.
 	shunned  atomic.Bool  // A merge that read it met damage, so others leave it out.
+
+	unasked []index.Definition
+	sides   []side // Guarded by the writer, once the segment is committed.
 }
 
 // discard closes a file that nobody can read any more, and deletes it if it is obsolete.
@@ -73,9 +77,21 @@ func (s *Shard) retire(files []*file) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range files {
-		f.obsolete.Store(true)
+		for _, f := range f.withIndexes() {
+			f.obsolete.Store(true)
+			s.retired = append(s.retired, f)
+		}
 	}
-	s.retired = append(s.retired, files...)
+}
+
+func (f *file) withIndexes() []*file {
+	all := []*file{f}
+	for _, x := range f.sides {
+		if x.file != nil {
+			all = append(all, x.file)
+		}
+	}
+	return all
 }
 
 func (s *Shard) forget(f *file) {
@@ -114,7 +130,9 @@ func (s *Shard) openSegment(ctx context.Context, id uint64) (Part, error) {
 	}
 	p := Part{ID: id, file: &file{shard: s, name: name, data: data, closed: make(chan struct{})}}
 	err = fault.Guard(func() (err error) {
-		p.Table, err = segment.Open(name, data)
+		if p.Table, err = segment.Open(name, data); err == nil {
+			p.file.unasked = index.Unasked(p.Table)
+		}
 		return err
 	})
 	if err != nil {
@@ -166,17 +184,23 @@ func (s *Shard) buildSegment(ctx context.Context, slots turn, inputs []segment.I
 		s.abandon(parts{p}, err)
 		return Part{}, fault.New(fault.Internal, "a new segment does not read back: %v", err) // Its inputs are sound.
 	}
+	// Only a seal leaves its indexes to the background: its rows had none before, and writers may be waiting for it.
+	if s.opts.Manual || slots == largeSlots {
+		s.buildSides(ctx, &p)
+	}
 	return p, nil
 }
 
 // abandon closes segments that were not committed, and deletes them unless the log may name them after all.
 func (s *Shard) abandon(built parts, why error) {
 	for _, p := range built {
-		if p.file.refs.Load() == 0 {
-			p.file.discard()
-		}
-		if !errors.Is(why, wal.ErrBroken) {
-			s.remove(p.file.name)
+		for _, f := range p.file.withIndexes() {
+			if f.refs.Load() == 0 {
+				f.discard()
+			}
+			if !errors.Is(why, wal.ErrBroken) {
+				s.remove(f.name)
+			}
 		}
 	}
 }

@@ -39,6 +39,7 @@ func (s *Shard) restore(ctx context.Context) error {
 			s.remove(name)
 		}
 	}
+	s.restoreIndexes(ctx, names)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/index"
 	"github.com/basalt-db/basalt/internal/store/patch"
 	"github.com/basalt-db/basalt/internal/store/segment"
 )
@@ -27,6 +28,8 @@ type Rules struct {
 	Version string `json:"version,omitempty"`
 	// Tombstones is how long the version of a delete is remembered.
 	Tombstones time.Duration `json:"tombstones,omitzero,format:nano"`
+	// Indexes are the optional indexes that its segments get.
+	Indexes []index.Definition `json:"indexes,omitempty"`
 	// KeepFirst ignores a Put, Repsert or Upsert for an id that has a document.
 	KeepFirst bool `json:"keep_first,omitzero"`
 	// Merge has a rule for some top-level fields. With any, a Put merges.

@@ -17,6 +17,7 @@ type Part struct {
 
 	size   amount // Dead rows included. The bytes are a segment's file, or a tail's columns.
 	file   *file  // Of a segment.
+	sides  *sides // Of a segment.
 	tail   *tail  // Of a tail.
 	frozen bool   // A tail that takes no more rows.
 
@@ -127,8 +128,10 @@ func (s *Snapshot) Release() {
 		return
 	}
 	for i := range s.Parts {
-		if f := s.Parts[i].file; f != nil && f.refs.Add(-1) == 0 {
-			f.discard()
+		for f := range s.Parts[i].files {
+			if f.refs.Add(-1) == 0 {
+				f.discard()
+			}
 		}
 	}
 }
@@ -165,6 +168,7 @@ func (s *Shard) publish() {
 			p.Table = p.tail.builder.View()
 		}
 		p.review(s.rules)
+		s.reviewIndexes(p)
 		f.expires = min(f.expires, p.expires)
 	}
 	s.swap(&Snapshot{Parts: slices.Clone(st.parts), Offset: st.offset, facts: f})
@@ -190,7 +194,7 @@ func (s *Shard) charge() {
 // hold gives a new snapshot its first user, and keeps its files open.
 func (s *Snapshot) hold() {
 	for i := range s.Parts {
-		if f := s.Parts[i].file; f != nil {
+		for f := range s.Parts[i].files {
 			f.refs.Add(1)
 		}
 	}
