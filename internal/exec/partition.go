@@ -37,7 +37,7 @@ func (r *run) hold(l *memory.Lease, bytes int) bool {
 
 // outOfMemory is the error of an operator that can neither hold its rows nor split them.
 func (r *run) outOfMemory(what string) error {
-	return fault.New(fault.TooLarge, "%s needs more memory than is free within the query's limit of %s, and cannot be split to spill",
+	return fault.New(fault.Exhausted, "%s needs more memory than is free within the query's limit of %s, and cannot be split to spill",
 		what, memory.Format(r.Memory.Limit()))
 }
 

@@ -74,7 +74,7 @@ func TestWhatCannotBeSplitNamesTheLimit(t *testing.T) {
 	rows := manyRows(24_000, false)
 	oneKey := joinOf(plan.ProbeSemi, rows, rows, 0)
 	_, _, err := execute(t, oneKey, 1<<20)
-	if fault.KindOf(err) != fault.TooLarge || !strings.Contains(err.Error(), "limit of 1 MiB") {
+	if fault.KindOf(err) != fault.Exhausted || !strings.Contains(err.Error(), "limit of 1 MiB") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -52,7 +52,9 @@ func startBasalt(ctx context.Context, config Config, dir string) (Engine, error)
 		data:   filepath.Join(dir, "data"),
 	}
 	// The user's own settings would be tuning, and their saved key must not be replaced.
-	b.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BASALT_") })
+	b.env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "BASALT_") && !strings.HasPrefix(v, "BASALT_DEBUG_ADDR=") // A profile tunes nothing.
+	})
 	b.env = append(b.env, "HOME="+dir, "XDG_CONFIG_HOME="+dir, "BASALT_ADMIN_KEY="+b.key, "BASALT_API_KEY="+b.key)
 
 	cmd := exec.Command(b.binary, "serve", "--data", b.data, "--http", b.address, "--pg", loopback+":"+ports[1])
