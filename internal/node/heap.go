@@ -14,7 +14,7 @@ import (
 const (
 	// minHeadroom is how much may be allocated between collections, however little is live. Data is mapped, so the
 	// live heap is often a few megabytes, and the runtime's default would collect every few hundred queries.
-	minHeadroom = 64 << 20
+	minHeadroom = 128 << 20
 	// minPercent is the headroom of a large heap, as during a bulk load, in percent of what is live.
 	minPercent = 75
 	// runtimeMinHeap is the runtime's smallest heap goal at GOGC=100. It grows in step with GOGC.

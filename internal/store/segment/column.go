@@ -2,6 +2,7 @@ package segment
 
 import (
 	"math"
+	"slices"
 
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/store/symtab"
@@ -201,12 +202,20 @@ func (c *column) expand(at Slots, out *vector.Vector, s *scratch) {
 			ends[i] -= first
 		}
 	} else {
-		compressed = s.text[:0]
+		size := 0
+		for i, start := range starts {
+			size += int(ends[i] - start)
+		}
+		compressed = slices.Grow(s.text[:0], size)
 		for i, start := range starts {
 			compressed = append(compressed, c.Text.bytes(int(start), int(ends[i]))...)
 			ends[i] = uint32(len(compressed))
 		}
 		s.text = compressed
+	}
+	if sample := 4 << 10; len(compressed) > 16*sample { // Growing step by step would copy the result many times.
+		ratio := 1 + 5*len(c.symbols.Decode(out.Heap, compressed[len(compressed)/2:][:sample]))/sample
+		out.Heap = slices.Grow(out.Heap, len(compressed)*ratio/4)
 	}
 	out.Heap = c.symbols.DecodeRun(out.Heap, compressed, ends)
 	cutHeap(out, ends)

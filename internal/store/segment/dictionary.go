@@ -4,7 +4,6 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -45,9 +44,6 @@ func (t *Table) Entries(path value.Path) int {
 
 func (c *column) decodeDictionary(full bool) *vector.Vector {
 	entries := &vector.Vector{Texts: make([]string, 0, c.Entries+2)}
-	if c.symbols != nil {
-		entries.Heap = make([]byte, 0, c.expandedSize())
-	}
 	c.readEntries(Slots{N: c.Entries}, entries, new(scratch))
 	if packed := entries.Packed; !full {
 		entries.Push(value.Value{})
@@ -55,15 +51,4 @@ func (c *column) decodeDictionary(full bool) *vector.Vector {
 		entries.Packed = packed
 	}
 	return entries
-}
-
-// expandedSize estimates, from a sample and with room to spare, the bytes that compressed entries stand for.
-func (c *column) expandedSize() int {
-	var a arena
-	sampled := 0
-	for i := range samples {
-		a.reset()
-		sampled += len(c.entry(i*c.Entries/samples, &a).Text())
-	}
-	return min(sampled*c.Entries/samples*5/4, kernel.MaxSymbol*c.Text.Length) + 32<<10
 }

@@ -17,8 +17,10 @@ const (
 	maxLayouts = 1024
 	// uniqueProbe is how many texts are looked at before deciding that a dictionary would save nothing.
 	uniqueProbe = 1 << 16
-	// symbolSample is the bytes that a symbol table is trained on. Less text than that is not compressed.
+	// symbolSample is the bytes that a symbol table is trained on.
 	symbolSample = 32 << 10
+	// Less text than this is not compressed: training would cost more than the rest of a small segment, which is soon merged.
+	minCompressed = 2 << 20
 )
 
 // writeTexts stores and indexes a column of texts.
@@ -134,9 +136,13 @@ func (e *encoder) writeTextEntries(c *column, texts []string, account *int64) {
 		c.Text = e.put(account, e.text)
 		return
 	}
-	symbols := trainSymbols(texts)
+	total := 0
+	for _, text := range texts {
+		total += len(text)
+	}
+	symbols := trainSymbols(texts, total)
 	offsets := vector.Resize(e.starts, len(texts)+1)
-	text := e.text[:0]
+	text := slices.Grow(e.text[:0], total)
 	for i, s := range texts {
 		offsets[i] = uint32(len(text))
 		if symbols != nil {
@@ -168,13 +174,9 @@ func (e *encoder) parseUUIDs(texts []string) bool {
 }
 
 // trainSymbols returns a symbol table for the texts, or nil if one would save little.
-func trainSymbols(texts []string) *symtab.Table {
+func trainSymbols(texts []string, total int) *symtab.Table {
 	const longest = 512
-	total := 0
-	for _, text := range texts {
-		total += len(text)
-	}
-	if total < symbolSample {
+	if total < minCompressed {
 		return nil
 	}
 	var sample []string

@@ -3,6 +3,7 @@ package segment
 import (
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
@@ -24,6 +25,23 @@ type encoder struct {
 	bytes  []byte
 	text   []byte
 	sort   kernel.SortScratch
+	heaps  [][]byte // For the texts of each source.
+}
+
+// encoders keeps memory from one segment to the next, since fresh pages cost more than the encoding does.
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
+func newEncoder(w *writer) *encoder {
+	e := encoders.Get().(*encoder)
+	e.writer = w
+	return e
+}
+
+func (e *encoder) retire() {
+	e.writer = nil
+	clear(e.texts)
+	clear(e.values.Texts[:cap(e.values.Texts)])
+	encoders.Put(e)
 }
 
 func ofKind(kind value.Kind) func(*node) *column {
@@ -57,8 +75,23 @@ func (e *encoder) gather(sources []source, pick func(*node) *column, take func(n
 func (e *encoder) gatherValues(sources []source, pick func(*node) *column) {
 	clear(e.texts)
 	e.words, e.texts = e.words[:0], e.texts[:0]
+	most, texts := 0, 0
+	for _, s := range sources {
+		if s.node != nil && pick(s.node) != nil {
+			most += min(s.slots.N, pick(s.node).Present.Count)
+		}
+	}
+	e.slots = slices.Grow(e.slots[:0], most)
 	e.gather(sources, pick, func(_ *node, from *column, positions Slots) {
-		e.values.Heap = nil // The texts of every source must outlive the next read.
+		if from.Kind.IsText() { // The texts of every source must outlive the next read.
+			if texts++; texts > len(e.heaps) {
+				e.heaps = append(e.heaps, nil)
+			}
+			e.values.Heap, e.texts = e.heaps[texts-1], slices.Grow(e.texts, most-len(e.texts))
+			defer func() { e.heaps[texts-1], e.values.Heap = e.values.Heap, nil }()
+		} else if from.Kind.IsWord() {
+			e.words = slices.Grow(e.words, most-len(e.words))
+		}
 		if from.Kind.IsText() && from.Dictionary != nil && from.Numbers == nil {
 			from.readEntries(Slots{N: from.Entries}, &e.values, &e.scratch)
 			e.entries = from.Dictionary.read(e.entries, positions)

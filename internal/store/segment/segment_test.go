@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/basalt-db/basalt/internal/fault"
@@ -23,10 +24,10 @@ func sampleDocuments(t testing.TB, n int) (docs []value.Value) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for i := range n {
 		text := fmt.Sprintf(`{"_id":"%08x-0000-4000-8000-%012x","sorted":%d,"wide":%d,"stepped":%d,"few":%d,"price":%d.%02d,`+
-			`"real":%v,"word":"w%d","text":"the quick fox %d jumps over dog %d","at":"2024-03-%02dT10:%02d:00%s",`+
+			`"real":%v,"word":"w%d","text":"%s","at":"2024-03-%02dT10:%02d:00%s",`+
 			`"mixed":%s,"items":[{"n":%d},{"n":%d}],"map":{"k%d":%d}`,
 			rng.Uint32(), i, i/3, rng.Int64()-1<<62, 1000*rng.IntN(900), rng.IntN(3)<<40, rng.IntN(99), rng.IntN(100),
-			rng.NormFloat64(), rng.IntN(40), rng.Int(), i, 1+rng.IntN(28), rng.IntN(60), []string{"Z", "+02:00"}[i%2],
+			rng.NormFloat64(), rng.IntN(40), strings.Repeat(fmt.Sprintf("the quick fox %d jumps ", rng.Int()), 7), 1+rng.IntN(28), rng.IntN(60), []string{"Z", "+02:00"}[i%2],
 			[]string{"1", "2.5", `"1"`, "null", "[]", "{}", "true", "18446744073709551616"}[rng.IntN(8)], rng.IntN(50), i, i, i%7)
 		if i%200 == 7 {
 			text += fmt.Sprintf(`,"rare":%d`, i)
