@@ -99,7 +99,7 @@ func (v *Vector) Scatter(src *Vector, rows []uint32) {
 // Append adds the rows of src, in any form, to the flat vector v, which may grow past [Size]. It borrows nothing.
 func (v *Vector) Append(src *Vector) {
 	if v.N > 0 && v.Tags == nil && src.Kind == v.Kind && v.Kind.IsWord() && src.Tags == nil && !src.Const && src.Dict == nil {
-		v.Words = append(v.Words, src.Words...)
+		v.Words = append(Room(v.Words, src.N), src.Words...)
 		v.N += src.N
 		return
 	}
@@ -131,16 +131,22 @@ func (v *Vector) Push(x value.Value) {
 	v.Set(v.N-1, x)
 }
 
-// extend lengthens an array that is in use, doubling its room so that long vectors are copied little.
+// extend lengthens an array that is in use.
 func extend[T any](s []T) []T {
 	if len(s) == 0 {
 		return s
 	}
-	if len(s) == cap(s) {
-		s = slices.Grow(s, len(s))
-	}
 	var zero T
-	return append(s, zero)
+	return append(Room(s, 1), zero)
+}
+
+// Room returns s with room for n more. It doubles where append would grow a long slice by a quarter, and so copy it far
+// more often.
+func Room[T any](s []T, n int) []T {
+	if len(s)+n <= cap(s) {
+		return s
+	}
+	return slices.Grow(s, max(n, len(s)))
 }
 
 // Keep copies s into v's Heap and returns the copy. A full Heap is left to the texts in it, not moved.

@@ -107,9 +107,6 @@ func (t *values) numberWords(kind value.Kind, words []int64, numbers []uint32) {
 	known := len(table.words)
 	table.number(words, numbers, &count)
 	if fresh := table.words[known:]; len(fresh) > 0 {
-		if len(t.distinct.Words) > 0 {
-			t.distinct.Words = roomFor(t.distinct.Words, len(fresh))
-		}
 		t.distinct.Append(&vector.Vector{N: len(fresh), Kind: kind, Words: fresh})
 	}
 }

@@ -3,10 +3,10 @@ package group
 import (
 	"math/bits"
 	"math/rand/v2"
-	"slices"
 	"unsafe"
 
 	"github.com/basalt-db/basalt/internal/kernel"
+	"github.com/basalt-db/basalt/internal/vector"
 )
 
 const (
@@ -58,7 +58,7 @@ func (t *wordTable) number(words []int64, numbers []uint32, count *uint32) {
 		t.arrange(words)
 	}
 	numbers = numbers[:len(words)]
-	t.words, t.numbers = roomFor(t.words, len(words)), roomFor(t.numbers, len(words))
+	t.words, t.numbers = vector.Room(t.words, len(words)), vector.Room(t.numbers, len(words))
 	if t.slots != nil {
 		t.probe(words, numbers, count)
 		return
@@ -72,14 +72,6 @@ func (t *wordTable) number(words []int64, numbers []uint32, count *uint32) {
 		}
 		numbers[i] = number - 1
 	}
-}
-
-// roomFor doubles where append would grow a long slice by a quarter, and so copy it far more often.
-func roomFor[T any](s []T, n int) []T {
-	if len(s)+n <= cap(s) {
-		return s
-	}
-	return slices.Grow(s, max(n, len(s)))
 }
 
 func (t *wordTable) find(words []int64, numbers []uint32) {

@@ -36,6 +36,17 @@ func (c *copier) copy(dst *Node, src *node, slots Slots, base uint32) {
 				dst.AddArray(base+which.Get(i), int(bounds[i+1]-bounds[i]))
 			}
 			c.copy(elem, src.elem, elements, first)
+		case which.At == nil && positions.At == nil && col.words != nil:
+			b := dst.claimRun(base+uint32(which.First), which.N, col.Kind)
+			b.words = append(vector.Room(b.words, which.N), col.words[positions.First:][:which.N]...)
+		case which.At == nil && positions.At == nil && col.Offsets.fresh != nil:
+			b := dst.claimRun(base+uint32(which.First), which.N, col.Kind)
+			offsets := col.Offsets.fresh[positions.First:][:which.N+1]
+			text, shift := col.Text.data[offsets[0]:offsets[which.N]], uint32(len(b.text))-offsets[0]
+			b.text, b.offsets = append(vector.Room(b.text, len(text)), text...), vector.Room(b.offsets, which.N)
+			for _, offset := range offsets[1:] {
+				b.offsets = append(b.offsets, offset+shift)
+			}
 		case col.Kind.IsWord():
 			col.read(positions, &c.values, &c.scratch)
 			for i, word := range c.values.Words {
@@ -64,6 +75,19 @@ func (c *copier) copy(dst *Node, src *node, slots Slots, base uint32) {
 	if demoted != nil || src.residue != nil {
 		c.copyRare(dst, src, demoted, slots, base)
 	}
+}
+
+// claimRun is claim for n slots in a row.
+func (n *Node) claimRun(first uint32, count int, kind value.Kind) *buffer {
+	b := n.claim(first, kind)
+	if n.filled = first + uint32(count); !b.sparse {
+		b.count += uint32(count - 1)
+		return b
+	}
+	for slot := first + 1; slot < n.filled; slot++ {
+		b.mark(slot)
+	}
+	return b
 }
 
 // copyRare moves the members that are in src's residue or are bound for dst's.
