@@ -1,27 +1,32 @@
 LINT_VERSION := v2.16.0
 LINT         := $(CURDIR)/.tools/golangci-lint-$(LINT_VERSION)/golangci-lint
-MODULES      := . internal/kernel/gen bench
 
 # The packages that start goroutines or are shared between them.
-CONCURRENT := $(addprefix ./internal/,api/... auth bucket catalog cli db exec ingest/... meta node plan store/... value wal)
+CONCURRENT := $(addprefix ./internal/,api/... auth bucket catalog cpu db exec ingest ingest/source memory meta plan store/shard wal)
+
+# For builds that only have to succeed. Not optimizing saves a third of their time.
+QUICK := -gcflags='all=-N -l'
 
 export CGO_ENABLED := 0
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
 
-.PHONY: build test lint vet generated unit race cross
+# Runs a command in each module. The benchmarks link DuckDB, which needs cgo.
+each = $(1) && (cd internal/kernel/gen && $(1)) && (cd bench && CGO_ENABLED=1 $(1))
+
+.PHONY: build test lint generated unit sqllogic services race cross
 
 build:
 	go build -o bin/basalt ./cmd/basalt
 
-test: lint vet generated unit race cross
+test: lint generated unit sqllogic services race cross
 
 $(LINT):
 	GOBIN=$(dir $(LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
+# The linter includes go vet.
 lint: $(LINT)
-	for m in $(MODULES); do (cd $$m && $(LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit 1; done
-
-vet:
-	for m in $(MODULES); do go vet -C $$m ./... || exit 1; done
+	$(call each,$(LINT) run --config $(CURDIR)/.golangci.yml ./...)
 
 # Generates in a copy, so that a stale file is reported and not silently replaced.
 generated:
@@ -31,12 +36,20 @@ generated:
 	{ diff -rq internal/kernel $$copy/internal/kernel || { echo 'run: go generate ./internal/kernel'; exit 1; }; }
 
 unit:
-	for m in $(MODULES); do go test -C $$m ./... || exit 1; done
+	$(call each,go test -vet=off ./...)
+
+sqllogic:
+	go test -vet=off ./test/sqllogic -all
+
+# Real servers and real clients, which the tests install. One that cannot be had is listed as skipped, or fails if CI is set.
+services:
+	go test -vet=off -tags clients,services -v $$(grep -rlE '^//go:build (clients|services)' --include='*_test.go' test internal | xargs -n1 dirname | sort -u | sed 's|^|./|') \
+		| grep -vE '^ *(=== |--- PASS)'
 
 # The race detector needs cgo. With -short, the tests on large data are left to the run above.
 race:
-	CGO_ENABLED=1 go test -race -short $(CONCURRENT)
+	CGO_ENABLED=1 go test -vet=off -race -short $(CONCURRENT)
 
 cross:
-	GOOS=linux GOARCH=arm64 go build -o /dev/null ./cmd/basalt
-	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/basalt
+	GOOS=linux GOARCH=arm64 go build $(QUICK) -o /dev/null ./cmd/basalt
+	GOOS=darwin GOARCH=arm64 go build $(QUICK) -o /dev/null ./cmd/basalt
