@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"runtime"
 	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/value"
 )
@@ -48,10 +48,10 @@ func Write(ctx context.Context, out io.Writer, inputs []Input) error {
 		return fmt.Errorf("a segment cannot hold %d rows", foot.Rows)
 	}
 
-	workers := min(runtime.GOMAXPROCS(0), maxEncoders)
+	workers := min(cpu.Cores(), maxEncoders)
 	w.idle = make(chan *encoder, workers)
 	for range workers {
-		w.idle <- &encoder{writer: w}
+		w.idle <- newEncoder(w)
 	}
 	w.tasks, w.ctx = errgroup.WithContext(ctx)
 	var root *node
@@ -69,6 +69,9 @@ func Write(ctx context.Context, out io.Writer, inputs []Input) error {
 	})
 	if err := w.tasks.Wait(); err != nil {
 		return err
+	}
+	for len(w.idle) > 0 {
+		(<-w.idle).retire()
 	}
 	if planErr != nil {
 		return planErr

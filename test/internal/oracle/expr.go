@@ -194,12 +194,7 @@ func Arithmetic(a Expr, op byte, b Expr) Expr {
 		}
 		p, _ := x.AsFloat()
 		q, _ := y.AsFloat()
-		z := p * q
-		if op == '+' {
-			z = p + q
-		} else if op == '-' {
-			z = p - q
-		}
+		z := map[rune]float64{'+': p + q, '-': p - q, '*': p * q}[rune(op)]
 		if math.IsInf(z, 0) && !math.IsInf(p, 0) && !math.IsInf(q, 0) {
 			return null
 		}
