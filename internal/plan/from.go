@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/basalt-db/basalt/internal/expr"
@@ -46,10 +47,10 @@ func (b *binder) from(item syntax.Relation, f *fromClause) {
 		b.join(item, f)
 		return
 	case *syntax.Unnest:
-		r = b.unnest(item, f, false)
+		op, r = b.apart(f, item.Arrays, func(g *fromClause) *relation { return b.unnest(item, g, false) })
 	case *syntax.Table:
 		if item.Call != nil && item.Call.Name != "TABLE" {
-			r = b.tableFunction(item, f)
+			op, r = b.apart(f, item.Call.Args, func(g *fromClause) *relation { return b.tableFunction(item, g) })
 		} else {
 			op, r = b.table(item, f.env)
 		}
@@ -83,6 +84,17 @@ func (b *binder) from(item syntax.Relation, f *fromClause) {
 	}
 	b.addRelations(item.Place(), f, r)
 	b.applyHints(suffix.Hints, firstScan, firstJoin)
+}
+
+// apart binds an item that may read the rows of f. If its arguments are constant it gets an operator of its own, which
+// can be joined by key and not just paired with every row.
+func (b *binder) apart(f *fromClause, args []syntax.Expr, bind func(*fromClause) *relation) (operator, *relation) {
+	if f.op == nil || slices.ContainsFunc(args, func(arg syntax.Expr) bool { return !b.expr(arg, f.scope.in("FROM")).constant() }) {
+		return nil, bind(f)
+	}
+	g := f.nested(false)
+	r := bind(g)
+	return g.op, r
 }
 
 func (b *binder) addRelations(pos syntax.Pos, f *fromClause, relations ...*relation) {
