@@ -66,7 +66,7 @@ type serveCommand struct {
 	Data string `help:"Folder of the database, made if it is missing." required:"" placeholder:"DIR"`
 	serverFlags
 	Memory     byteSize `help:"Memory to stay within, such as 2GiB. The default is 70% of the container's or machine's." placeholder:"SIZE"`
-	SelfTuning string   `help:"Whether Basalt may change a collection's layout by itself: on or off. It makes no such changes yet, so both run alike." enum:"on,off" default:"on"`
+	SelfTuning string   `help:"Whether Basalt may change a collection's layout by itself, to suit its queries: on or off." enum:"on,off" default:"on"`
 }
 
 func (c *serveCommand) Run() (err error) {
@@ -74,6 +74,7 @@ func (c *serveCommand) Run() (err error) {
 	defer stop()
 	node.TuneGC()
 	cfg := c.config(c.Data)
+	cfg.SelfTuning = c.SelfTuning == "on"
 	if cfg.Memory, err = node.LimitMemory(int64(c.Memory)); err != nil {
 		return err
 	}

@@ -33,6 +33,8 @@ type Options struct {
 	Logger *slog.Logger // Nil discards.
 	Manual bool         // No sealing or merging but by [Session.Seal] and [Session.Merge].
 
+	SelfTuning bool // Lets queries decide sort orders and aggregating indexes.
+
 	Memory     int64          // Bytes that queries and writes may lease; zero is no limit.
 	ResultDisk int64          // Bytes that stored results may take; zero is [DefaultResultDisk].
 	Outbound   outbound.Guard // The addresses that webhooks may call.

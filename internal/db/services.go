@@ -31,6 +31,7 @@ type services struct {
 	metrics        *metrics
 	lambdas        lambdas
 	schedules      schedules
+	tuner          tuner
 }
 
 // openServices runs once the keys are open, and before the collections are.
@@ -49,6 +50,7 @@ func emptyDir(dir string) error { return cmp.Or(os.RemoveAll(dir), disk.MakeDir(
 
 // startServices runs once everything is open.
 func (d *DB) startServices(ctx context.Context) error {
+	d.startTuner()
 	d.lifetime.spawn(func() {
 		for open := true; open; {
 			select {

@@ -39,6 +39,24 @@ var settings = map[string]setting{
 			return v.IsNull() || v.Kind() == value.Bool
 		},
 	},
+	"primary_index": {
+		want: "a string that lists expressions",
+		get: func(c *catalog.Collection) value.Value {
+			return orNull(value.NewString(c.Rules.Order), c.Rules.Order != "" && !c.Rules.OrderTuned)
+		},
+		set: func(c *catalog.Collection, v value.Value) bool {
+			c.Rules.OrderTuned = false
+			return textSetting(func(c *catalog.Collection) *string { return &c.Rules.Order }).set(c, v)
+		},
+	},
+	"self_tuning": {
+		want: "true or false",
+		get:  func(c *catalog.Collection) value.Value { return orNull(value.NewBool(false), c.Rules.Untuned) },
+		set: func(c *catalog.Collection, v value.Value) bool {
+			c.Rules.Untuned = v.Kind() == value.Bool && !v.Bool()
+			return v.IsNull() || v.Kind() == value.Bool
+		},
+	},
 	"retention_secs":    secondsSetting(func(c *catalog.Collection) *time.Duration { return &c.Rules.Retention }),
 	"tombstone_secs":    secondsSetting(func(c *catalog.Collection) *time.Duration { return &c.Rules.Tombstones }),
 	"erase_within_secs": secondsSetting(func(c *catalog.Collection) *time.Duration { return &c.Rules.EraseWithin }),
@@ -132,7 +150,7 @@ func checkRules(entry *catalog.Collection) (err error) {
 	for field, rule := range given {
 		rules.Merge[column(field)] = rule
 	}
-	return cmp.Or(err, rules.Validate())
+	return cmp.Or(err, rules.Validate(), checkOrder(entry))
 }
 
 // descriptionOf returns the one setting of the objects that have no others.

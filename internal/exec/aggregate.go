@@ -31,6 +31,7 @@ type aggregation struct {
 	calls  []call
 	rows   []uint32 // The groups being put out.
 	picked []uint32
+	single *aggregation // Without keys, for batches that are all of one group.
 
 	lease   memory.Lease
 	splits  int       // How often its input has been split.
@@ -52,24 +53,28 @@ type call struct {
 }
 
 func (r *run) newAggregation(n *grouping, splits int) *aggregation {
-	a := &aggregation{
-		run: r, node: n, keys: r.compile(n.Keys), coders: newCoders(n.keys), calls: make([]call, len(n.Calls)),
-		lease: r.Memory.Lease(), splits: splits,
-	}
-	var shared expr.Shared
+	a := &aggregation{run: r, coders: newCoders(n.keys), calls: make([]call, len(n.Calls)), lease: r.Memory.Lease(), splits: splits}
 	for i, spec := range n.Calls {
-		if spec.Filter == nil {
-			a.calls[i].args = r.compileShared(spec.Args, &shared)
-		} else {
-			a.calls[i].args = r.compile(spec.Args)
-			a.calls[i].sieve = &sieve{condition: expr.Compile(spec.Filter, &r.Env)}
-		}
 		if spec.Distinct {
 			a.calls[i].coders = newCoders(n.args[i])
 		}
 	}
+	a.takeRows(n)
 	a.reset()
 	return a
+}
+
+// takeRows readies a for the input of n. Any groups that it has must be of the same keys and calls.
+func (a *aggregation) takeRows(n *grouping) {
+	a.node, a.keys = n, a.compile(n.Keys)
+	var shared expr.Shared
+	for i, spec := range n.Calls {
+		if c := &a.calls[i]; spec.Filter == nil {
+			c.args, c.sieve = a.compileShared(spec.Args, &shared), nil
+		} else {
+			c.args, c.sieve = a.compile(spec.Args), &sieve{condition: expr.Compile(spec.Filter, &a.Env)}
+		}
+	}
 }
 
 // reset forgets all groups.
@@ -87,6 +92,11 @@ func (a *aggregation) reset() {
 }
 
 func (r *run) aggregate(node *plan.Aggregate, open opener) error {
+	if parts, err := r.preaggregate(node); err != nil {
+		return err
+	} else if parts != nil {
+		return r.conclude(parts, open)
+	}
 	n := &grouping{Aggregate: node, keys: r.vocabularies(node.Input, node.Keys)}
 	for i, spec := range n.Calls {
 		if spec.Distinct {
@@ -168,12 +178,22 @@ func (a *aggregation) add(all *vector.Batch) error {
 	if err != nil {
 		return err
 	}
-	allGroups := a.find(a.coders.encode(keys))
+	if keys = a.coders.encode(keys); a.isRun(keys) {
+		return a.addRun(keys, all)
+	}
+	if err := a.eachCall(all, a.find(keys), a.addCall); err != nil {
+		return err
+	}
+	return a.fit()
+}
+
+// eachCall gives fold, for each call, the rows that pass its filter and their groups.
+func (a *aggregation) eachCall(all *vector.Batch, allGroups []uint32, fold func(call int, b *vector.Batch, groups []uint32) error) (err error) {
 	for i := range a.calls {
-		c, b, groups := &a.calls[i], all, allGroups
-		if c.sieve != nil {
+		b, groups := all, allGroups
+		if sieve := a.calls[i].sieve; sieve != nil {
 			var rows []uint32
-			if b, rows, err = c.sieve.apply(all); err != nil {
+			if b, rows, err = sieve.apply(all); err != nil {
 				return err
 			} else if b == nil {
 				continue
@@ -182,27 +202,30 @@ func (a *aggregation) add(all *vector.Batch) error {
 				groups = vector.Compose(groups, rows, &a.picked)
 			}
 		}
-		if groups == nil && c.seen == nil && a.node.Calls[i].Func.Name == "sum" { // ARRAY_SUM's elements can be added directly.
-			err := c.args.compiled[0].Addends(b, func(v *vector.Vector) error {
-				c.args.results[0] = v
-				return c.state.Add(v.N, nil, c.args.results)
-			})
-			if err != nil {
-				return err
-			}
-			continue
-		}
-		args, err := c.args.eval(b)
-		if err != nil {
-			return err
-		}
-		if c.seen != nil {
-			c.note(groups, c.coders.encode(args))
-		} else if err := c.state.Add(b.N, groups, args); err != nil {
+		if err := fold(i, b, groups); err != nil {
 			return err
 		}
 	}
-	return a.fit()
+	return nil
+}
+
+func (a *aggregation) addCall(i int, b *vector.Batch, groups []uint32) error {
+	c := &a.calls[i]
+	if groups == nil && c.seen == nil && a.node.Calls[i].Func.Name == "sum" { // ARRAY_SUM's elements can be added directly.
+		return c.args.compiled[0].Addends(b, func(v *vector.Vector) error {
+			c.args.results[0] = v
+			return c.state.Add(v.N, nil, c.args.results)
+		})
+	}
+	args, err := c.args.eval(b)
+	if err != nil {
+		return err
+	}
+	if c.seen == nil {
+		return c.state.Add(b.N, groups, args)
+	}
+	c.note(groups, c.coders.encode(args))
+	return nil
 }
 
 func (c *call) note(groups []uint32, args []*vector.Vector) {

@@ -51,12 +51,8 @@ func (r *run) sort(n *plan.Sort, open opener) error {
 	for i, key := range n.Keys {
 		exprs[i] = key.Expr
 	}
-	input := rank(n, offset+limit)
-	if r.profiles != nil {
-		r.profiles[input] = r.profiles[n.Input]
-	}
 	var sorters []*sorter
-	err = r.node(input, func() sink {
+	err = r.sortInput(n, offset+limit, func() sink {
 		s := &sorter{run: r, lease: r.Memory.Lease(), order: order{keys: n.Keys}, exprs: r.compile(exprs), wanted: offset + limit}
 		s.kept = make([]vector.Vector, len(n.Keys)+n.Width())
 		sorters = append(sorters, s)

@@ -93,3 +93,24 @@ func sizeOf[T any](s []T) int {
 	var element T
 	return cap(s) * int(unsafe.Sizeof(element))
 }
+
+// collecting names the aggregates that keep every value.
+var collecting = strings.Fields(`array_agg string_agg object_agg multimap_agg histogram map_union
+	percentile_cont percentile_disc mode median`)
+
+// Bounded reports whether the aggregate's state stays small however many rows it takes in, and so is worth storing.
+// One with an ORDER BY of its own is not.
+func (a *Aggregate) Bounded() bool {
+	return aggregates[a.Name] == a && !slices.Contains(collecting, a.Name)
+}
+
+// SharesState reports whether the partial states of two aggregates are the same.
+func (a *Aggregate) SharesState(b *Aggregate) bool {
+	sums := func(a *Aggregate) bool { return a.Bounded() && (a.Name == "sum" || a.Name == "avg") }
+	return a == b || sums(a) && sums(b)
+}
+
+// IgnoresRepeats reports whether taking in a value again changes nothing.
+func (a *Aggregate) IgnoresRepeats() bool {
+	return (a.Name == "min" || a.Name == "max" || a.Name == "approx_distinct") && a.Bounded()
+}

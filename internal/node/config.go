@@ -33,7 +33,8 @@ type Config struct {
 	Memory     int64 // Bytes that queries and writes may lease: see [LimitMemory]. Zero is no limit.
 	ResultDisk int64
 
-	Logger *slog.Logger
+	SelfTuning bool
+	Logger     *slog.Logger
 }
 
 // listeners is a checked Config's addresses, resolved once so that what was checked is what gets bound.

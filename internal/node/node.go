@@ -41,6 +41,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	n := &Node{logger: cfg.Logger, failed: make(chan error, 1)}
 	if n.DB, err = db.Open(ctx, db.Options{
 		Dir: cfg.Data, Logger: cfg.Logger, Memory: cfg.Memory, ResultDisk: cfg.ResultDisk, Outbound: outbound.Guard{Allowed: cfg.Outbound},
+		SelfTuning: cfg.SelfTuning,
 	}); err != nil {
 		return nil, err
 	}

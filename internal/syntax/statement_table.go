@@ -1,6 +1,9 @@
 package syntax
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // CreateTable is CREATE TABLE or CREATE COLLECTION.
 type CreateTable struct {
@@ -70,7 +73,7 @@ func (p *parser) createTable(c Command) *CreateTable {
 		p.advance()
 		listUntil(p, ")", func() bool { return p.element(&t.Elements) })
 	}
-	t.With = p.with()
+	t.With = slices.Concat(p.primaryIndex(), p.with(), p.primaryIndex())
 	if p.key == "AS" && t.Columns == nil || t.Names != nil {
 		p.expect("AS")
 		t.As = p.query()
@@ -156,6 +159,13 @@ func (p *parser) references() {
 
 func (p *parser) alterTable(c Command) *AlterTable {
 	t := &AlterTable{Command: c, IfExists: p.ifExists(), Name: p.tableName()}
+	if t.Set = p.primaryIndex(); t.Set != nil {
+		return t
+	}
+	if pos := p.pos(); p.accept("DROP", "PRIMARY", "INDEX") {
+		t.Reset = []Name{{pos, "primary_index"}}
+		return t
+	}
 	if p.key == "DROP" || p.key == "ALTER" || p.key == "RENAME" && p.peek(1) != "TO" {
 		p.unsupported("changing or dropping a column or constraint")
 	}

@@ -147,6 +147,9 @@ key       SQL SHOW COLLECTIONS
 key       SQL SHOW VIEWS
 key       SQL SHOW ALIASES
 key       SQL SHOW INDEXES
+member    SQL CREATE AGGREGATING INDEX totals ON w.c (n, COUNT(*))
+member    SQL DROP AGGREGATING INDEX w.totals
+key       SQL SHOW ADVICE
 read-only SQL SHOW CREATE TABLE w.t
 read-only SQL SHOW CREATE COLLECTION w.c
 read-only SQL SHOW CREATE VIEW w.v

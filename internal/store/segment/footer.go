@@ -23,6 +23,7 @@ const (
 type footer struct {
 	Rows    int          `json:"rows"`
 	RawSize int64        `json:"raw_size"`
+	Order   string       `json:"order,omitzero"`
 	Sizes   Sizes        `json:"sizes"`
 	IDs     rowIndex     `json:"ids"`
 	Terms   *termIndex   `json:"terms,omitzero"`
@@ -105,9 +106,9 @@ func (f *file) readFooter() (*footer, error) {
 	return foot, json.Unmarshal(end[4*pages:len(end)-8], foot)
 }
 
-func (foot *footer) table(f *file) (*Table, error) {
-	nodes := make([]node, len(foot.Nodes))
-	for i, stored := range foot.Nodes {
+func (f *footer) table(in *file) (*Table, error) {
+	nodes := make([]node, len(f.Nodes))
+	for i, stored := range f.Nodes {
 		n := &nodes[i]
 		*n = node{key: value.Borrow(stored.Key), slots: stored.Slots, columns: stored.Columns, residue: stored.Residue}
 		switch {
@@ -119,24 +120,24 @@ func (foot *footer) table(f *file) (*Table, error) {
 			parent.children = append(parent.children, n)
 		}
 		for _, c := range n.columns {
-			if err := c.bind(f); err != nil {
+			if err := c.bind(in); err != nil {
 				return nil, err
 			}
 		}
 		if n.residue != nil {
-			if err := n.residue.bind(f); err != nil {
+			if err := n.residue.bind(in); err != nil {
 				return nil, err
 			}
 		}
 	}
-	foot.IDs.Table.bind(f)
-	if foot.Terms != nil {
-		foot.Terms.Keys.bind(f)
-		foot.Terms.Rows.bind(f)
+	f.IDs.Table.bind(in)
+	if f.Terms != nil {
+		f.Terms.Keys.bind(in)
+		f.Terms.Rows.bind(in)
 	}
 	return &Table{
-		root: &nodes[0], rows: foot.Rows, rawSize: foot.RawSize,
-		file: f, ids: foot.IDs, terms: foot.Terms, sizes: foot.Sizes,
+		root: &nodes[0], rows: f.Rows, rawSize: f.RawSize, order: f.Order,
+		file: in, ids: f.IDs, terms: f.Terms, sizes: f.Sizes,
 	}, nil
 }
 

@@ -13,6 +13,7 @@ type Table struct {
 	root    *node
 	rows    int
 	rawSize int64
+	order   string // Names what its rows are sorted by, if anything.
 
 	// Only a sealed table has these.
 	file  *file

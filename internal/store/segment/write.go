@@ -20,7 +20,7 @@ import (
 // maxEncoders bounds the columns encoded at once, each of which holds tens of bytes a value.
 const maxEncoders = 8
 
-// Input is some rows of a table: those in Rows, which ascend, or all when Rows is nil.
+// Input is some rows of a table: those in Rows, which ascend unless [Sorted] made them, or all when Rows is nil.
 type Input struct {
 	Table *Table
 	Rows  []uint32
@@ -38,6 +38,9 @@ func (in Input) slots() Slots {
 func Write(ctx context.Context, out io.Writer, inputs []Input) error {
 	w := &writer{out: bufio.NewWriterSize(out, 1<<20)}
 	var foot footer
+	if len(inputs) == 1 {
+		foot.Order = inputs[0].Table.order
+	}
 	for _, in := range inputs {
 		if rows := in.slots().N; rows > 0 {
 			foot.Rows += rows

@@ -150,7 +150,7 @@ func (s *Shard) loadSegment(ctx context.Context, tables []*segment.Table, mark M
 	e.note(mark, Result{})
 	ids, superseded := indexed(keysOf(tables...))
 	slices.Sort(superseded)
-	return s.addSegment(ctx, largeSlots, distinctInputs(tables, superseded), func(built Part) error {
+	return s.addSorted(ctx, largeSlots, distinctInputs(tables, superseded), func(built Part, _ []uint32) error {
 		e.add = parts{built}
 		_, err := s.commitSegments(ctx, e, &ids, nil, func() error { return nil })
 		return err

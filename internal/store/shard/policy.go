@@ -46,8 +46,16 @@ func (ps parts) small(limit amount) (small parts) {
 	return small
 }
 
-// nextMerge returns what [pickMerge] does, unless a segment's dead rows are due to leave the disk.
+// nextMerge returns the segments to rewrite next. Sorting comes last.
 func (s *Shard) nextMerge(snap *Snapshot) parts {
+	if urgent := s.urgentMerge(snap); urgent != nil {
+		return urgent
+	}
+	return snap.nextUnsorted()
+}
+
+// urgentMerge returns what [pickMerge] does, unless a segment's dead rows are due to leave the disk.
+func (s *Shard) urgentMerge(snap *Snapshot) parts {
 	if p, at := snap.nextErasure(); p != nil && at <= s.now() {
 		return parts{*p}
 	}

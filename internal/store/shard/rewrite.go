@@ -4,8 +4,10 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/store/segment"
 )
 
@@ -37,7 +39,7 @@ func (s *Shard) Merge(ctx context.Context) error {
 			defer snap.Release()
 			for rest := parts(snap.Parts).segments(); len(rest) > 0; {
 				n := rest.fitting(s.limits.segment)
-				if n > 1 || rest[0].gone.Count() > 0 {
+				if n > 1 || rest[0].gone.Count() > 0 || snap.rules.unsorted(&rest[0]) {
 					if err := s.rewrite(ctx, largeSlots, rest[:n]); err != nil {
 						return err
 					}
@@ -61,10 +63,15 @@ func (s *Shard) sealStep(ctx context.Context) error {
 
 // mergeStep does the merge that the policy asks for.
 func (s *Shard) mergeStep(ctx context.Context) error {
+	var pause time.Duration
+	defer func() { s.rest(ctx, pause) }() // Without a snapshot.
 	snap := s.acquire()
 	defer snap.Release()
-	inputs := s.nextMerge(snap)
+	inputs, began := s.nextMerge(snap), time.Now()
 	err := s.rewrite(ctx, largeSlots, inputs)
+	if s.urgentMerge(snap) == nil {
+		pause = tunedRest * time.Since(began)
+	}
 	if fault.KindOf(err) == fault.Corrupt {
 		// Trying again cannot help, and would hold up every other merge.
 		for _, p := range inputs {
@@ -91,12 +98,12 @@ func (s *Shard) rewrite(ctx context.Context, slots turn, old parts) error {
 	if len(inputs) == 0 {
 		return s.writer.do(ctx, func() error { return s.commit(e) })
 	}
-	return s.addSegment(ctx, slots, inputs, func(built Part) error {
+	return s.addSorted(ctx, slots, inputs, func(built Part, places []uint32) error {
 		return s.writer.do(ctx, func() error {
 			if err := s.refused(); err != nil {
 				return err
 			}
-			// The segment has the rows that were live when it was begun, in order. Some have died since.
+			// The segment has the rows that were live when it was begun. Some have died since.
 			var died, tombstones []uint32
 			base := 0
 			for i, p := range sources {
@@ -107,6 +114,12 @@ func (s *Shard) rewrite(ctx context.Context, slots turn, old parts) error {
 			}
 			if built.size.rows != base {
 				return fault.New(fault.Internal, "segment %s has %d rows, not %d", built.file.name, built.size.rows, base)
+			}
+			for _, rows := range [][]uint32{died, tombstones} {
+				if places != nil {
+					kernel.Lookup32(rows, places, rows)
+					slices.Sort(rows)
+				}
 			}
 			e.add = parts{built}
 			e.kill(built.ID, died)

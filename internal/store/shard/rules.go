@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
@@ -38,6 +39,26 @@ type Rules struct {
 	Retention time.Duration `json:"retention,omitzero,format:nano"`
 	// EraseWithin is how soon a deleted, replaced or expired value leaves the disk.
 	EraseWithin time.Duration `json:"erase_within,omitzero,format:nano"`
+
+	// Order, unless empty, is the list of SQL expressions by which each segment is sorted.
+	Order string `json:"order,omitempty"`
+	// OrderTuned says that self-tuning chose the order, so that old segments are sorted at leisure.
+	OrderTuned bool `json:"order_tuned,omitzero"`
+	// Untuned keeps self-tuning away from the collection.
+	Untuned bool `json:"untuned,omitzero"`
+
+	derived atomic.Value // Only on the shard's own copy.
+}
+
+// Derived returns what derive first made of the snapshot's rules: state that lasts as long as they are in force.
+func (s *Snapshot) Derived(derive func(*Rules) any) any {
+	if s.rules == nil {
+		return nil
+	}
+	if s.rules.derived.Load() == nil {
+		s.rules.derived.CompareAndSwap(nil, derive(s.rules))
+	}
+	return s.rules.derived.Load()
 }
 
 // Validate refuses rules that are out of range or contradict each other.
@@ -117,7 +138,7 @@ func (s *Shard) SetRules(ctx context.Context, rules Rules) error {
 	if err := rules.Validate(); err != nil {
 		return err
 	}
-	rules.Merge = maps.Clone(rules.Merge)
+	rules.Merge, rules.derived = maps.Clone(rules.Merge), atomic.Value{}
 	return s.writer.do(ctx, func() error {
 		if err := cmp.Or(s.refused(), s.expire()); err != nil {
 			return err

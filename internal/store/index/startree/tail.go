@@ -1,0 +1,86 @@
+package startree
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/segment"
+)
+
+// A tail is covered by trees for runs of its rows, the longest first, which queries build as they meet new rows. Four
+// runs make way for one that is four times as long, so there are few, and a row is taken in a few times at most.
+const (
+	shortestRun = 64
+	longestRun  = 4096
+	runGrowth   = 4
+
+	// keptTails is more than a shard has at once.
+	keptTails = 8
+)
+
+type tails struct {
+	mu   sync.Mutex
+	list []*tail // The newest last.
+}
+
+type tail struct {
+	id    uint64
+	trees atomic.Pointer[[]*Tree] // For consecutive runs, from the first row.
+
+	building sync.Mutex
+	failed   bool // An expression fails for one of its rows.
+}
+
+func (ts *tails) find(id uint64) *tail {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	for _, t := range slices.Backward(ts.list) {
+		if t.id == id {
+			return t
+		}
+	}
+	t := &tail{id: id}
+	t.trees.Store(new([]*Tree))
+	if ts.list = append(ts.list, t); len(ts.list) > keptTails {
+		ts.list = slices.Delete(ts.list, 0, 1)
+	}
+	return t
+}
+
+func covered(trees []*Tree) int {
+	if len(trees) == 0 {
+		return 0
+	}
+	return trees[len(trees)-1].first + trees[len(trees)-1].rows
+}
+
+// cover returns the trees of a tail, after extending them to the rows of table unless another query is doing so.
+func (t *tail) cover(x *Index, table *segment.Table, pace func() error) []*Tree {
+	if table.Rows()-covered(*t.trees.Load()) < shortestRun || !t.building.TryLock() {
+		return *t.trees.Load()
+	}
+	defer t.building.Unlock()
+	old := *t.trees.Load()
+	if t.failed || table.Rows()-covered(old) < shortestRun {
+		return old
+	}
+	var trees []*Tree
+	for run := longestRun; run >= shortestRun; run /= runGrowth {
+		for covered(trees)+run <= table.Rows() {
+			if i := len(trees); i < len(old) && old[i].first == covered(trees) && old[i].rows == run {
+				trees = append(trees, old[i])
+				continue
+			}
+			c, err := x.gather(table, covered(trees), run, pace)
+			if err != nil {
+				t.failed = fault.KindOf(err) == fault.Query
+				return old
+			}
+			trees = append(trees, x.grow(c))
+		}
+	}
+	t.trees.Store(&trees)
+	return trees
+}
