@@ -28,7 +28,7 @@ func BuildBasalt(ctx context.Context, source, dir string) (string, error) {
 	return binary, run(cmd)
 }
 
-// Basalt is a Basalt server with its default settings.
+// Basalt is a Basalt server with its default settings, but for [Config.SelfTuning].
 type Basalt struct {
 	*Client
 	binary string
@@ -60,6 +60,9 @@ func startBasalt(ctx context.Context, config Config, dir string) (Engine, error)
 	cmd := exec.Command(b.binary, "serve", "--data", b.data, "--http", b.address, "--pg", loopback+":"+ports[1])
 	if config.Memory != "" {
 		cmd.Args = append(cmd.Args, "--memory", config.Memory)
+	}
+	if !config.SelfTuning {
+		cmd.Args = append(cmd.Args, "--self-tuning=off")
 	}
 	cmd.Env = b.env
 	if b.server, err = spawn(cmd, dir, syscall.SIGTERM); err != nil {

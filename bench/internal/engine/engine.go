@@ -45,6 +45,8 @@ type Config struct {
 	Cache  string // The folder that peers are installed in.
 	Basalt string // The basalt binary.
 	Memory string // Basalt's memory budget; empty for its default.
+	// SelfTuning lets Basalt change its layout. It is off otherwise, so that a suite of scans measures scans.
+	SelfTuning bool
 }
 
 // Start runs the named engine on the data in dir, an existing folder that may be empty. It first
