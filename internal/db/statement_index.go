@@ -81,7 +81,7 @@ func (s *Session) Indexes(workspace string) (all []Index) {
 				if hidden { // Sizes, and what is built unasked, tell of rows that the session may not see.
 					state.Bytes = 0
 				}
-				if !hidden || state.Name != "" {
+				if (!hidden || state.Name != "") && (!state.Tuned || s.seesTuning(name)) {
 					all = append(all, Index{name, state})
 				}
 			}

@@ -222,5 +222,3 @@ func (e *explainer) aggregateDetails(n *plan.Aggregate) {
 	}
 	e.line("aggregating index: %s", m.index.Stored.Name)
 }
-
-var _ = (*explainer).aggregateDetails

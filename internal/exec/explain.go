@@ -102,6 +102,9 @@ func (e *explainer) write(n plan.Node) error {
 	if scan, ok := n.(*plan.Scan); ok {
 		e.scanDetails(scan)
 	}
+	if a, ok := n.(*plan.Aggregate); ok {
+		e.aggregateDetails(a)
+	}
 	for _, input := range inputs {
 		if err := e.write(input); err != nil {
 			return err

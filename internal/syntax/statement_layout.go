@@ -9,7 +9,9 @@ type CreateAggregatingIndex struct{ CreateKindIndex }
 type ShowAdvice struct{ Command }
 
 func init() {
-	define(func(p *parser, c Command) *CreateAggregatingIndex { return &CreateAggregatingIndex{*p.createKindIndex(c)} }, "CREATE AGGREGATING INDEX")
+	define(func(p *parser, c Command) *CreateAggregatingIndex {
+		return &CreateAggregatingIndex{*p.createKindIndex(c)}
+	}, "CREATE AGGREGATING INDEX")
 	define((*parser).dropIndexes, "DROP AGGREGATING INDEX")
 	define(func(_ *parser, c Command) *ShowAdvice { return &ShowAdvice{c} }, "SHOW ADVICE")
 }

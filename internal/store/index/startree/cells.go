@@ -148,4 +148,3 @@ func countingSort(dst, rows, codes []uint32, limit int) {
 		next[code]++
 	}
 }
-
