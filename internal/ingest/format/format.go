@@ -28,9 +28,11 @@ type (
 
 // Input is one file. Set Reader, or At and Size, or all three: then Reader serves the formats that are read once from
 // start to end. Without At, a format that must seek or read twice is copied to a temporary file.
+//
+// An Input is itself a reader, so it can pass through code that takes a stream and be found again by [Open].
 type Input struct {
+	io.Reader
 	Name    string // Its extensions help to recognise the format.
-	Reader  io.Reader
 	At      io.ReaderAt
 	Size    int64
 	TempDir string // By default, the system's.
@@ -51,6 +53,9 @@ type Reader struct {
 
 // Open starts to read an input. For CSV that means a first pass over all of it.
 func Open(ctx context.Context, in Input, opts Options) (*Reader, error) {
+	if inner, ok := in.Reader.(Input); ok {
+		in = inner
+	}
 	r := &Reader{ctx: ctx, input: in, Replay: Options{Format: "json"}}
 	if err := r.guard(func() error { return r.open(opts) }); err != nil {
 		r.Close()

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -62,7 +61,7 @@ func (r *Reader) unwrap() (*stream, error) {
 		case s.starts("\x1f\x8b"):
 			plain, err = gzip.NewReader(s)
 		case s.starts("\x28\xb5\x2f\xfd"), s.starts("\x50\x2a\x4d\x18"):
-			plain, err = zstd.NewReader(s, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+			plain, err = record.Zstd(s)
 		case bzip2Mark.Match(s.head):
 			plain = bzip2.NewReader(s)
 		default:
@@ -119,4 +118,37 @@ func (s *stream) text(name string) (*stream, error) {
 		return s, nil
 	}
 	return newStream(transform.NewReader(s, encoding.NewDecoder()))
+}
+
+// seekable returns all of a stream that has not been read, in a temporary file if need be.
+func (r *Reader) seekable(s *stream) (*io.SectionReader, error) {
+	if s.whole != nil {
+		return s.whole, nil
+	}
+	return r.spool(func(w io.Writer) error {
+		for {
+			if _, err := io.CopyN(w, s, record.ChunkSize); err == io.EOF { //nolint:errorlint // As readers return it.
+				return nil
+			} else if err = errors.Join(err, r.ctx.Err()); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// spool returns what write writes.
+func (r *Reader) spool(write func(io.Writer) error) (*io.SectionReader, error) {
+	f, err := record.Temp(r.input.TempDir)
+	if err != nil {
+		return nil, err
+	}
+	r.closers = append(r.closers, f)
+	w := bufio.NewWriterSize(record.Spooled(f), 256<<10)
+	if err := write(w); err != nil {
+		return nil, err
+	} else if err := w.Flush(); err != nil {
+		return nil, err
+	}
+	size, err := f.Seek(0, io.SeekCurrent)
+	return io.NewSectionReader(f, 0, size), err
 }

@@ -5,7 +5,10 @@
 package record
 
 import (
+	"cmp"
 	"errors"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -163,3 +166,54 @@ func (r *Rows) End(id value.Value) error {
 
 // Generated reports whether an id was made up.
 func (r *Rows) Generated() bool { return r.stamper.Generated() }
+
+// Distinct gives a name to the columns that lack one, and a suffix to those that repeat one.
+func Distinct(names []string) []string {
+	first, suffix := map[string]int{}, map[string]int{}
+	for i, name := range slices.Backward(names) {
+		first[name] = i + 1
+	}
+	for i, name := range names {
+		if name != "" && first[name] == i+1 {
+			continue
+		}
+		stem := cmp.Or(name, "c"+strconv.Itoa(i+1))
+		for name = stem; first[name] != 0; name = stem + "_" + strconv.Itoa(suffix[stem]+1) {
+			suffix[stem]++
+		}
+		names[i], first[name] = name, i+1
+	}
+	return names
+}
+
+// Objects makes objects that have the same keys, with few allocations and no sorting.
+type Objects struct {
+	names []string
+	order []int // Of the names, when sorted.
+	free  []value.Member
+}
+
+// NewObjects takes distinct names.
+func NewObjects(names []string) *Objects {
+	o := &Objects{names: names, order: make([]int, len(names))}
+	for i := range o.order {
+		o.order[i] = i
+	}
+	slices.SortFunc(o.order, func(a, b int) int { return strings.Compare(names[a], names[b]) })
+	return o
+}
+
+// New returns an object with the value that field gives for the index of each name, unless that is undefined.
+func (o *Objects) New(field func(i int) value.Value) value.Value {
+	if len(o.free) < len(o.order) {
+		o.free = make([]value.Member, max(len(o.order), 512))
+	}
+	members := o.free[:0]
+	for _, i := range o.order {
+		if v := field(i); v.Kind() != value.Undefined {
+			members = append(members, value.Member{Key: o.names[i], Value: v})
+		}
+	}
+	o.free = o.free[len(members):]
+	return value.NewSortedObject(slices.Clip(members))
+}

@@ -1,0 +1,277 @@
+package parquetdoc
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow/float16"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/basalt-db/basalt/internal/ingest/format/bsondoc"
+	"github.com/basalt-db/basalt/internal/ingest/format/record"
+	"github.com/basalt-db/basalt/internal/value"
+)
+
+// run is part of a column: an entry for each value, null or empty list, and the values in their physical form.
+type run struct {
+	defs, reps []int16 // Levels of each entry. Only a column within a list has reps.
+	words      []int64
+	text       []byte
+	ends       []int // Of each value in text.
+}
+
+func (r *run) size() int { return 4*len(r.defs) + 8*(len(r.words)+len(r.ends)) + len(r.text) }
+
+func (r *run) bytes(i int) []byte {
+	if i == 0 {
+		return r.text[:r.ends[0]]
+	}
+	return r.text[r.ends[i-1]:r.ends[i]]
+}
+
+// column reads one leaf of the schema.
+type column struct {
+	maxDef, maxRep int16
+	convert        func(r *run, i int) value.Value
+
+	reader  file.ColumnChunkReader
+	read    func(entries int) (int, error)
+	pending run
+	begun   int // Rows that have an entry in pending.
+	ended   bool
+}
+
+type pageReader[T any] interface {
+	ReadBatchInPage(n int64, values []T, defs, reps []int16) (int64, int, error)
+}
+
+// maxRead is the most entries that are read at a time.
+const maxRead = 4096
+
+// reading returns the function that adds entries to a column, and values by way of add.
+func reading[T any](c *column, reader pageReader[T], add func(T)) func(int) (int, error) {
+	var values []T
+	return func(n int) (int, error) {
+		r, had := &c.pending, len(c.pending.defs)
+		values, r.defs = slices.Grow(values[:0], n)[:n], append(r.defs, make([]int16, n)...)
+		var reps []int16
+		if c.maxRep > 0 {
+			r.reps = append(r.reps, make([]int16, n)...)
+			reps = r.reps[had:]
+		}
+		entries, count, err := reader.ReadBatchInPage(int64(n), values, r.defs[had:], reps)
+		r.defs = r.defs[:had+int(entries)]
+		if c.maxRep > 0 {
+			r.reps = r.reps[:len(r.defs)]
+		}
+		if err == nil && count != countOf(r.defs[had:], c.maxDef) {
+			err = errDamaged
+		}
+		for _, v := range values[:count] {
+			add(v)
+		}
+		return int(entries), err
+	}
+}
+
+func countOf(levels []int16, level int16) (n int) {
+	for _, l := range levels {
+		if l == level {
+			n++
+		}
+	}
+	return n
+}
+
+// The Julian day of 1970-01-01.
+const julianEpoch = 2440588
+
+// start begins the column's part of a row group.
+func (c *column) start(reader file.ColumnChunkReader) {
+	c.reader, c.ended = reader, false
+	r := &c.pending
+	word := func(w int64) { r.words = append(r.words, w) }
+	text := func(b []byte) {
+		if len(r.text)+len(b) > maxPending {
+			panic(errTooLarge)
+		}
+		r.text = append(r.text, b...)
+		r.ends = append(r.ends, len(r.text))
+	}
+	switch reader := reader.(type) {
+	case *file.BooleanColumnChunkReader:
+		c.read = reading(c, reader, func(b bool) { word(value.NewBool(b).Word()) })
+	case *file.Int32ColumnChunkReader:
+		c.read = reading(c, reader, func(n int32) { word(int64(n)) })
+	case *file.Int64ColumnChunkReader:
+		c.read = reading(c, reader, word)
+	case *file.Int96ColumnChunkReader:
+		c.read = reading(c, reader, func(t parquet.Int96) {
+			nanos, day := int64(binary.LittleEndian.Uint64(t[:])), int32(binary.LittleEndian.Uint32(t[8:]))
+			word((int64(day)-julianEpoch)*value.MicrosPerDay + nanos/1000)
+		})
+	case *file.Float32ColumnChunkReader:
+		c.read = reading(c, reader, func(f float32) { word(value.NewFloat(float64(f)).Word()) })
+	case *file.Float64ColumnChunkReader:
+		c.read = reading(c, reader, func(f float64) { word(value.NewFloat(f).Word()) })
+	case *file.ByteArrayColumnChunkReader:
+		c.read = reading(c, reader, func(b parquet.ByteArray) { text(b) })
+	case *file.FixedLenByteArrayColumnChunkReader:
+		c.read = reading(c, reader, func(b parquet.FixedLenByteArray) { text(b) })
+	}
+}
+
+// whole returns how many rows are pending in full. A row with lists is known to have ended only when the next begins.
+func (c *column) whole() int {
+	if c.maxRep > 0 && !c.ended {
+		return max(c.begun-1, 0)
+	}
+	return c.begun
+}
+
+// fill reads until so many rows are pending, or the row group ends.
+func (c *column) fill(rows int) error {
+	for !c.ended && c.whole() < rows {
+		if c.ended = !c.reader.HasNext(); c.ended {
+			return c.reader.Err()
+		}
+		want := rows - c.whole()
+		if c.maxRep > 0 {
+			want = max(want, 256)
+		}
+		n, err := c.read(min(want, maxRead))
+		switch r := &c.pending; {
+		case err != nil:
+			return err
+		case n == 0:
+			return errDamaged
+		case r.size() > maxPending:
+			return errTooLarge
+		case c.maxRep > 0:
+			n = countOf(r.reps[len(r.reps)-n:], 0)
+		}
+		c.begun += n
+	}
+	return nil
+}
+
+// take removes the first rows that are pending.
+func (c *column) take(rows int) run {
+	r, entries := c.pending, rows
+	if c.begun -= rows; c.maxRep > 0 {
+		for entries = 0; entries < len(r.reps) && (rows > 0 || r.reps[entries] > 0); entries++ {
+			if r.reps[entries] == 0 {
+				rows--
+			}
+		}
+		c.pending.reps, r.reps = rest(r.reps, entries), r.reps[:entries]
+	}
+	c.pending.defs, r.defs = rest(r.defs, entries), r.defs[:entries]
+	values := countOf(r.defs, c.maxDef)
+	if len(r.ends) == 0 {
+		c.pending.words, r.words = rest(r.words, values), r.words[:values]
+		return r
+	}
+	used := 0
+	if values > 0 {
+		used = r.ends[values-1]
+	}
+	c.pending.text, r.text = rest(r.text, used), r.text[:used]
+	c.pending.ends, r.ends = rest(r.ends, values), r.ends[:values]
+	for i := range c.pending.ends {
+		c.pending.ends[i] -= used
+	}
+	return r
+}
+
+// rest copies what follows the first n, with room for as many again.
+func rest[T any](s []T, n int) []T { return append(make([]T, 0, len(s)+len(s)/8), s[n:]...) }
+
+var unitsPerSecond = map[schema.TimeUnitType]int64{schema.TimeUnitMillis: 1e3, schema.TimeUnitMicros: 1e6, schema.TimeUnitNanos: 1e9}
+
+// converter returns the function that gives a column's values their logical type.
+func converter(c *schema.Column) func(*run, int) value.Value {
+	word := func(kind value.Kind) func(*run, int) value.Value {
+		return func(r *run, i int) value.Value { return value.NewWord(kind, r.words[i]) }
+	}
+	micros := func(kind value.Kind, unit schema.TimeUnitType) func(*run, int) value.Value {
+		perSecond := unitsPerSecond[unit]
+		return func(r *run, i int) value.Value { return record.Micros(kind, r.words[i], perSecond) }
+	}
+	bytes := func(convert func([]byte) value.Value) func(*run, int) value.Value {
+		return func(r *run, i int) value.Value { return convert(r.bytes(i)) }
+	}
+	document := func(parse func([]byte) (value.Value, error)) func(*run, int) value.Value {
+		return bytes(func(b []byte) value.Value {
+			if v, err := parse(b); err == nil && v.Kind() != value.Undefined {
+				return v
+			}
+			return record.Text(value.Borrow(b))
+		})
+	}
+	physical := c.PhysicalType()
+	switch t := c.LogicalType().(type) {
+	case schema.StringLogicalType, schema.EnumLogicalType:
+		return func(r *run, i int) value.Value { return record.Text(value.Borrow(r.bytes(i))) }
+	case schema.JSONLogicalType:
+		return document(value.ParseJSON)
+	case schema.BSONLogicalType:
+		return document(bsondoc.Decode)
+	case schema.UUIDLogicalType:
+		return bytes(record.UUID)
+	case schema.IntervalLogicalType:
+		return bytes(record.Duration)
+	case schema.Float16LogicalType:
+		return bytes(func(b []byte) value.Value { return value.NewFloat(half(binary.LittleEndian.Uint16(b))) })
+	case schema.DateLogicalType:
+		return word(value.Date)
+	case schema.TimeLogicalType:
+		return micros(value.Time, t.TimeUnit())
+	case schema.TimestampLogicalType:
+		if t.IsAdjustedToUTC() {
+			return micros(value.Timestamp, t.TimeUnit())
+		}
+		return micros(value.Datetime, t.TimeUnit())
+	case schema.DecimalLogicalType:
+		if physical == parquet.Types.Int32 || physical == parquet.Types.Int64 {
+			return func(r *run, i int) value.Value {
+				return record.Scaled(strconv.FormatInt(r.words[i], 10), int(t.Scale()))
+			}
+		}
+		return bytes(func(b []byte) value.Value { return record.Decimal(b, int(t.Scale())) })
+	case schema.IntLogicalType:
+		if !t.IsSigned() && physical == parquet.Types.Int32 {
+			return func(r *run, i int) value.Value { return value.NewInt(int64(uint32(r.words[i]))) }
+		} else if !t.IsSigned() {
+			return func(r *run, i int) value.Value {
+				if r.words[i] >= 0 {
+					return value.NewInt(r.words[i])
+				}
+				return record.Scaled(strconv.FormatUint(uint64(r.words[i]), 10), 0)
+			}
+		}
+	}
+	switch physical {
+	case parquet.Types.Boolean:
+		return word(value.Bool)
+	case parquet.Types.Int32, parquet.Types.Int64:
+		return word(value.Int)
+	case parquet.Types.Int96:
+		return word(value.Timestamp)
+	case parquet.Types.Float, parquet.Types.Double:
+		return word(value.Float)
+	}
+	return bytes(func(b []byte) value.Value { return value.NewText(value.Bytes, value.Borrow(b)) })
+}
+
+// half widens a 16-bit float. The library does not scale the subnormal ones.
+func half(bits uint16) float64 {
+	if bits&0x7c00 == 0 {
+		return math.Copysign(math.Ldexp(float64(bits&0x3ff), -24), float64(int16(bits)))
+	}
+	return float64(float16.FromBits(bits).Float32())
+}

@@ -1,0 +1,215 @@
+// Package parquetdoc reads and writes Parquet.
+//
+// The library decodes pages into levels and physical values, a chunk of rows at a time, so memory does not follow the
+// size of a row group. Those go to a builder column by column; only lists, maps and structs are assembled as values.
+package parquetdoc
+
+import (
+	"io"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/zeebo/xxh3"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/ingest/format/record"
+	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/value"
+)
+
+// maxPending limits the bytes of a page, and of the rows that are read ahead.
+const maxPending = 256 << 20
+
+var (
+	errDamaged  = fault.New(fault.Invalid, "the Parquet file is damaged: its columns do not fit together")
+	errTooLarge = fault.New(fault.TooLarge, "the Parquet file has a page or a few rows larger than %d MiB", maxPending>>20)
+)
+
+// wary refuses the sizes that only a damaged file asks for. An allocator cannot fail, so it panics as [fault.Guard] expects.
+type wary struct{ memory.GoAllocator }
+
+func (w *wary) Allocate(size int) []byte {
+	if size > 2*maxPending {
+		panic(errTooLarge)
+	}
+	return w.GoAllocator.Allocate(size)
+}
+
+func (w *wary) Reallocate(size int, b []byte) []byte {
+	if size > 2*maxPending {
+		panic(errTooLarge)
+	}
+	return w.GoAllocator.Reallocate(size, b)
+}
+
+// File is a [record.Splitter]. It must be used under [fault.Guard].
+type File struct {
+	reader  *file.Reader
+	fields  []*field
+	names   []string
+	columns []column
+
+	groups int   // That were started.
+	left   int64 // Rows of the present group, by its own count.
+	row    int64 // The number of the next.
+}
+
+// Open reads a file's footer.
+func Open(r *io.SectionReader) (*File, error) {
+	props := parquet.NewReaderProperties(new(wary))
+	props.BufferedStreamEnabled, props.BufferSize, props.PageStreamingEnabled = true, 16<<10, true
+	props.MaxCompressedPageSize, props.MaxUncompressedPageSize = min(r.Size(), maxPending), maxPending
+	reader, err := file.NewParquetReader(r, file.WithReadProps(props))
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "the Parquet file is damaged or cut short: %.200v", err)
+	}
+	layout, root := reader.MetaData().Schema, new(field)
+	if err := root.addChildren(layout.Root(), 0); err != nil {
+		return nil, err
+	} else if root.end != layout.NumColumns() {
+		return nil, errDamaged
+	}
+	f := &File{reader: reader, fields: root.children, columns: make([]column, root.end), row: 1}
+	for _, child := range f.fields {
+		f.names = append(f.names, child.name)
+	}
+	f.names = record.Distinct(f.names)
+	for i := range f.columns {
+		c := layout.Column(i)
+		f.columns[i] = column{maxDef: c.MaxDefinitionLevel(), maxRep: c.MaxRepetitionLevel(), convert: converter(c)}
+	}
+	return f, nil
+}
+
+func (f *File) nextGroup() error {
+	if f.groups == f.reader.NumRowGroups() || len(f.columns) == 0 {
+		return io.EOF
+	}
+	group := f.reader.RowGroup(f.groups)
+	f.groups, f.left = f.groups+1, group.NumRows()
+	for i := 0; i < len(f.columns) && f.left > 0; i++ {
+		reader, err := group.Column(i)
+		if err != nil {
+			return err
+		}
+		f.columns[i].start(reader)
+	}
+	return nil
+}
+
+// Next implements [record.Splitter].
+func (f *File) Next() (record.Chunk, error) {
+	for f.left <= 0 {
+		if err := f.nextGroup(); err != nil {
+			return nil, err
+		}
+	}
+	c := &chunk{file: f, first: f.row, runs: make([]run, len(f.columns))}
+	// Rows may be of any size, so the first few show how many more to read.
+	for size := 0; size < record.ChunkSize*7/8 && int64(c.rows) < f.left || c.rows == 0; {
+		c.rows = int(min(f.left, int64(max(c.rows+1, min(16*c.rows, c.rows*record.ChunkSize/max(size, 1))))))
+		size = 0
+		for i := range f.columns {
+			col := &f.columns[i]
+			if err := col.fill(c.rows); err != nil {
+				return nil, err
+			} else if col.whole() < c.rows {
+				return nil, errDamaged
+			} else if size += col.pending.size(); size > maxPending {
+				return nil, errTooLarge
+			}
+		}
+	}
+	f.row, f.left = f.row+int64(c.rows), f.left-int64(c.rows)
+	for i := range f.columns {
+		col := &f.columns[i]
+		c.runs[i] = col.take(c.rows)
+		if c.size += c.runs[i].size(); f.left > 0 {
+			continue
+		} else if len(col.pending.defs) > 0 || col.reader.HasNext() {
+			return nil, errDamaged
+		} else if err := col.reader.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+type chunk struct {
+	file       *File
+	first      int64
+	rows, size int
+	runs       []run
+}
+
+func (c *chunk) Size() int { return c.size }
+
+func (c *chunk) Release() {}
+
+func (c *chunk) Hash() (hash uint64) {
+	for _, r := range c.runs {
+		for _, part := range [...][]byte{
+			arrow.Int16Traits.CastToBytes(r.defs), arrow.Int16Traits.CastToBytes(r.reps), arrow.Int64Traits.CastToBytes(r.words), r.text,
+		} {
+			hash = xxh3.HashSeed(part, hash)
+		}
+	}
+	return hash
+}
+
+// assemble runs fn, which indexes out of range if the levels of a field's columns disagree.
+func (c *chunk) assemble(fn func(*assembler)) error {
+	err := fault.Guard(func() error {
+		fn(&assembler{c, make([]cursor, len(c.runs))})
+		return nil
+	})
+	if err != nil && fault.KindOf(err) == fault.Internal {
+		return errDamaged
+	}
+	return err
+}
+
+func (c *chunk) Columns(b *segment.Builder, now time.Time, _ func(record.Refusal)) (generated bool, err error) {
+	rows, err := record.NewRows(b, now, c.file.names)
+	if err != nil {
+		return false, err
+	}
+	var ids []value.Value
+	err = c.assemble(func(a *assembler) {
+		for i, f := range c.file.fields {
+			node := rows.Nodes[i]
+			for row := range uint32(c.rows) {
+				if v := a.next(f); node != nil {
+					node.AddValue(row, v)
+				} else {
+					ids = append(ids, v)
+				}
+			}
+		}
+	})
+	for row := 0; row < c.rows && err == nil; row++ {
+		var id value.Value
+		if ids != nil {
+			id = ids[row]
+		}
+		err = rows.End(id)
+	}
+	return rows.Generated(), err
+}
+
+func (c *chunk) Values(keep record.Keep, refuse func(record.Refusal)) error {
+	docs, objects := make([]value.Value, c.rows), record.NewObjects(c.file.names)
+	err := c.assemble(func(a *assembler) {
+		for row := range docs {
+			docs[row] = objects.New(func(i int) value.Value { return a.next(c.file.fields[i]) })
+		}
+	})
+	out := record.Output{Keep: keep, Refuse: refuse}
+	for row := 0; row < c.rows && err == nil; row++ {
+		out.Put(docs[row], nil, c.first+int64(row), "")
+	}
+	return err
+}
