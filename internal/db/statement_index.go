@@ -3,7 +3,9 @@ package db
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -108,9 +110,27 @@ func (d *DB) findIndex(name Name) (on Name, def index.Definition, found bool) {
 	return on, def, found
 }
 
+// freeIndexName returns a name that no index of a collection's workspace has, adding a number if need be.
+func (d *DB) freeIndexName(on Name, stem string) string {
+	for n, name := 2, stem; ; n, name = n+1, stem+strconv.Itoa(n) {
+		if _, _, taken := d.findIndex(Name{Workspace: on.Workspace, Name: name}); !taken {
+			return name
+		}
+	}
+}
+
+// indexPrivileges returns what it takes to create and to drop an index of a kind.
+func indexPrivileges(kind string) (create, drop auth.Action) {
+	if kind == "similarity" {
+		return auth.CreateSimilarityIndex, auth.DeleteSimilarityIndex
+	}
+	return auth.UpdateCollection, auth.UpdateCollection
+}
+
 // CreateIndex adds an optional index to a collection. Its segments get it in the background.
 func (s *Session) CreateIndex(ctx context.Context, on Name, def index.Definition) error {
-	if err := s.allow(auth.UpdateCollection, on.Workspace); err != nil {
+	create, _ := indexPrivileges(def.Kind)
+	if err := s.allow(create, on.Workspace); err != nil {
 		return err
 	}
 	if def.Name == "" || len(def.Name) > maxIndexName {
@@ -124,7 +144,7 @@ func (s *Session) CreateIndex(ctx context.Context, on Name, def index.Definition
 	if _, _, taken := s.db.findIndex(Name{Workspace: on.Workspace, Name: def.Name}); taken {
 		return fault.New(fault.Exists, "index %s.%s already exists", on.Workspace, def.Name)
 	}
-	_, err := s.redefine(ctx, on, func(entry *catalog.Collection) error {
+	_, err := s.db.Admin().redefine(ctx, on, func(entry *catalog.Collection) error {
 		all := entry.Rules.Indexes
 		if i := slices.IndexFunc(all, func(x index.Definition) bool { return x.Key() == def.Key() }); i >= 0 {
 			return fault.New(fault.Exists, "collection %s has such an index already, called %s", on, all[i].Name)
@@ -142,14 +162,15 @@ func (s *Session) CreateIndex(ctx context.Context, on Name, def index.Definition
 
 // DropIndex removes an optional index of some kind, or of any for "". Queries that are using it finish.
 func (s *Session) DropIndex(ctx context.Context, kind string, name Name) error {
-	if err := s.allow(auth.UpdateCollection, name.Workspace); err != nil {
+	on, def, found := s.db.findIndex(name)
+	_, drop := indexPrivileges(cmp.Or(kind, def.Kind))
+	if err := s.allow(drop, name.Workspace); err != nil {
 		return err
 	}
-	on, def, found := s.db.findIndex(name)
 	if !found || kind != "" && def.Kind != kind {
 		return catalog.Missing(strings.TrimSpace(kind+" index"), catalog.Name(name))
 	}
-	_, err := s.redefine(ctx, on, func(entry *catalog.Collection) error {
+	_, err := s.db.Admin().redefine(ctx, on, func(entry *catalog.Collection) error {
 		entry.Rules.Indexes = slices.DeleteFunc(slices.Clone(entry.Rules.Indexes), func(x index.Definition) bool { return x.Name == name.Name })
 		return nil
 	})
@@ -166,7 +187,11 @@ func (r *run) createKindIndex(s *syntax.CreateKindIndex) error {
 	if def.Path == nil {
 		return r.errorAt(s.Keys[len(s.Keys)-1].Pos, fault.Query, "a %s index is on one field", s.Kind)
 	}
-	err := r.session.maintain(on, func(c *collection) error {
+	create, _ := indexPrivileges(s.Kind)
+	if err := r.session.allow(create, on.Workspace); err != nil {
+		return err
+	}
+	err := r.db.use(on, func(c *collection) error {
 		if entry := c.definition(); entry.Find(def.Path[0].Key) >= 0 {
 			def.Path[0].Key = entry.Columns[entry.Find(def.Path[0].Key)].Name
 		} else if len(entry.Columns) > 0 {
@@ -180,7 +205,7 @@ func (r *run) createKindIndex(s *syntax.CreateKindIndex) error {
 	if err != nil {
 		return err
 	}
-	def.Name = cmp.Or(s.Name.Text, on.Name+"_"+def.Path[len(def.Path)-1].Key+"_"+s.Kind)
+	def.Name = cmp.Or(s.Name.Text, r.db.freeIndexName(on, fmt.Sprintf("%s_%.20s_%s", on.Name, def.Path[len(def.Path)-1].Key, s.Kind)))
 	r.stats.Tag = "CREATE INDEX"
 	return r.excuse(r.session.CreateIndex(&r.ctx, on, def), fault.Exists, s.IfNotExists)
 }

@@ -246,7 +246,7 @@ func (e *explainer) sortTitle(n *plan.Sort) string {
 // groups estimates, from the stored sketches, the groups that one plain key makes.
 func (e *explainer) groups(n *plan.Aggregate) (string, error) {
 	scan, ok := n.Input.(*plan.Scan)
-	if !ok || len(n.Keys) != 1 || n.Keys[0].Op != expr.Column || scan.Columns[n.Keys[0].Index].Level != 0 {
+	if !ok || len(n.Keys) != 1 || n.Keys[0].Op != expr.Column || scan.Columns[n.Keys[0].Index].Level != 0 || scan.Columns[n.Keys[0].Index].Ordinal {
 		return "", nil
 	}
 	var tables []*segment.Table
@@ -326,6 +326,8 @@ func (e *explainer) spell(n plan.Node, i int) string {
 	case *plan.Scan:
 		c := n.Columns[i]
 		switch path := levelPath(n, c.Level, c.Path); {
+		case c.Call != nil:
+			return strings.ToUpper(c.Call.Function) + " of " + c.Call.Path.String()
 		case c.Ordinal:
 			return "position of " + path.String()
 		case len(path) == 0:

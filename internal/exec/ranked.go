@@ -42,7 +42,8 @@ func rank(n *plan.Sort, wanted int) plan.Node {
 		return n.Input
 	}
 	key, asTime := n.Keys[0].Expr, false
-	if key.Op == expr.Call && index.LookupSearch(key.Func.Name) != nil && !n.Keys[0].NullsFirst && scan.Unnests == nil {
+	searched := key.Op == expr.Call && index.LookupSearch(key.Func.Name) != nil || key.Op == expr.Column && scan.Columns[key.Index].Call != nil
+	if searched && !n.Keys[0].NullsFirst && scan.Unnests == nil {
 		return &rankedScan{Scan: scan, key: key, ties: len(n.Keys) > 1, desc: n.Keys[0].Desc, wanted: wanted}
 	}
 	if key.Op == expr.Try {
@@ -51,7 +52,7 @@ func rank(n *plan.Sort, wanted int) plan.Node {
 	if key.Op == expr.Cast && key.Kind == value.Timestamp {
 		key, asTime = key.Args[0], true
 	}
-	if key.Op != expr.Column || scan.Columns[key.Index].Level != 0 {
+	if key.Op != expr.Column || scan.Columns[key.Index].Level != 0 || scan.Columns[key.Index].Ordinal {
 		return n.Input
 	}
 	return &rankedScan{Scan: scan, path: scan.Columns[key.Index].Path, asTime: asTime, desc: n.Keys[0].Desc, wanted: wanted}

@@ -27,6 +27,7 @@ type scan struct {
 	filterers  []narrowing // Those that are applied by bitmap.
 	finders    []*finder   // For each filter, if an optional index may serve it.
 	ranker     index.Ranker
+	valuers    []index.Valuer // For each column that is computed.
 	crew       crew
 	filtering  atomic.Int64 // Nanoseconds.
 	fetching   atomic.Int64
@@ -88,6 +89,12 @@ type access struct {
 	searched                 []string
 }
 
+func (a *access) use(x *index.Index) {
+	if name := x.Label(); !slices.Contains(a.searched, name) {
+		a.searched = append(a.searched, name)
+	}
+}
+
 func (r *run) newScan(n *plan.Scan, ranked *rankedScan) *scan {
 	s := &scan{
 		run: r, node: n, ranked: ranked, waiting: r.Snapshots[n.Source].Parts,
@@ -109,6 +116,9 @@ func (r *run) newScan(n *plan.Scan, ranked *rankedScan) *scan {
 
 func (r *run) scan(n *plan.Scan, ranked *rankedScan, open opener) error {
 	s := r.newScan(n, ranked)
+	if err := s.prepareColumns(); err != nil {
+		return err
+	}
 	s.open, s.began = open, cpu.Now()
 	first := s.newWorker()
 	first.leads = true
@@ -174,9 +184,7 @@ func (s *scan) record(t *task, selections ...*segment.Selection) {
 		}
 	}
 	for _, x := range t.searched {
-		if name := x.Label(); !slices.Contains(a.searched, name) {
-			a.searched = append(a.searched, name)
-		}
+		a.use(x)
 	}
 	a.examined += int64(examined)
 	*how++

@@ -43,6 +43,59 @@ func (s *scan) prepareSearches() {
 	}
 }
 
+// prepareColumns readies the columns that depend on the whole collection.
+func (s *scan) prepareColumns() (err error) {
+	for i, c := range s.node.Columns {
+		if c.Call == nil {
+			continue
+		}
+		call := s.newCall(len(c.Call.Args))
+		call.Path, call.Arg, call.Restricted = c.Call.Path, slices.Index(c.Call.Args, nil), c.Call.Restricted
+		for j := 0; j < len(call.Args) && err == nil; j++ {
+			if j != call.Arg {
+				call.Args[j], err = expr.Constant(c.Call.Args[j], &s.Env)
+			}
+		}
+		var search index.Search
+		if err == nil {
+			search, err = index.LookupSearch(c.Call.Function)(call)
+		}
+		if err != nil {
+			return err
+		}
+		if s.valuers == nil {
+			s.valuers = make([]index.Valuer, len(s.node.Columns))
+		}
+		s.valuers[i] = search.(index.Valuer)
+		if k := s.ranked; s.finders != nil && k != nil && k.key != nil && k.key.Op == expr.Column && k.key.Index == i {
+			s.ranker, _ = search.(index.Ranker)
+		}
+	}
+	return nil
+}
+
+// computed is how one worker gets a column of one part from a valuer.
+type computed struct {
+	of     *segment.Table
+	values func(segment.Slots, *vector.Vector)
+}
+
+func (w *worker) compute(column int, rows segment.Slots, out *vector.Vector) {
+	if w.computed == nil {
+		w.computed = make([]computed, len(w.scan.valuers))
+	}
+	c, part := &w.computed[column], &w.task.part
+	if c.of != part.Table {
+		values, x := w.scan.valuers[column].Values(part.Search())
+		if *c = (computed{part.Table, values}); x != nil {
+			w.scan.mu.Lock()
+			w.scan.access.use(x)
+			w.scan.mu.Unlock()
+		}
+	}
+	c.values(rows, out)
+}
+
 func (s *scan) finderOf(e *expr.Node) *finder {
 	if e.Op == expr.And || e.Op == expr.Or {
 		f := &finder{any: e.Op == expr.Or}
@@ -94,7 +147,7 @@ func (s *scan) searchOf(e *expr.Node, compare string, bound value.Value) index.S
 		return nil
 	}
 	column := &s.node.Columns[e.Args[call.Arg].Index]
-	if call.Path = column.Path; column.Level != 0 {
+	if call.Path = column.Path; column.Level != 0 || column.Ordinal {
 		return nil
 	}
 	for i, arg := range e.Args {
@@ -209,12 +262,9 @@ func (w *worker) readBest(part shard.Part) (bool, error) {
 	}
 	t := s.newTask(part)
 	want := index.Wanted{K: s.ranked.wanted, Desc: s.ranked.desc, Ties: s.ranked.ties, Count: part.Table.Rows() - part.Dead.Count()}
-	if absorber, ok := s.ranker.(index.Absorber); ok {
-		if i := slices.IndexFunc(s.finders, func(f *finder) bool { return f != nil && absorber.Absorbs(f.search) }); i >= 0 {
-			want.Within, t.answered[i] = s.finders[i].search, true
-		}
-	}
-	if slices.Contains(t.answered, false) {
+	if absorber, ok := s.ranker.(index.Absorber); ok && len(s.finders) == 1 && s.finders[0] != nil && absorber.Absorbs(s.finders[0].search) {
+		want.Within = s.finders[0].search
+	} else if len(s.finders) > 0 {
 		if err := s.search(t); err != nil {
 			return true, err
 		}
@@ -225,9 +275,13 @@ func (w *worker) readBest(part shard.Part) (bool, error) {
 		}
 		want.Allowed, want.Count = t.passed, index.Rows{Bits: t.passed}.Len()
 	}
-	rows, ok, err := s.ranker.Best(part.Search(), x, want)
-	if err != nil || !ok && want.Within != nil {
-		return false, err
+	var rows []uint32
+	var ok bool
+	if want.Allowed == nil || want.Count > want.K {
+		var err error
+		if rows, ok, err = s.ranker.Best(part.Search(), x, want); err != nil {
+			return false, err
+		}
 	}
 	if ok {
 		slices.Sort(rows)

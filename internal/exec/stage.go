@@ -25,6 +25,7 @@ type worker struct {
 	fetching time.Duration
 	buffers  [3][]uint32
 	masked   []uint32
+	computed []computed // For each column.
 }
 
 // stage is the rows at one level of a scan: documents, or the elements of arrays in the rows of the stage before.
@@ -58,7 +59,7 @@ var workers = sync.Pool{New: func() any { return new(worker) }}
 // retire gives a worker back, without its hold on the query.
 func (w *worker) retire() {
 	w.scan.fetching.Add(int64(w.fetching))
-	w.scan, w.next, w.task = nil, nil, nil
+	w.scan, w.next, w.task, w.computed = nil, nil, nil, nil
 	for i := range w.stages {
 		clear(w.stages[i].filters)
 		w.stages[i].level = segment.Level{}
@@ -182,6 +183,10 @@ func (st *stage) pick(rows []uint32, buf *[]uint32) segment.Level {
 func (st *stage) Fill(column int, rows []uint32, out *vector.Vector) {
 	c := &st.scan.node.Columns[column]
 	owner, rows := st.ancestor(c.Level, rows)
+	if c.Call != nil {
+		st.compute(column, owner.pick(rows, &st.buffers[2]).Slots, out)
+		return
+	}
 	if c.Ordinal {
 		owner.trace()
 		out.Reset(value.Int, 0)

@@ -35,6 +35,7 @@ type binder struct {
 	sources  []*source          // One for each of plan.Collections.
 	scans    []*scanOp
 	joins    []*joinOp
+	scores   scores
 	nearest  int // The deepest level at which a name was found since this was reset. See aggregate.
 	columns  int // Made so far.
 	depth    int // Of queries, counting those reached through a CTE.

@@ -253,6 +253,9 @@ func (b *binder) call(c *syntax.Call, sc *scope) *scalar {
 	if c.Over != nil {
 		return b.windowCall(c, sc)
 	}
+	if s := b.searchCall(c, sc); s != nil {
+		return s
+	}
 	if fn, ok := lookupSetFunction(c.Name); ok {
 		return b.setCall(c, fn, sc)
 	}

@@ -106,7 +106,7 @@ func (op *scanOp) lower(l *lowering) (Node, []*column) {
 	for _, c := range l.marked {
 		if c.owner == op {
 			columns = append(columns, c)
-			scan.Columns = append(scan.Columns, ScanColumn{c.level, l.chargePath(c.path()), c.ordinal, c.asTime})
+			scan.Columns = append(scan.Columns, l.scanColumn(c))
 		}
 	}
 	for _, array := range op.arrays {

@@ -29,10 +29,19 @@ type Scan struct {
 type ScanColumn struct {
 	Level int
 	Path  value.Path
-	// Ordinal asks for the element's position, from 1, in place of a value.
+	// Ordinal says that the column is not stored. It is the result of Call, or else the element's position, from 1.
 	Ordinal bool
+	Call    *ScanCall
 	// AsTime says that the column is only ever cast to a timestamp, so stored text may arrive as one already.
 	AsTime bool
+}
+
+// ScanCall is a function of a document's field that also depends on the rest of the collection.
+type ScanCall struct {
+	Function   string
+	Path       value.Path
+	Args       []*expr.Node // Constant; nil for the field.
+	Restricted bool         // A row policy hides some documents.
 }
 
 // ScanUnnest names an array by its Path from the document or element of an earlier Level.

@@ -72,7 +72,7 @@ func (s *scalar) calls(name string) bool { return s.op == expr.Call && s.text ==
 
 // mayFail reports whether the operation itself can fail, whatever its arguments do.
 func (s *scalar) mayFail() bool {
-	return s.op == expr.Cast || s.op == expr.Call && !s.fn.Infallible
+	return s.op == expr.Cast || s.op == expr.Call && !s.fn.Infallible || s.calls("text_match") && !s.args[1].constant()
 }
 
 // build works out a node's traits and size.

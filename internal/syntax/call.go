@@ -86,6 +86,8 @@ func (p *parser) keywordArguments(c *Call) bool {
 		part := p.exprAbove(bindsMatch)
 		p.oneOf("IN", ",")
 		c.Name, c.Args = "STRPOS", []Expr{p.expr(), part}
+	case "RANK_FUSION":
+		p.fusionArguments(c)
 	case "TRIM":
 		p.trimArguments(c)
 	case "NORMALIZE":

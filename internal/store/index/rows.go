@@ -66,6 +66,20 @@ func (r Rows) And(other Rows) Rows {
 	return r
 }
 
+// AndNot returns the rows of r that are not in the other set. It may change r.
+func (r Rows) AndNot(other Rows) Rows {
+	if r.Bits == nil {
+		return Rows{List: slices.DeleteFunc(r.List, other.Has)}
+	}
+	if other.Bits != nil {
+		kernel.AndNot(r.Bits, other.Bits)
+	}
+	for _, row := range other.List {
+		r.Bits[row/64] &^= 1 << (row % 64)
+	}
+	return r
+}
+
 // Or returns the rows that are in either set, of a part of so many rows. It may change r.
 func (r Rows) Or(other Rows, rows int) Rows {
 	if r.Bits == nil && other.Bits == nil && len(r.List)+len(other.List) <= rows/1024 {

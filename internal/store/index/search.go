@@ -39,6 +39,8 @@ type Call struct {
 
 	// Parts returns all the parts of the collection, for statistics.
 	Parts func() []Part
+	// Restricted says that a row policy hides some of their rows, of which no result may tell.
+	Restricted bool
 	// Pace is called after each millisecond or so of work. It lets other queries run, and fails if this one has ended.
 	Pace func() error
 }
@@ -87,13 +89,14 @@ type Wanted struct {
 	Within Search
 }
 
-// Absorber is a [Ranker] that can apply some filter as it ranks, which saves listing all the rows that pass.
+// Absorber is a [Ranker] that can apply a scan's only filter as it ranks, which saves listing all the rows that pass.
 type Absorber interface{ Absorbs(filter Search) bool }
 
 // Valuer is a search whose result depends on the whole collection, so that the scan computes it as a column.
 type Valuer interface {
-	// Values returns a function for one goroutine, which sets out to the result for a batch of the part's rows.
-	Values(p Part) func(rows segment.Slots, out *vector.Vector)
+	// Values returns a function for one goroutine, which sets out to the result for a batch of the part's rows, and
+	// the index that it reads, if any.
+	Values(p Part) (func(rows segment.Slots, out *vector.Vector), *Index)
 }
 
 // searches is filled while packages start, and only read afterwards.
