@@ -202,6 +202,7 @@ func (r *run) execute(p prepared, emit func(columns []*vector.Vector, n int) err
 	}
 	env := expr.Env{Params: p.params, Now: r.started.UnixMicro()}
 	stats, err := exec.Run(&r.ctx, exec.Query{Plan: p.Plan, Env: env, Snapshots: snapshots, Memory: r.budget(), SpillDir: r.db.spillDir}, emit)
+	r.observe(p, snapshots, env, stats.CPU, err)
 	stats.Warnings = slices.Concat(p.Warnings, stats.Warnings)
 	return stats, err
 }

@@ -169,5 +169,3 @@ func (d *DB) review(ctx context.Context, now time.Time) {
 		c.release()
 	}
 }
-
-var _ = (*run).observe

@@ -163,24 +163,19 @@ func (s *stored) keep(n *expr.Node) *expr.Node {
 	if n == nil {
 		return nil
 	}
-	if isConstant(n) {
-		later := s.env
-		later.Now = 400*value.MicrosPerDay + value.MicrosPerHour + value.MicrosPerMinute + value.MicrosPerSecond
+	if n.Op == expr.Call && n.Func.Varies(len(n.Args)) {
+		s.refuse("an expression that is stored cannot call %s, whose result varies", n.Func.Name)
+	}
+	kept := *n
+	if kept.Args = s.keepAll(n.Args); isConstant(n) {
 		x, err := expr.Constant(n, &s.env)
-		if y, _ := expr.Constant(n, &later); err != nil {
+		if err != nil {
 			s.refuse("%v", err)
-		} else if value.CompareStrict(x, y) != 0 {
-			s.refuse("an expression that is stored cannot depend on the present time")
 		}
 		s.zoned = s.zoned || x.Kind() == value.Timestamp || x.Kind() == value.Datetime || x.Kind() == value.Date
 		return &expr.Node{Op: expr.Const, Value: x.Clone()}
 	}
-	if n.Op == expr.Call && (n.Func.Volatile || n.Func.Name == "age" && len(n.Args) == 1) {
-		s.refuse("an expression that is stored cannot call %s, whose result varies", n.Func.Name)
-	}
 	s.zoned = s.zoned || n.Op == expr.Cast || n.Op == expr.Call && unicode.IsLetter(rune(n.Func.Name[0]))
-	kept := *n
-	kept.Args = s.keepAll(n.Args)
 	return &kept
 }
 

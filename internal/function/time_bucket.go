@@ -55,3 +55,8 @@ func (b Buckets) Around(micros int64) (start, end int64) {
 	month -= floorMod(month, b.months)
 	return first(month), first(month + b.months)
 }
+
+// Varies reports whether a call with so many arguments may give another result later, by chance or by the clock.
+func (s *Scalar) Varies(args int) bool {
+	return s.Volatile || s.Name == "age" && args == 1 || strings.HasPrefix(s.Name, "current_") || strings.HasPrefix(s.Name, "localtime")
+}

@@ -109,7 +109,7 @@ func (b *binder) table(t *syntax.Table, env *scope) (operator, *relation) {
 }
 
 // specialFields can be named in a table with declared columns, though * leaves them out.
-var specialFields = []string{"_id", "_event_time", "_meta"}
+var specialFields = []string{"_id", "_event_time", "_meta", "_state"}
 
 func (b *binder) scan(source int, declared []Column, pos syntax.Pos) result {
 	scan := &scanOp{source: source}
