@@ -25,7 +25,7 @@ const (
 type commands struct {
 	Demo  demoCommand  `cmd:"" help:"Try Basalt on sample data, in a temporary folder."`
 	Serve serveCommand `cmd:"" help:"Run the database."`
-	Load  loadCommand  `cmd:"" help:"Load files of JSON documents into a collection."`
+	Load  loadCommand  `cmd:"" help:"Load files into a collection: JSON, CSV, Parquet and more."`
 	SQL   sqlCommand   `cmd:"" help:"Run a query, a script on standard input, or an interactive shell."`
 
 	Backup  backupCommand  `cmd:"" help:"Copy a running database to a folder or a bucket, adding only what is new."`

@@ -188,38 +188,3 @@ func (c call) replyFence(offsets []string) (err error) {
 	reply.Data.Passed = reply.Offsets.Commit >= reply.Data.Fence
 	return c.reply(reply)
 }
-
-// LoadReply is the body of the reply to a load.
-type LoadReply struct {
-	Data struct {
-		Loaded  int64         `json:"loaded"`
-		Ignored int64         `json:"ignored,omitzero"`
-		Refused int64         `json:"refused"`
-		Errors  []RecordError `json:"errors"` // The first refusals.
-	} `json:"data"`
-	LastOffset uint64 `json:"last_offset,string"`
-}
-
-// RecordError says why a load refused a record.
-type RecordError struct {
-	Line    int64  `json:"line"`
-	Message string `json:"message"`
-}
-
-func load(c call) error {
-	body, err := c.decoded(c.r.Body)
-	if err != nil {
-		return err
-	}
-	report, err := c.session.LoadOnce(c.r.Context(), c.collection(), body, db.LoadOptions{Key: header(c.r, idempotencyKey)})
-	if err != nil {
-		return err
-	}
-	reply := LoadReply{LastOffset: report.Offset}
-	reply.Data.Loaded, reply.Data.Ignored, reply.Data.Refused = report.Loaded, report.Ignored, report.Refused
-	reply.Data.Errors = make([]RecordError, len(report.Errors))
-	for i, e := range report.Errors {
-		reply.Data.Errors[i] = RecordError{Line: e.Line, Message: e.Message}
-	}
-	return c.reply(reply)
-}

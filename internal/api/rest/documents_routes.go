@@ -24,6 +24,5 @@ func init() {
 		route{pattern: "PATCH " + collection + "/docs", handle: writeDocuments(db.WriteOptions{Op: db.OpPatch}, patched), summary: "Patch documents", body: documents, reply: writtenBody{}},
 		route{pattern: "POST " + collection + "/offsets/commit", handle: postFence, summary: "Ask whether writes are visible", body: fenceRequest{}, reply: fenceReply{}},
 		route{pattern: "GET " + collection + "/offsets/commit", handle: getFence, summary: "Ask whether a write is visible", query: []string{"fence"}, reply: fenceReply{}},
-		route{pattern: "POST " + collection + "/load", handle: load, summary: "Load a stream of documents", body: []map[string]any{}, reply: LoadReply{}},
 	)
 }

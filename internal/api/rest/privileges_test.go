@@ -43,6 +43,8 @@ member    POST ws/w/collections/c/docs {"data":[{"_id":"a","n":1},{"_id":"b"}]}
 member    PATCH ws/w/collections/c/docs {"data":[{"_id":"a","patch":[{"op":"ADD","path":"/m","value":2}]}]}
 member    DELETE ws/w/collections/c/docs {"data":[{"_id":"b"}]}
 member    POST ws/w/collections/c/load [{"n":2}]
+member    POST ws/w/collections/c/uploads [{"n":2}]
+member    DELETE ws/w/collections/c/load?run=r
 read-only POST ws/w/collections/c/offsets/commit {"name":["1"]}
 read-only GET ws/w/collections/c/offsets/commit?fence=1
 key       GET virtualinstances/main/mounts

@@ -77,7 +77,10 @@ var (
 
 // textFormat returns the format of text, whose name may have suggested one.
 func textFormat(head []byte, named string) (string, error) {
-	if named == "" {
+	mostZeros := 0
+	if named != "" {
+		mostZeros = min(len(head), 512) / 4
+	} else {
 		switch start := head[:min(len(head), 4<<10)]; {
 		case xmlMark.Match(start):
 			named = "xml"
@@ -90,7 +93,7 @@ func textFormat(head []byte, named string) (string, error) {
 	switch isJSON := named == "json" || named == "geojson"; {
 	case named == "tsv" && !bytes.Contains(head, []byte("\t")):
 		return "csv", nil
-	case !isJSON && bytes.IndexByte(head[:min(len(head), 512)], 0) >= 0:
+	case !isJSON && bytes.Count(head[:min(len(head), 512)], []byte{0}) > mostZeros:
 		return "", fault.New(fault.Invalid, "the input is in no format that can be loaded, or is UTF-16 without a byte order mark; see --format and --encoding")
 	case isJSON && bytes.Contains(head, []byte(`"Feature`)) && geojsondoc.Starts(head):
 		return "geojson", nil

@@ -47,6 +47,7 @@ type File struct {
 	columns   []column
 	mark      byte // The decimal mark.
 	allQuoted bool // So quotes around nothing do not tell an empty string from null.
+	padded    bool // A space follows each separator.
 	seed      uint64
 	spans     []span // Of the chunks not yet returned.
 }
@@ -98,6 +99,7 @@ func Open(ctx context.Context, text *io.SectionReader, opts record.Options) (*Fi
 	if err := f.decide(seen[:n]); err != nil {
 		return nil, err
 	}
+	f.noteTotal()
 	f.seed = xxh3.HashString(fmt.Sprint(f.names, f.Replay().Types))
 	return f, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -166,19 +167,14 @@ func (f *File) isHeader(rows []row) bool {
 	first, alike, years, serial := rows[0].cells, 0, 0, 0
 	var last int64
 	for i, c := range first {
-		var e evidence
-		for _, r := range rows[1:] {
-			if i < len(r.cells) {
-				e.add(r.cells[i].text, false)
-			}
-		}
+		e := below(rows, i)
 		if !e.typed() || isNullWord(trim(c.text)) {
 			continue
 		} else if e.add(c.text, false); !e.typed() {
 			return true
 		}
 		n, isYear := year(c.text)
-		if _, below := year(rows[1].cells[min(i, len(rows[1].cells)-1)].text); isYear && !below {
+		if _, under := year(rows[1].cells[min(i, len(rows[1].cells)-1)].text); isYear && !under {
 			years++
 		} else if c.text == strconv.Itoa(i) && (alike == 0 || n == last+1) {
 			serial++
@@ -189,6 +185,41 @@ func (f *File) isHeader(rows []row) bool {
 		return slices.EqualFunc(first, f.opts.Columns, func(c cell, name string) bool { return strings.EqualFold(trim(c.text), name) })
 	}
 	return alike == years || alike == serial && alike > 1
+}
+
+func isBlank(c cell) bool { return trim(c.text) == "" }
+
+// labels reports whether the first of several rows has text above numbers or dates, and no such value of its own.
+func labels(rows []row) (found bool) {
+	for i := 0; len(rows) > 2 && i < len(rows[0].cells); i++ {
+		if e := below(rows, i); e.typed() && !isNullWord(trim(rows[0].cells[i].text)) {
+			if e.add(rows[0].cells[i].text, false); e.typed() {
+				return false
+			}
+			found = true
+		}
+	}
+	return found
+}
+
+// below returns what a column shows in all rows but the first.
+func below(rows []row, column int) (e evidence) {
+	for _, r := range rows[1:] {
+		if column < len(r.cells) && !e.text {
+			e.add(r.cells[column].text, false)
+		}
+	}
+	return e
+}
+
+var totalRow = regexp.MustCompile(`(?i)[\r\n]"?((grand )?totals?|sum):?"?[,;|\t][^\r\n]*[\r\n]*\z`)
+
+// noteTotal warns of a last row that would count everything twice. It may be data, so it is loaded.
+func (f *File) noteTotal() {
+	tail := make([]byte, min(f.text.Size(), 1<<10))
+	if n, _ := f.text.ReadAt(tail, f.text.Size()-int64(len(tail))); totalRow.Match(tail[:n]) {
+		f.Notes = append(f.Notes, "the last row looks like a total, and is loaded like the others")
+	}
 }
 
 func year(s string) (int64, bool) {
@@ -204,7 +235,11 @@ func (f *File) findColumns(head []byte, start int) (int, error) {
 		return start, nil
 	}
 	headless := f.opts.Header != nil && !*f.opts.Header
-	if n := titleRows(rows); n > 0 && f.opts.Skip == nil && !headless && (f.opts.Header != nil || f.isHeader(rows[n:])) {
+	n := titleRows(rows)
+	if top := rows[n].cells; labels(rows[n+1:]) && slices.ContainsFunc(top[min(1, len(top)):], isBlank) && !slices.ContainsFunc(rows[n+1].cells, isBlank) {
+		n++ // Headings over groups of columns.
+	}
+	if n > 0 && f.opts.Skip == nil && !headless && (f.opts.Header != nil || f.isHeader(rows[n:])) {
 		rows, start = rows[n:], rows[n].start
 		f.Notes = append(f.Notes, fmt.Sprintf("the header is on line %d, and what is above it was passed over; --skip sets that",
 			1+bytes.Count(head[:start], []byte{f.newline})))
@@ -224,6 +259,12 @@ func (f *File) findColumns(head []byte, start int) (int, error) {
 			f.header = append(f.header, strings.Clone(trim(c.text)))
 		}
 		count, start = len(f.header), rows[0].end
+		f.padded = count > 1 && !slices.ContainsFunc(rows[0].cells[1:], func(c cell) bool { return !c.quoted && !strings.HasPrefix(c.text, " ") }) &&
+			bytes.Contains(head[rows[0].start:start], []byte{f.separator, ' '})
+		if labels(rows[1:]) {
+			f.Notes = append(f.Notes, "the row under the header has text above numbers or dates, which makes those columns text; "+
+				"if it holds units, leave it out with --skip and --columns")
+		}
 	} else if !headless && f.opts.Columns == nil {
 		f.Notes = append(f.Notes, "the first row looks like data, so the columns are named c1, c2 and so on; see --header and --columns")
 	}

@@ -21,6 +21,7 @@ const (
 	bareExponent        // As in 0E8, which may well be a code.
 	plus                // As in a telephone number.
 	minus
+	ledger // A negative as (1.5) or 1.5-, which without a fraction may be a note or a code.
 	notInt
 	notFloat // A float would lose digits.
 	notDecimal
@@ -29,7 +30,7 @@ const (
 // kind returns the type that holds every number seen, or string if there is none or they may be codes.
 func (t traits) kind() value.Kind {
 	switch {
-	case t&notNumber != 0, t&hasDigits == 0, t&(spaceGrouped|bareExponent) != 0 && t&fractional == 0,
+	case t&notNumber != 0, t&hasDigits == 0, t&(spaceGrouped|bareExponent|ledger) != 0 && t&fractional == 0,
 		t&plus != 0 && t&(minus|fractional) == 0:
 		return value.String
 	case t&notInt == 0:
@@ -92,9 +93,13 @@ func respell(dst []byte, s string, mark byte, zeros bool) ([]byte, traits) {
 		s, t = rest, plus
 	} else if rest := strings.TrimPrefix(strings.TrimPrefix(s, "\u2212"), "-"); len(rest) < len(s) && len(s)-len(rest) <= 3 {
 		s, t, dst = rest, minus, append(dst, '-')
+	} else if n := len(s) - 1; n > 1 && s[0] == '(' && s[n] == ')' {
+		s, t, dst = s[1:n], minus|ledger, append(dst, '-')
+	} else if n > 0 && s[n] == '-' {
+		s, t, dst = s[:n], minus|ledger, append(dst, '-')
 	}
 	whole, rest := leadingDigits(s)
-	if whole == "" && (s == "NaN" || s == "nan") && t == 0 || s == "inf" || s == "Inf" || s == "Infinity" {
+	if whole == "" && (s == "NaN" || s == "nan") && t == 0 || t&ledger == 0 && (s == "inf" || s == "Inf" || s == "Infinity") {
 		return append(dst, s...), t&minus | notInt | notDecimal
 	} else if len(whole) > 1 && whole[0] == '0' && !zeros {
 		return dst, notNumber

@@ -218,6 +218,9 @@ type column struct {
 // read returns the value of a cell.
 func (f *File) read(c *column, in cell) (v value.Value, ok bool) {
 	s := in.text
+	if f.padded && !in.quoted {
+		s = strings.TrimPrefix(s, " ")
+	}
 	if f.opts.Null != nil && s == *f.opts.Null && !in.quoted {
 		return value.NewNull(), true
 	} else if c.kind == value.String {
