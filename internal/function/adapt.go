@@ -159,23 +159,23 @@ func fill(v *vector.Vector, n int, row func(i int) value.Value) {
 
 // pure1 makes an overload of a function that cannot fail and needs no memory.
 func pure1[A, R sqlType](f func(A) R) overload {
-	return loop(func(c *Call) error {
+	return gives[R](loop(func(c *Call) error {
 		a, out := arg[A](c, 0), results[R](c)
 		for i := range out {
 			out[i] = f(a.at(i))
 		}
 		return finish(c, out)
-	}, paramOf[A]())
+	}, paramOf[A]()))
 }
 
 func pure2[A, B, R sqlType](f func(A, B) R) overload {
-	return loop(func(c *Call) error {
+	return gives[R](loop(func(c *Call) error {
 		a, b, out := arg[A](c, 0), arg[B](c, 1), results[R](c)
 		for i := range out {
 			out[i] = f(a.at(i), b.at(i))
 		}
 		return finish(c, out)
-	}, paramOf[A](), paramOf[B]())
+	}, paramOf[A](), paramOf[B]()))
 }
 
 // eachRow fills the result with f of each row's number. It returns errNull for a null result.
@@ -201,36 +201,36 @@ func constant(f func(*Call) value.Value) overload {
 
 // fn1 makes an overload of a function of one row; fn2, fn3 and fn4 take more arguments.
 func fn1[A, R sqlType](f func(*Call, A) (R, error)) overload {
-	return loop(func(c *Call) error {
+	return gives[R](loop(func(c *Call) error {
 		a := arg[A](c, 0)
 		return eachRow(c, func(i int) (R, error) { return f(c, a.at(i)) })
-	}, paramOf[A]())
+	}, paramOf[A]()))
 }
 
 func fn2[A, B, R sqlType](f func(*Call, A, B) (R, error)) overload {
-	return loop(func(c *Call) error {
+	return gives[R](loop(func(c *Call) error {
 		a, b := arg[A](c, 0), arg[B](c, 1)
 		return eachRow(c, func(i int) (R, error) { return f(c, a.at(i), b.at(i)) })
-	}, paramOf[A](), paramOf[B]())
+	}, paramOf[A](), paramOf[B]()))
 }
 
 func fn3[A, B, D, R sqlType](f func(*Call, A, B, D) (R, error)) overload {
-	return loop(func(c *Call) error {
+	return gives[R](loop(func(c *Call) error {
 		a, b, d := arg[A](c, 0), arg[B](c, 1), arg[D](c, 2)
 		return eachRow(c, func(i int) (R, error) { return f(c, a.at(i), b.at(i), d.at(i)) })
-	}, paramOf[A](), paramOf[B](), paramOf[D]())
+	}, paramOf[A](), paramOf[B](), paramOf[D]()))
 }
 
 func fn4[A, B, D, E, R sqlType](f func(*Call, A, B, D, E) (R, error)) overload {
-	return loop(func(c *Call) error {
+	return gives[R](loop(func(c *Call) error {
 		a, b, d, e := arg[A](c, 0), arg[B](c, 1), arg[D](c, 2), arg[E](c, 3)
 		return eachRow(c, func(i int) (R, error) { return f(c, a.at(i), b.at(i), d.at(i), e.at(i)) })
-	}, paramOf[A](), paramOf[B](), paramOf[D](), paramOf[E]())
+	}, paramOf[A](), paramOf[B](), paramOf[D](), paramOf[E]()))
 }
 
 // fnRow makes an overload of a function of all a row's arguments, which it may reorder but not keep as a slice.
 func fnRow[R sqlType](f func(*Call, []value.Value) (R, error), params ...param) overload {
-	return loop(func(c *Call) error {
+	return gives[R](loop(func(c *Call) error {
 		t := c.temp()
 		t.boxed = vector.Resize(t.boxed, len(c.Args))
 		return eachRow(c, func(i int) (R, error) {
@@ -239,5 +239,5 @@ func fnRow[R sqlType](f func(*Call, []value.Value) (R, error), params ...param) 
 			}
 			return f(c, t.boxed)
 		})
-	}, params...)
+	}, params...))
 }

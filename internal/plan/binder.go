@@ -48,7 +48,7 @@ func bind(cat Catalog, req Request, script syntax.Script, slots []value.Value) (
 	shared, steps := map[definedAt]bool{}, baseSteps+stepsPerByte*len(req.SQL)
 	for {
 		b := &binder{
-			entry:   entry{plan: &Plan{}, params: script.Params, bytes: len(req.SQL) + nodeBytes*8},
+			entry:   entry{plan: &Plan{params: script.Params}, params: script.Params, bytes: len(req.SQL) + nodeBytes*8},
 			text:    text{sql: req.SQL, workspace: cmp.Or(req.Workspace, DefaultWorkspace), cat: cat},
 			request: req.SQL, slots: slots, literals: len(slots) - len(script.Params) - 1, steps: steps,
 			pinned: map[int]bool{}, ids: map[string]int{}, windows: map[int]computed{}, shared: shared,

@@ -29,6 +29,7 @@ type Plan struct {
 	Analyze     bool
 
 	origins []origin // One for each of Collections.
+	params []syntax.Name
 }
 
 // Output describes one column of a result. Names may repeat; a door that needs distinct ones adds suffixes.

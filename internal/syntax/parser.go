@@ -30,7 +30,9 @@ type parser struct {
 }
 
 // Parse parses one statement, which may end in semicolons. The tree borrows sql. Errors are [*fault.Error].
-func Parse(sql string) (script Script, err error) {
+func Parse(sql string) (Script, error) { return parse(sql, (*parser).command) }
+
+func parse(sql string, rule func(*parser) Statement) (script Script, err error) {
 	if err := checkText(sql); err != nil {
 		return Script{}, err
 	}
@@ -45,7 +47,7 @@ func Parse(sql string) (script Script, err error) {
 	}()
 	p := &parser{sql: sql, upper: upperASCII(sql)}
 	p.tokenize()
-	statement := p.command()
+	statement := rule(p)
 	ended := false
 	for p.accept(";") {
 		ended = true

@@ -169,7 +169,12 @@ func castString(text string, to Kind) (Value, bool) {
 		return v, ok && v.kind == to
 	case Array, Object, Geography:
 		if v, err := ParseJSON(borrowBytes(s)); err == nil && (v.kind == to || v.kind == Object) {
-			return TryCast(v, to)
+			if cast, ok := TryCast(v, to); ok {
+				return cast, true
+			}
+		}
+		if to == Array {
+			return ParseBraces(s)
 		}
 	}
 	return Value{}, false

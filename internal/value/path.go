@@ -56,3 +56,17 @@ func quoteKey(key string) string {
 	}
 	return `"` + strings.ReplaceAll(key, `"`, `""`) + `"`
 }
+
+// Each visits what a path leads to, taking any subscript for every element.
+func (v Value) Each(path Path, visit func(Value)) {
+	switch {
+	case len(path) == 0:
+		visit(v)
+	case path[0].Index == 0:
+		v.Field(path[0].Key).Each(path[1:], visit)
+	case v.kind == Array:
+		for _, elem := range v.Elems() {
+			elem.Each(path[1:], visit)
+		}
+	}
+}
