@@ -20,6 +20,7 @@ type Schema struct {
 type Column struct {
 	Name string `json:"name"`
 	Type
+	Serial  bool   `json:"serial,omitempty"` // A row that lacks it gets the next number.
 	NotNull bool   `json:"not_null,omitempty"`
 	Default string `json:"default,omitempty"` // A SQL expression.
 }

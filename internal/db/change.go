@@ -28,6 +28,8 @@ type change struct {
 	collection *collection
 	table      *table // Nil if no columns are declared.
 	target     ingest.Target
+	held       *heldWrite                                     // Set inside a transaction.
+	given      func(add func(docs []value.Value) error) error // Gives the documents to insert, in place of a query.
 
 	added    int              // Changes so far.
 	returned *segment.Builder // The documents for RETURNING,
@@ -89,18 +91,25 @@ func (r *run) write(t *syntax.Table, fn func(*collection) error) error {
 
 // transact commits what fn adds.
 func (ch *change) transact(fn func(ingest.Txn) error) (shard.Result, error) {
+	if tx := ch.holding(); tx != nil {
+		return ch.holdIn(tx, false, ch.attempt(fn))
+	}
 	return ch.target.Transact(&ch.ctx, ch.attempt(fn))
 }
 
 // edit commits what fn adds after reading the collection, as if nothing was written in between.
 func (ch *change) edit(fn func(ingest.Txn) error) (shard.Result, error) {
-	return ch.target.Edit(&ch.ctx, ch.attempt(func(tx ingest.Txn) error {
+	attempt := ch.attempt(func(tx ingest.Txn) error {
 		ch.release()
 		c, def := ch.collection, ch.collection.definition()
 		c.users.Add(1)
 		ch.relations = []relation{{Snapshot: c.shard.Snapshot(), name: c.name(), serial: def.serial, columns: def.columns, collection: c}}
 		return fn(tx)
-	}))
+	})
+	if tx := ch.holding(); tx != nil {
+		return ch.holdIn(tx, true, attempt)
+	}
+	return ch.target.Edit(&ch.ctx, attempt)
 }
 
 func (ch *change) attempt(fn func(ingest.Txn) error) func(ingest.Txn) error {
@@ -113,6 +122,9 @@ func (ch *change) attempt(fn func(ingest.Txn) error) func(ingest.Txn) error {
 		p, err := ch.prepareReturning()
 		if err != nil {
 			return err
+		}
+		if ch.query.table != nil {
+			return ch.tabulate(p, nil)
 		}
 		_, err = ch.execute(p, func([]*vector.Vector, int) error { return nil })
 		return err
@@ -182,6 +194,9 @@ func (ch *change) show(doc value.Value, i int) error {
 func (ch *change) addUnshown(tx ingest.Txn, op shard.Op, docs []value.Value) error {
 	if ch.added += len(docs); len(docs) == 0 {
 		return nil
+	}
+	if ch.held != nil {
+		return ch.holdChanges(op, docs, ch.added-len(docs))
 	}
 	return tx.Add(op, docs...)
 }
@@ -260,12 +275,17 @@ func withFields(columns []plan.Column, fields []string) []plan.Column {
 }
 
 func (ch *change) prepareReturning() (prepared, error) {
-	from := ch.own(transient(ch.collection.name(), ch.collection.definition().columns, ch.returned), ch.alias())
+	rows := transient(ch.collection.name(), ch.collection.definition().columns, ch.returned)
+	rows.collection = ch.collection // For the types of its columns.
+	from := ch.own(rows, ch.alias())
 	return ch.prepare(&syntax.Query{Body: &syntax.Select{Items: ch.Returning, From: from}})
 }
 
 func (ch *change) replyReturning() error {
 	p, err := ch.prepareReturning()
+	if err == nil && ch.query.table != nil {
+		return ch.tabulate(p, ch.query.table)
+	}
 	if err == nil {
 		err = ch.start(Header{Columns: ch.rows.start(p.Outputs, ch.out)})
 	}
@@ -308,7 +328,7 @@ func typed(e syntax.Expr, c *catalog.Column) syntax.Expr {
 	case *syntax.Default:
 		return &syntax.Constant{Pos: e.Place()}
 	case *syntax.Literal:
-		if c != nil && !c.Array && (c.Kind == value.Decimal || isJSON(c)) {
+		if c != nil && !c.Array && (c.Kind == value.Decimal || c.Kind == value.Timestamp || isJSON(c)) {
 			return &syntax.Cast{Pos: e.Place(), Expr: e, Type: syntax.Type{Name: syntax.Name{Pos: e.Place(), Text: c.Spelling}}}
 		}
 	}

@@ -51,13 +51,14 @@ var errClosed = fault.New(fault.Unavailable, "the database is shutting down")
 // DB is an open database.
 type DB struct {
 	services
-	opts    Options
-	meta    meta.Store
-	bucket  bucket.Bucket
-	catalog *catalog.Catalog
-	keys    *auth.Keys
-	planner *plan.Planner
-	admin   Session
+	opts     Options
+	meta     meta.Store
+	bucket   bucket.Bucket
+	catalog  *catalog.Catalog
+	keys     *auth.Keys
+	planner  *plan.Planner
+	admin    Session
+	counters counters
 
 	opened   atomic.Uint64  // Counts the definitions ever listed.
 	relisted atomic.Uint64  // Counts the changes to collections and views.

@@ -43,7 +43,7 @@ type definition struct {
 }
 
 func (d *DB) define(entry catalog.Collection) *definition {
-	def := &definition{Collection: entry, serial: d.opened.Add(1), table: newTable(entry.Schema)}
+	def := &definition{Collection: entry, serial: d.opened.Add(1), table: d.newTable(entry.ID, entry.Schema)}
 	for _, c := range entry.Columns {
 		def.columns = append(def.columns, plan.Column{Name: c.Name, Kind: c.Holds()})
 	}

@@ -21,6 +21,7 @@ const MaxTimeout = 2 * time.Minute
 // Query is a statement to run.
 type Query struct {
 	Label
+	wire
 	SQL          string
 	Params       map[string]value.Value
 	Workspace    string        // Of the names given without one; empty for [DefaultWorkspace].
@@ -78,6 +79,7 @@ func (s *Session) Query(ctx context.Context, q Query, out Receiver) (Stats, erro
 // run is the state of one statement, in one allocation.
 type run struct {
 	watch
+	pgState
 	db      *DB
 	session *Session
 	query   Query
@@ -143,19 +145,18 @@ func (r *run) steadily(fn func() error) error {
 // selectRows runs a query.
 func (r *run) selectRows() error {
 	r.stats.Tag = "SELECT"
-	req := r.request()
-	req.DefaultLimit = r.query.DefaultLimit
 	var p prepared
 	err := r.steadily(func() (err error) {
-		if p.Plan, p.params, err = r.db.planner.Plan(&r.resolver, req); err == nil {
-			p.opened, err = p.Open(r.firstOpened[:0], &r.resolver)
-		}
+		p, err = r.planQuery()
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	r.stats.Plan = time.Since(r.started)
+	if r.query.table != nil {
+		return r.tabulate(p, r.query.table)
+	}
 	header := p.header()
 	header.Columns = r.rows.start(p.Outputs, r.out)
 	if err := r.start(header); err != nil {
@@ -164,6 +165,16 @@ func (r *run) selectRows() error {
 	r.stats.Stats, err = r.execute(p, r.rows.emit)
 	r.stats.Rows, r.stats.Affected = r.rows.count, r.rows.count
 	return err
+}
+
+// planQuery plans the run's text, which is a query.
+func (r *run) planQuery() (p prepared, err error) {
+	req := r.request()
+	req.DefaultLimit = r.query.DefaultLimit
+	if p.Plan, p.params, err = r.db.planner.Plan(&r.resolver, req); err == nil {
+		p.opened, err = p.Open(r.firstOpened[:0], &r.resolver)
+	}
+	return p, err
 }
 
 // prepare plans a query that is made from the parts of the run's statement.
@@ -196,11 +207,14 @@ func (p prepared) header() (h Header) {
 }
 
 func (r *run) execute(p prepared, emit func(columns []*vector.Vector, n int) error) (exec.Stats, error) {
+	if err := r.refuseOwnWrites(p); err != nil {
+		return exec.Stats{}, err
+	}
 	snapshots := make([]*shard.Snapshot, len(p.opened))
 	for i, c := range p.opened {
 		snapshots[i] = c.(*pin).Snapshot
 	}
-	env := expr.Env{Params: p.params, Now: r.started.UnixMicro()}
+	env := expr.Env{Params: p.params, Now: r.started.UnixMicro(), Zone: r.query.zone, Session: r}
 	stats, err := exec.Run(&r.ctx, exec.Query{Plan: p.Plan, Env: env, Snapshots: snapshots, Memory: r.budget(), SpillDir: r.db.spillDir}, emit)
 	r.observe(p, snapshots, env, stats.CPU, err)
 	stats.Warnings = slices.Concat(p.Warnings, stats.Warnings)

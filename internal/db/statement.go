@@ -34,6 +34,9 @@ func handle[T syntax.Statement](fn func(r *run, statement T) error) {
 
 // dispatch runs a statement of any kind.
 func (r *run) dispatch() error {
+	if r.query.work != nil {
+		return r.query.work(r)
+	}
 	if !syntax.IsCommand(r.query.SQL) {
 		return r.selectRows()
 	}

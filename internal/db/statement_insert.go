@@ -128,6 +128,9 @@ func (ch *change) checkConflictKey(c *syntax.Conflict) error {
 // documents runs source and gives fn each batch of its rows as documents, which are valid only during the call. With no
 // fields, each row is one value, the document.
 func (ch *change) documents(source prepared, fields []string, fn func(docs []value.Value) error) error {
+	if ch.given != nil {
+		return ch.given(fn)
+	}
 	var docs []value.Value
 	var room []value.Member
 	return ch.feed(source, func(rows [][]value.Value) error {

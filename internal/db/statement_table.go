@@ -159,7 +159,7 @@ func (r *run) checkFormula(written syntax.Source, columns []catalog.Column) erro
 
 func (r *run) declareColumn(schema *catalog.Schema, written syntax.ColumnDefinition) (err error) {
 	name := written.Name
-	c := catalog.Column{Name: name.Text, NotNull: written.NotNull, Default: written.Default.Text}
+	c := catalog.Column{Name: name.Text, NotNull: written.NotNull || written.Serial, Serial: written.Serial, Default: written.Default.Text}
 	if c.Type, err = r.columnType(written.Type); err != nil {
 		return err
 	}
@@ -167,6 +167,8 @@ func (r *run) declareColumn(schema *catalog.Schema, written syntax.ColumnDefinit
 	switch {
 	case slices.ContainsFunc(schema.Columns, func(other catalog.Column) bool { return other.Name == c.Name }):
 		return r.errorAt(name.Pos, fault.Query, "there is a column %.100q already", c.Name)
+	case c.Serial && (holds != value.Int || c.Default != ""):
+		return r.errorAt(name.Pos, fault.Query, "a column that numbers its rows is an integer without a default")
 	case len(schema.Columns) == maxColumns:
 		return r.errorAt(name.Pos, fault.Query, "a table may have at most %d columns", maxColumns)
 	case c.Name == "" || c.Name == document.Op || c.Name == document.Meta:
@@ -202,9 +204,6 @@ func (r *run) columnType(written syntax.Type) (catalog.Type, error) {
 	kind, known := value.KindNamed(t.Spelling)
 	switch {
 	case t.Spelling == "json" || t.Spelling == "jsonb" || t.Spelling == "any":
-	case strings.Contains(t.Spelling, "serial"):
-		return t, r.errorAt(written.Pos, fault.Unsupported, "there are no sequences, so %s is not supported; "+
-			"a key can be made by DEFAULT UUID(), and a row with no key is given an %s", t.Spelling, document.ID)
 	case !known || kind.IsNull():
 		return t, r.errorAt(written.Pos, fault.Query, "unknown type %.100q", t.Spelling)
 	default:
@@ -281,7 +280,7 @@ func (r *run) addToTable(name Name, s *syntax.AlterTable) error {
 			return err
 		}
 		if added.Columns != nil || added.Checks != nil || added.PrimaryKey != nil {
-			ch := &change{run: r, collection: c, table: newTable(schema), Change: &syntax.Change{Table: s.Name}}
+			ch := &change{run: r, collection: c, table: r.db.newTable(c.id, schema), Change: &syntax.Change{Table: s.Name}}
 			ch.target = ingest.Target{Shard: c.shard, Hook: ch.table.hook()}
 			if err := r.session.allow(auth.QueryData|auth.WriteData, name.Workspace); err != nil {
 				return err

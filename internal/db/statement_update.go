@@ -36,6 +36,9 @@ func init() {
 func (ch *change) matches(from syntax.Relation, where syntax.Expr, exprs []syntax.Expr, whole bool,
 	fn func(docs []value.Value, values [][]value.Value) error,
 ) error {
+	if err := ch.refuseIfHeldMatch(from, where); err != nil {
+		return err
+	}
 	stored, err := ch.stored()
 	if err != nil {
 		return err

@@ -41,14 +41,15 @@ type table struct {
 	catalog.Schema
 	sorted []int // The columns in order of name, which is the order of an object's members.
 	checks []formula
+	number func(column string) (value.Value, error) // Gives a serial column its next value.
 }
 
 // newTable returns nil for a collection that declares nothing.
-func newTable(schema catalog.Schema) *table {
+func (d *DB) newTable(collectionID string, schema catalog.Schema) *table {
 	if len(schema.Columns) == 0 {
 		return nil
 	}
-	t := &table{Schema: schema}
+	t := &table{Schema: schema, number: func(column string) (value.Value, error) { return d.nextSerial(collectionID, column) }}
 	for i := range schema.Columns {
 		t.sorted = append(t.sorted, i)
 	}
@@ -67,7 +68,9 @@ func (t *table) hook() ingest.Hook {
 	now := time.Now()
 	defaults := make([]func() (value.Value, error), len(t.Columns))
 	for i, c := range t.Columns {
-		if c.Default != "" {
+		if c.Serial {
+			defaults[i] = func() (value.Value, error) { return t.number(c.Name) }
+		} else if c.Default != "" {
 			f := newFormula(c.Default, nil)
 			defaults[i] = func() (value.Value, error) { return f.eval(value.Value{}, now) }
 			if !strings.Contains(c.Default, "(") { // Only a call can differ from row to row.

@@ -73,7 +73,7 @@ func (r *run) begin(ctx context.Context) (context.Context, error) {
 	}
 	r.stats.ID, r.stats.Freshness, r.meters, r.stopper.Context = q.ID, r.firstReading[:0], r.firstMeters[:0], ctx
 	longest := MaxTimeout
-	if q.job != nil && q.job.async {
+	if q.job != nil && q.job.async || q.conn != nil {
 		longest = MaxAsyncTimeout
 	}
 	if q.Timeout <= 0 || q.Timeout > longest {

@@ -30,7 +30,7 @@ func (c *call) init(fn *function.Scalar, args []step, env *Env) {
 	n := len(args)
 	vectors := vector.Resize(c.few[:], 2*n)
 	c.fn, c.args, c.inputs = fn, args, vectors[:n:n]
-	c.state.Now, c.state.Zone, c.state.Args = env.Now, env.Zone, vectors[n:]
+	c.state.Now, c.state.Zone, c.state.Session, c.state.Args = env.Now, env.Zone, env.Session, vectors[n:]
 }
 
 func (c *call) evalArgs(s *scope) (err error) {

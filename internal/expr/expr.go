@@ -18,9 +18,10 @@ import (
 
 // Env is what an expression reads besides columns. It is the same for a whole query.
 type Env struct {
-	Params []value.Value
-	Now    int64  // Microseconds since the epoch.
-	Zone   string // The session's time zone; empty for UTC.
+	Params  []value.Value
+	Now     int64  // Microseconds since the epoch.
+	Zone    string // The session's time zone; empty for UTC.
+	Session function.Session
 	// Context, if set, can end an expression whose lambdas run long.
 	Context context.Context
 }
@@ -177,6 +178,7 @@ func (c compiler) compile(n *Node) subtree {
 func (c compiler) cast(kind value.Kind, args []step) step {
 	s := &cast{kind: kind}
 	s.call.init(function.CastTo(kind), args, c.env)
+	_, s.call.state.Written = args[0].(*constant)
 	return s
 }
 

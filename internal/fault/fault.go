@@ -40,6 +40,7 @@ const (
 type Error struct {
 	Kind         Kind
 	Message      string
+	State        string        // Its SQLSTATE, where the kind does not tell.
 	Line, Column int           // From 1; zero when there is no place.
 	Stack        []byte        // Set for a recovered panic, for the server's log.
 	RetryAfter   time.Duration // How long to wait before trying again, if that is known.

@@ -29,6 +29,9 @@ type Call struct {
 	Now  int64  // Microseconds since the epoch.
 	Zone string // The session's time zone; empty for UTC.
 
+	Session Session // May be nil.
+	Written bool    // The argument of a cast is written in the query.
+
 	// Lenient asks that a row that fails be made null and listed in Failed, perhaps twice, instead of ending the call.
 	Lenient bool
 	Failed  []uint32

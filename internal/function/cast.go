@@ -87,13 +87,23 @@ func castString(to value.Kind) overload { return castFrom(paramFor(value.String)
 
 // cast sets dst to src as another kind. A row that fails leniently gets a harmless value of that kind.
 func (c *Call) cast(dst, src *vector.Vector, to value.Kind) error {
+	z, err := c.sessionZone()
+	if err != nil {
+		return err
+	}
+	zoned := z != utcZone && src.Kind != to && (to == value.Timestamp || src.Kind == value.Timestamp || src.Kind == vector.Mixed)
 	if src.Const {
 		x, err := value.Cast(src.Value(0), to)
+		if zoned && err == nil {
+			x, _ = c.castInZone(src.Value(0), to, z)
+		}
 		dst.SetConst(x, c.N)
 		return err
 	}
 	dst.Reset(to, c.N)
 	switch from := src.Kind; {
+	case zoned:
+		return c.castRows(dst, src, to, func(v value.Value, to value.Kind) (value.Value, bool) { return c.castInZone(v, to, z) })
 	case from == value.Int && to == value.Float:
 		out := dst.Floats()
 		for i, x := range src.Words[:len(out)] {
@@ -113,14 +123,14 @@ func (c *Call) cast(dst, src *vector.Vector, to value.Kind) error {
 			}
 		}
 	default:
-		return c.castRows(dst, src, to)
+		return c.castRows(dst, src, to, value.TryCast)
 	}
 	return nil
 }
 
-func (c *Call) castRows(dst, src *vector.Vector, to value.Kind) error {
+func (c *Call) castRows(dst, src *vector.Vector, to value.Kind, try func(value.Value, value.Kind) (value.Value, bool)) error {
 	for i := range c.N {
-		x, ok := value.TryCast(src.Value(i), to)
+		x, ok := try(src.Value(i), to)
 		switch {
 		case !ok && !c.Lenient:
 			_, err := value.Cast(src.Value(i), to)

@@ -12,7 +12,7 @@ type overload struct {
 	variadic bool             // The last parameter repeats.
 	defaults []*vector.Vector // For the parameters after least, if they have any.
 	run      func(*Call) error
-	result value.KindSet // Empty if it is not one kind, or is not stated.
+	result   value.KindSet // Empty if it is not one kind, or is not stated.
 }
 
 // param says what one argument may be.

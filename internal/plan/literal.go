@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/expr"
@@ -94,6 +95,9 @@ func (b *binder) cast(e *syntax.Cast, operand *scalar) *scalar {
 	kind, ok := value.KindNamed(e.Type.Text)
 	switch {
 	case e.Type.Array:
+		if operand.op == expr.Param || operand.op == expr.Const { // It may be spelt {a,b}.
+			operand = b.build(scalar{op: expr.Cast, kind: value.Array, args: []*scalar{operand}})
+		}
 		element := *e
 		element.Type.Array = false
 		return b.applyHigher("transform", operand, b.lambdaOf(func(x *scalar) *scalar { return b.cast(&element, x) }))
@@ -103,6 +107,8 @@ func (b *binder) cast(e *syntax.Cast, operand *scalar) *scalar {
 			return b.node(expr.Try, s)
 		}
 		return s
+	case strings.HasPrefix(e.Type.Text, "reg") && slices.Contains([]string{"regclass", "regtype", "regnamespace", "regproc"}, e.Type.Text):
+		return b.apply(e.Type.Text, operand)
 	case !ok:
 		near := nearest{to: e.Type.Text}
 		for kind := range value.Kinds {

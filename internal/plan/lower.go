@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/function"
@@ -23,6 +24,9 @@ func (b *binder) lowerResult(r result) (Node, []Output) {
 	values, outputs := make([]*scalar, len(r.outputs)), make([]Output, len(r.outputs))
 	for i, o := range r.outputs {
 		values[i], outputs[i] = o.value, Output{Name: o.name, Spread: o.spread, Except: o.except}
+		if strings.HasPrefix(o.name, "?") {
+			outputs[i].Label = o.label
+		}
 		if o.element { // An object is shown by the spread beside this output, which hides the member of its name.
 			values[i] = b.node(expr.Case, b.hasKind(o.value, value.Object), b.step(o.value, value.Step{Key: o.name}), o.value)
 		}

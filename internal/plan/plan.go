@@ -29,12 +29,13 @@ type Plan struct {
 	Analyze     bool
 
 	origins []origin // One for each of Collections.
-	params []syntax.Name
+	params  []syntax.Name
 }
 
 // Output describes one column of a result. Names may repeat; a door that needs distinct ones adds suffixes.
 type Output struct {
-	Name string
+	Name  string
+	Label string // What PostgreSQL would call it, if that differs.
 	// Spread says that the value is an object whose members, less Except, become columns. A named output beats a
 	// member of its name.
 	Spread bool

@@ -18,6 +18,7 @@ type result struct {
 // output is one column of a query or relation, or one object that is spread into columns.
 type output struct {
 	name  string
+	label string // See [Output.Label].
 	value *scalar
 	// element marks the element of an UNNEST that has no column name. A result shows it unless it is an object.
 	element bool
@@ -206,6 +207,9 @@ func (b *binder) choose(found []candidate, name syntax.Name) *scalar {
 // resolve binds a name among relations, with a warning if none of them can have it.
 func (b *binder) resolve(relations []*relation, name syntax.Name) *scalar {
 	found, how := b.candidates(relations, name.Text)
+	if how == noMatch && slices.ContainsFunc(relations, func(r *relation) bool { return r.loose }) {
+		b.fail(name.Pos, "the column %s does not exist%s", quote(name.Text), suggestField(relations, name.Text))
+	}
 	if how >= unheld {
 		b.warnUnknown(relations, name.Text)
 	}
@@ -221,6 +225,10 @@ func (b *binder) warnUnknown(relations []*relation, name string) {
 	if warned || len(b.plan.Warnings) == maxWarnings {
 		return
 	}
+	b.warn("%s%s", prefix, suggestField(relations, name))
+}
+
+func suggestField(relations []*relation, name string) string {
 	near := nearest{to: name}
 	for _, r := range relations {
 		for _, o := range r.outputs {
@@ -231,7 +239,7 @@ func (b *binder) warnUnknown(relations []*relation, name string) {
 			}
 		}
 	}
-	b.warn("%s%s", prefix, near.suggestion())
+	return near.suggestion()
 }
 
 // ident binds an unqualified name.

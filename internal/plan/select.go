@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/basalt-db/basalt/internal/syntax"
 	"github.com/basalt-db/basalt/internal/value"
@@ -161,7 +162,7 @@ func (b *binder) selectList(s *syntax.Select, sc *scope) []output {
 		if star, ok := item.Expr.(*syntax.Star); ok {
 			outputs = append(outputs, b.star(star, sc)...)
 		} else {
-			outputs = append(outputs, output{value: b.expr(item.Expr, sc), name: b.outputName(item, i)})
+			outputs = append(outputs, output{value: b.expr(item.Expr, sc), name: b.outputName(item, i), label: label(item)})
 		}
 		if len(outputs) > maxColumns {
 			b.fail(item.Expr.Place(), "a row may have at most %d columns", maxColumns)
@@ -194,6 +195,31 @@ func (b *binder) outputName(item syntax.Item, position int) string {
 		return "?" + e.Name
 	}
 	return "?field" + strconv.Itoa(position)
+}
+
+// label returns PostgreSQL's name for an item without an alias.
+func label(item syntax.Item) string {
+	if item.Alias.Pos != 0 {
+		return ""
+	}
+	switch e := item.Expr.(type) {
+	case *syntax.Ident:
+		return e.Text
+	case *syntax.Field:
+		return e.Name.Text
+	case *syntax.Call:
+		return strings.ToLower(e.Name)
+	case *syntax.Case:
+		return "case"
+	case *syntax.Array:
+		return "array"
+	case *syntax.Cast:
+		if inner := label(syntax.Item{Expr: e.Expr}); inner != "?column?" {
+			return inner
+		}
+		return e.Type.Text
+	}
+	return "?column?"
 }
 
 // position returns the output that e names by its number, or -1 if e is not an integer literal.

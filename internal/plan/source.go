@@ -33,6 +33,15 @@ type source struct {
 
 // source returns the index of a collection in the plan.
 func (b *binder) source(pos syntax.Pos, name CollectionName) int {
+	switch lower := strings.ToLower(name.Workspace); {
+	case lower == "pg_catalog" || lower == "information_schema":
+		name = CollectionName{lower, strings.ToLower(name.Name)}
+	case lower == "" && len(name.Name) > 3 && strings.EqualFold(name.Name[:3], "pg_"): // As in PostgreSQL, the catalog comes first.
+		system := CollectionName{"pg_catalog", strings.ToLower(name.Name)}
+		if _, err := b.cat.Collection(system); err == nil {
+			name = system
+		}
+	}
 	name.Workspace = cmp.Or(name.Workspace, b.workspace)
 	p := b.plan
 	b.spend(len(p.Collections) / 8)

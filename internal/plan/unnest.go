@@ -136,6 +136,7 @@ var setFunctions = map[string]setFunction{
 	"JSON_OBJECT_KEYS":         {least: 1, most: 1, array: calling("keys")},
 	"JSON_EACH":                {least: 1, most: 1, array: calling("items"), pairs: true},
 	"JSON_EACH_TEXT":           {least: 1, most: 1, array: calling("items"), pairs: true, text: true},
+	"_PG_EXPANDARRAY":          {least: 1, most: 1, array: calling("pg_numbered")},
 	"STRING_TO_TABLE":          {least: 2, most: 2, array: calling("split")},
 	"REGEXP_SPLIT_TO_TABLE":    {least: 2, most: 2, array: calling("regexp_split")},
 	"GENERATE_SERIES":          {least: 2, most: 3, array: (*binder).series},

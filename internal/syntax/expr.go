@@ -78,6 +78,14 @@ func (p *parser) binding() int {
 		if p.peek(1) != "*" {
 			return bindsPostfix
 		}
+	case "OPERATOR":
+		if p.peek(1) == "(" {
+			return bindsOther
+		}
+	case "COLLATE":
+		if p.isName(1) && !reserved[p.peek(1)] {
+			return bindsPostfix
+		}
 	case "SIMILAR":
 		if p.peek(1) == "TO" {
 			return bindsMatch
@@ -111,6 +119,15 @@ func (p *parser) infix(left Expr, binds int) Expr {
 		return chain
 	}
 	op := p.advance()
+	if op == "OPERATOR" {
+		p.expect("(")
+		p.accept("PG_CATALOG", ".")
+		if p.kind(0) != tokenSymbol {
+			p.expected("an operator")
+		}
+		op = p.advance()
+		p.expect(")")
+	}
 	if op == "!=" {
 		op = "<>"
 	}
@@ -135,11 +152,19 @@ func negate(e Expr, not bool) Expr {
 	return &Operator{e.Place(), "NOT", []Expr{e}}
 }
 
+var byteOrders = wordSet("DEFAULT C POSIX UCS_BASIC")
+
 func (p *parser) postfix(of Expr) Expr {
 	pos := p.pos()
 	switch p.advance() {
 	case ".":
 		return &Field{Of: of, Name: p.anyName()}
+	case "COLLATE":
+		p.accept("PG_CATALOG", ".")
+		if name := p.anyName(); !byteOrders[upperASCII(name.Text)] {
+			p.fail(name.Pos, "strings are ordered by their bytes, so the only collation is \"C\"")
+		}
+		return of
 	case "::":
 		return &Cast{Pos: pos, Expr: of, Type: p.typeName()}
 	}

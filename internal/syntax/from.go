@@ -57,6 +57,7 @@ func (p *parser) joinKind() string {
 func (p *parser) relation() Relation {
 	pos := p.pos()
 	lateral := (p.peek(1) == "(" || p.peek(2) == "(") && p.accept("LATERAL")
+	_ = p.peek(3) == "(" && p.accept("PG_CATALOG", ".")
 	switch {
 	case p.bracketsQuery(0):
 		return &Derived{Pos: pos, Lateral: lateral, Query: p.bracketedQuery(), Suffix: p.suffix()}

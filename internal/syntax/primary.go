@@ -52,8 +52,8 @@ func (p *parser) primary() Expr {
 	case t.kind != tokenWord || !p.startsName():
 	case p.peek(1) == "(":
 		return p.call()
-	case p.peek(1) == "." && p.kind(2) == tokenWord && p.peek(3) == "(" && p.key == "PG_CATALOG":
-		p.expect("PG_CATALOG", ".")
+	case p.peek(1) == "." && p.kind(2) == tokenWord && p.peek(3) == "(" && (p.key == "PG_CATALOG" || p.key == "INFORMATION_SCHEMA"):
+		p.expect(p.key, ".")
 		return p.call()
 	case p.kind(1) == tokenString || p.startsZoneClause(1) && p.kind(4) == tokenString:
 		return &Cast{Pos: pos, Type: p.typeName(), Expr: p.primary()}
@@ -88,7 +88,8 @@ func (p *parser) keywordForm(pos Pos) Expr {
 		return p.caseExpr(pos)
 	case "INTERVAL":
 		return p.interval(pos)
-	case "CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_DATETIME", "LOCALTIME", "LOCALTIMESTAMP":
+	case "CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_DATETIME", "LOCALTIME", "LOCALTIMESTAMP",
+		"CURRENT_USER", "SESSION_USER", "CURRENT_ROLE", "CURRENT_SCHEMA", "CURRENT_CATALOG":
 		if p.peek(1) != "(" {
 			return &Call{Pos: pos, Name: p.advance()}
 		}

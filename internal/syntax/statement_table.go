@@ -30,6 +30,7 @@ type ColumnDefinition struct {
 	Name        Name
 	Type        Type
 	NotNull     bool
+	Serial      bool   // Its type was serial, or it is an identity.
 	Default     Source // Empty for none.
 	DefaultExpr Expr
 }
@@ -82,6 +83,8 @@ func (p *parser) createTable(c Command) *CreateTable {
 	return t
 }
 
+var serialTypes = wordSet("serial bigserial smallserial serial2 serial4 serial8")
+
 var constraintWords = wordSet("CONSTRAINT PRIMARY UNIQUE CHECK FOREIGN")
 
 // element parses a column or a table's constraint into e. Its result only lets it be the item of a list.
@@ -93,6 +96,9 @@ func (p *parser) element(e *Elements) bool {
 		return true
 	}
 	c := ColumnDefinition{Name: p.name("a column"), Type: p.typeName()}
+	if c.Serial = serialTypes[c.Type.Text]; c.Serial {
+		c.Type.Text = "bigint"
+	}
 	for p.constraint(e, &c) {
 	}
 	e.Columns = append(e.Columns, c)
@@ -134,6 +140,8 @@ func (p *parser) constraint(e *Elements, c *ColumnDefinition) bool {
 	case p.accept("NULL"):
 	case p.accept("DEFAULT"):
 		c.DefaultExpr, c.Default = source(p, func() Expr { return p.exprAbove(bindsMatch) }) // A NOT after it starts NOT NULL.
+	case p.accept("GENERATED", "BY", "DEFAULT", "AS", "IDENTITY"):
+		c.Serial = true
 	case p.key == "GENERATED" || p.key == "COLLATE":
 		p.unsupported(p.key)
 	default:

@@ -186,3 +186,32 @@ func AppendDatetime(dst []byte, micros int64) []byte {
 func AppendTimestamp(dst []byte, micros int64) []byte {
 	return AppendTimeText(dst, micros, layoutZulu|6)
 }
+
+// AppendZoned appends an instant as the time on clocks that are offset ahead of UTC, and that offset, as PostgreSQL
+// does: 2024-05-01 12:00:00.5+02. separator stands between the date and the time.
+func AppendZoned(dst []byte, micros, offset int64, separator byte) []byte {
+	days, timeOfDay := SplitDays(micros + offset)
+	dst = AppendClock(append(AppendDate(dst, days), separator), timeOfDay)
+	sign, seconds := byte('+'), offset/1e6
+	if offset < 0 {
+		sign, seconds = '-', -seconds
+	}
+	for unit := int64(3600); sign != ':' || seconds > 0; sign, seconds, unit = ':', seconds%unit, unit/60 {
+		dst = append(dst, sign, '0'+byte(seconds/unit/10), '0'+byte(seconds/unit%10))
+	}
+	return dst
+}
+
+// AppendClock appends a time of day with no more digits after the point than it needs.
+func AppendClock(dst []byte, micros int64) []byte {
+	s := uint32(micros / 1e6)
+	h, m := s/3600, s/60%60
+	dst = append(dst, '0'+byte(h/10), '0'+byte(h%10), ':', '0'+byte(m/10), '0'+byte(m%10), ':', '0'+byte(s%60/10), '0'+byte(s%10))
+	if rest := uint32(micros % 1e6); rest > 0 {
+		dst = append(dst, '.')
+		for ; rest > 0; rest = rest % 1e5 * 10 {
+			dst = append(dst, '0'+byte(rest/1e5))
+		}
+	}
+	return dst
+}
