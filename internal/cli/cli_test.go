@@ -50,7 +50,7 @@ type serverKey struct{}
 
 func serve(ts *testscript.TestScript, _ bool, args []string) {
 	cmd := ts.Value(serverKey{}).(*exec.Cmd)
-	*cmd = *exec.Command("basalt", append([]string{"serve", "--data", "data"}, args...)...)
+	*cmd = *exec.Command("basalt", append([]string{"serve", "--data", "data", "--pg", "127.0.0.1:0"}, args...)...)
 	cmd.Dir, cmd.Stderr = ts.MkAbs("."), os.Stderr
 	for _, name := range []string{"HOME", "GOCOVERDIR", "BASALT_HTTP", "BASALT_AUTH", "BASALT_ADMIN_KEY"} {
 		if v := ts.Getenv(name); v != "" {

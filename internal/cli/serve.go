@@ -18,7 +18,7 @@ import (
 // serverFlags are shared by serve and demo.
 type serverFlags struct {
 	HTTP string `help:"Address of the REST API. Port 0 takes any free port." default:"${http}"`
-	PG   string `help:"Address kept for the PostgreSQL wire. It is checked, but nothing listens there yet." default:"127.0.0.1:5480"`
+	PG   string `help:"Address of the PostgreSQL wire. Port 0 takes any free port; empty is none." default:"127.0.0.1:5480"`
 
 	Auth     string `help:"Whether requests need a key: on or off. Off is accepted only on loopback." enum:"on,off" default:"on"`
 	AdminKey string `help:"Use this admin key, in place of a generated or stored one. Other users can read a command line, so prefer the variable." placeholder:"KEY"`
@@ -90,6 +90,9 @@ func (c *serveCommand) Run() (err error) {
 	}
 	if n.DebugURL != "" {
 		fmt.Println("Profiles are at", n.DebugURL+"/debug/pprof/")
+	}
+	if n.PG != "" {
+		fmt.Println("The PostgreSQL wire is at", n.PG)
 	}
 	fmt.Println("Basalt is listening on", n.URL)
 	return errors.Join(n.Wait(ctx), n.Stop())

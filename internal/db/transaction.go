@@ -199,17 +199,24 @@ func (c *Conn) beforeWrite(ctx context.Context, ddl bool) error {
 	return err
 }
 
-// fingerprints returns, for each id, a hash of its stored document, or zero if there is none.
-func fingerprints(snapshot *shard.Snapshot, ids []string) []uint64 {
-	prints, hashes := make([]uint64, len(ids)), mapped(ids, segment.HashID)
-	for _, part := range snapshot.Parts {
-		part.Table.Find(ids, hashes, func(i int, row uint32) {
-			if !part.Dead.Has(row) {
-				prints[i] = value.Hash(part.Table.Document(row)) | 1
-			}
-		})
+// fingerprints returns a hash of each stored document that has one of some ids.
+func (ch *change) fingerprints(snapshot *shard.Snapshot, ids []string) (map[string]uint64, error) {
+	prints, alias := map[string]uint64{}, syntax.Name{Text: "_stored"}
+	for ids := range slices.Chunk(ids, vector.Size) {
+		sought := &syntax.In{Expr: idOf(alias), List: mapped(ids, func(id string) syntax.Expr { return &syntax.Constant{Value: value.NewString(id)} })}
+		from := ch.own(relation{Snapshot: snapshot}, alias)
+		p, err := ch.prepare(&syntax.Query{Body: &syntax.Select{Items: []syntax.Item{{Expr: &syntax.Star{}}}, From: from, Where: sought}})
+		if err == nil {
+			err = ch.each(p, func(row []value.Value) error {
+				prints[strings.Clone(row[0].Field(document.ID).Text())] = value.Hash(row[0]) | 1
+				return nil
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return prints
+	return prints, nil
 }
 
 // commit applies the held changes, and lets go of them whether or not it succeeds.
@@ -221,11 +228,15 @@ func (c *Conn) commit(ctx context.Context) error {
 	defer tx.drop()
 	conflict := stateError("40001", fault.Conflict, "could not serialize access due to concurrent update of %s", tx.target)
 	checked := slices.DeleteFunc(slices.Clone(tx.changes), func(change heldChange) bool { return !change.checked })
-	apply := func(col *collection, into ingest.Txn) error {
+	apply := func(ch *change, into ingest.Txn) error {
+		col := ch.collection
 		snapshot := col.shard.Snapshot()
 		defer snapshot.Release()
-		now := fingerprints(snapshot, mapped(checked, func(change heldChange) string { return change.id }))
-		if col.definition().serial != tx.serial || !slices.EqualFunc(checked, now, func(c heldChange, now uint64) bool { return c.was == now }) {
+		now, err := ch.fingerprints(snapshot, mapped(checked, func(change heldChange) string { return change.id }))
+		if err != nil {
+			return err
+		}
+		if col.definition().serial != tx.serial || slices.ContainsFunc(checked, func(c heldChange) bool { return c.was != now[c.id] }) {
 			return conflict
 		}
 		docs := tx.docs.View()
@@ -233,7 +244,7 @@ func (c *Conn) commit(ctx context.Context) error {
 			op := tx.changes[first].op
 			for n = 1; n < vector.Size && first+n < len(tx.changes) && tx.changes[first+n].op == op; n++ {
 			}
-			if err := into.Add(op, mapped(vector.Sequence(nil, uint32(first), n), docs.Document)...); err != nil {
+			if err := into.Add(op, mapped(vector.Sequence(nil, first, n), docs.Document)...); err != nil {
 				return err
 			}
 		}
@@ -244,12 +255,12 @@ func (c *Conn) commit(ctx context.Context) error {
 		r.stats.Tag = "COMMIT"
 		return r.write(&syntax.Table{Workspace: tx.target.Workspace, Name: tx.target.Name}, func(col *collection) error {
 			defer col.admit()()
-			ch, transact := &change{run: r, table: col.definition().table}, col.target().Transact
+			ch, transact := &change{run: r, collection: col, table: col.definition().table}, col.target().Transact
 			if len(checked) > 0 {
 				transact = col.target().Edit
 			}
 			r.stats.Written = col.name()
-			return ch.committed(transact(&r.ctx, func(into ingest.Txn) error { return apply(col, into) }))
+			return ch.committed(transact(&r.ctx, func(into ingest.Txn) error { return apply(ch, into) }))
 		})
 	}
 	_, err := c.session.Query(ctx, q, nil)
@@ -328,13 +339,15 @@ func (ch *change) holdChanges(op shard.Op, docs []value.Value, first int) (err e
 		}
 	}
 	h.opaque = h.opaque || !h.reads && (rules.Version != "" || rules.KeepFirst)
-	prints := make([]uint64, len(ids))
+	var prints map[string]uint64
 	if op != shard.Put {
 		stored, err := ch.relation(h.target)
 		if err != nil {
 			return err
 		}
-		prints = fingerprints(stored.Snapshot, ids)
+		if prints, err = ch.fingerprints(stored.Snapshot, ids); err != nil {
+			return err
+		}
 	}
 	for i, id := range ids {
 		touched := h.ids[id] || h.own[id]
@@ -342,16 +355,16 @@ func (ch *change) holdChanges(op shard.Op, docs []value.Value, first int) (err e
 		case h.reads && h.ids[id]:
 			return errOwnWrites(h.target)
 		case h.gone[id]:
-		case op == shard.Create && (touched || prints[i] != 0):
+		case op == shard.Create && (touched || prints[id] != 0):
 			return fault.New(fault.Exists, "a document with the _id %q exists already", id)
-		case op == shard.Insert && (touched || prints[i] != 0):
+		case op == shard.Insert && (touched || prints[id] != 0):
 			h.result.Skips = append(h.result.Skips, shard.Skip{Index: first + i})
 			continue
 		}
 		if err := hold(h.docs, docs[i], "a transaction"); err != nil {
 			return err
 		}
-		h.changes, h.own[id] = append(h.changes, heldChange{op, id, h.reads, prints[i]}), true
+		h.changes, h.own[id] = append(h.changes, heldChange{op, id, h.reads, prints[id]}), true
 		if h.result.Applied++; op == shard.Delete || h.gone[id] {
 			h.gone[id] = op == shard.Delete
 		}

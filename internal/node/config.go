@@ -17,7 +17,7 @@ import (
 type Config struct {
 	Data  string
 	HTTP  string // Port 0 takes any free port.
-	PG    string // Checked like HTTP; nothing listens there. Empty is none.
+	PG    string // Of the PostgreSQL wire. Empty is none.
 	Debug string // Where to serve profiles; empty is nowhere.
 
 	NoAuth   bool
@@ -39,8 +39,8 @@ type Config struct {
 
 // listeners is a checked Config's addresses, resolved once so that what was checked is what gets bound.
 type listeners struct {
-	http, debug *net.TCPAddr
-	tls         *tls.Config
+	http, pg, debug *net.TCPAddr
+	tls             *tls.Config
 }
 
 // check refuses a configuration that would expose data or keys.
@@ -65,7 +65,7 @@ func (c *Config) check() (l listeners, err error) {
 		return l, err
 	}
 	if c.PG != "" {
-		if _, err = c.checkDoor("--pg", c.PG); err != nil {
+		if l.pg, err = c.checkDoor("--pg", c.PG); err != nil {
 			return l, err
 		}
 	}

@@ -6,12 +6,14 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/pprof"
 	"time"
 
+	"github.com/basalt-db/basalt/internal/api/pgwire"
 	"github.com/basalt-db/basalt/internal/api/rest"
 	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/outbound"
@@ -24,11 +26,13 @@ const grace = 5 * time.Second
 type Node struct {
 	DB       *db.DB
 	URL      string // Of the REST API, with the port that was bound.
+	PG       string // The address of the PostgreSQL wire, likewise; empty if it is not served.
 	DebugURL string // Empty unless profiles are served.
 	KeyFile  string // Holds the admin key; empty if there is no such file.
 
 	logger  *slog.Logger
 	servers []*http.Server
+	wire    *pgwire.Server
 	failed  chan error
 }
 
@@ -63,8 +67,26 @@ func (n *Node) start(ctx context.Context, cfg *Config, addrs listeners) (err err
 			return err
 		}
 	}
+	if addrs.pg != nil {
+		listener, err := net.ListenTCP("tcp", addrs.pg)
+		if err != nil {
+			return fmt.Errorf("--pg: %w", err)
+		}
+		n.PG, n.wire = listener.Addr().String(), pgwire.New(pgwire.Options{DB: n.DB, TLS: addrs.tls, NoAuth: cfg.NoAuth, Logger: cfg.Logger})
+		go func() { n.fail(n.wire.Serve(listener)) }()
+	}
 	n.URL, err = n.serve(addrs.http, addrs.tls, api)
 	return err
+}
+
+// fail reports why a listener stopped, unless it was told to.
+func (n *Node) fail(err error) {
+	if err != nil && !errors.Is(err, http.ErrServerClosed) {
+		select {
+		case n.failed <- err:
+		default:
+		}
+	}
 }
 
 // serve starts an HTTP server and returns its URL.
@@ -85,14 +107,7 @@ func (n *Node) serve(addr *net.TCPAddr, tlsConfig *tls.Config, handler http.Hand
 		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
 	}
 	n.servers = append(n.servers, server)
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			select {
-			case n.failed <- err:
-			default:
-			}
-		}
-	}()
+	go func() { n.fail(server.Serve(listener)) }()
 	return url, nil
 }
 
@@ -116,6 +131,9 @@ func (n *Node) Stop() error {
 			n.logger.Warn("cutting off the requests that are still running")
 			errs = append(errs, server.Close())
 		}
+	}
+	if n.wire != nil {
+		n.wire.Close(ctx)
 	}
 	return errors.Join(append(errs, n.DB.Close())...)
 }

@@ -85,7 +85,7 @@ func TestKilledServerLosesNothing(t *testing.T) {
 // serve starts the binary, and returns a function that kills it without warning.
 func serve(t *testing.T, binary, data, keys string) (c *client, kill func()) {
 	c = &client{t: t}
-	cmd := exec.Command(binary, "serve", "--data", data, "--key-dir", keys,
+	cmd := exec.Command(binary, "serve", "--pg", "127.0.0.1:0", "--data", data, "--key-dir", keys,
 		"--http", "127.0.0.1:0", "--pg", "127.0.0.1:0", "--log-level", "warn")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "BASALT_ADMIN_KEY="+adminKey), t.Output()
 	out, err := cmd.StdoutPipe()

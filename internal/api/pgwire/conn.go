@@ -43,14 +43,14 @@ type conn struct {
 	cancel   atomic.Pointer[context.CancelFunc]
 	evicted  atomic.Pointer[error]
 
-	ctx        context.Context
-	deadline   time.Time // Of writes.
-	statements map[string]*statement
-	prepared   int // The bytes of their texts.
-	portals    map[string]*portal
-	spare      *portal // An ended one, whose memory the next reuses.
+	ctx         context.Context
+	deadline    time.Time // Of writes.
+	statements  map[string]*statement
+	prepared    int // The bytes of their texts.
+	portals     map[string]*portal
+	spare       *portal // An ended one, whose memory the next reuses.
 	undescribed *portal // See describe.
-	skipping   bool    // An error has been sent, so messages are dropped until Sync.
+	skipping    bool    // An error has been sent, so messages are dropped until Sync.
 }
 
 var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 4<<10)) }}

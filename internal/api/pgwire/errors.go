@@ -46,7 +46,9 @@ var states = map[fault.Kind]struct {
 }
 
 // clean makes text fit for a message, in which a zero byte would end a field.
-func clean(text string) string { return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD") }
+func clean(text string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+}
 
 func (c *conn) describeError(severity string, err error, sql string) *pgproto3.ErrorResponse {
 	kind := fault.KindOf(err)

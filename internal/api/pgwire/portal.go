@@ -20,10 +20,10 @@ type portal struct {
 	columns []db.Column // Set once it has started.
 	stats   db.Stats
 
-	simple     bool  // It is of a simple query, which has no message for the lack of a result.
-	describing bool  // The client awaits its columns.
-	held       bool  // It outlasts its transaction.
-	discarding bool  // Its rows are being skipped.
+	simple     bool // It is of a simple query, which has no message for the lack of a result.
+	describing bool // The client awaits its columns.
+	held       bool // It outlasts its transaction.
+	discarding bool // Its rows are being skipped.
 	ended      bool
 	given      int64 // Rows since the client last asked.
 	wanted     int64 // How many it asked for.

@@ -109,7 +109,9 @@ func (c *conn) statement(name string) (*statement, error) {
 }
 
 // isBinary reports whether item i is in binary form, given a message's format codes.
-func isBinary(formats []int16, i int) bool { return len(formats) > 0 && formats[min(i, len(formats)-1)] == 1 }
+func isBinary(formats []int16, i int) bool {
+	return len(formats) > 0 && formats[min(i, len(formats)-1)] == 1
+}
 
 func (c *conn) bind(m *pgproto3.Bind) error {
 	st, err := c.statement(m.PreparedStatement)
