@@ -43,6 +43,9 @@ func parseOptions(flags *flag.FlagSet, c command, args []string) (o options, err
 	flags.StringVar(&o.Cache, "cache", cache, "`folder` that the peers are installed in")
 	flags.StringVar(&o.Dir, "dir", "", "`folder` for the generated files and the databases (default: data in the cache)")
 	flags.StringVar(&o.Basalt, "basalt", "", "`path` of the basalt binary (default: build the parent folder)")
+	if flags.Name() == "events" {
+		flags.BoolVar(&o.Wire, "wire", false, "query Basalt through the PostgreSQL wire, not REST")
+	}
 	flags.BoolVar(&o.Reuse, "reuse", false, "use the databases of an earlier run")
 	flags.BoolVar(&o.Reload, "reload", false, "with --reuse, load Basalt again")
 	flags.BoolVar(&o.loadOnly, "load-only", false, "load the databases for a later --reuse, and stop")

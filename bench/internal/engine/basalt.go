@@ -31,6 +31,7 @@ func BuildBasalt(ctx context.Context, source, dir string) (string, error) {
 // Basalt is a Basalt server with its default settings, but for [Config.SelfTuning].
 type Basalt struct {
 	*Client
+	pg     string // The address of its PostgreSQL wire.
 	binary string
 	data   string
 	env    []string
@@ -48,6 +49,7 @@ func startBasalt(ctx context.Context, config Config, dir string) (Engine, error)
 	}
 	b := &Basalt{
 		Client: &Client{address: loopback + ":" + ports[0], key: key},
+		pg:     loopback + ":" + ports[1],
 		binary: config.Basalt,
 		data:   filepath.Join(dir, "data"),
 	}
@@ -57,7 +59,7 @@ func startBasalt(ctx context.Context, config Config, dir string) (Engine, error)
 	})
 	b.env = append(b.env, "HOME="+dir, "XDG_CONFIG_HOME="+dir, "BASALT_ADMIN_KEY="+b.key, "BASALT_API_KEY="+b.key)
 
-	cmd := exec.Command(b.binary, "serve", "--data", b.data, "--http", b.address, "--pg", loopback+":"+ports[1])
+	cmd := exec.Command(b.binary, "serve", "--data", b.data, "--http", b.address, "--pg", b.pg)
 	if config.Memory != "" {
 		cmd.Args = append(cmd.Args, "--memory", config.Memory)
 	}
@@ -74,6 +76,9 @@ func startBasalt(ctx context.Context, config Config, dir string) (Engine, error)
 	})
 	if err != nil {
 		return nil, err
+	}
+	if config.Wire {
+		return b.overWire(ctx)
 	}
 	return b, nil
 }

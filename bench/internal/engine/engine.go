@@ -44,6 +44,7 @@ type Load struct {
 type Config struct {
 	Cache  string // The folder that peers are installed in.
 	Basalt string // The basalt binary.
+	Wire   bool   // Query Basalt through the PostgreSQL wire.
 	Memory string // Basalt's memory budget; empty for its default.
 	// SelfTuning lets Basalt change its layout. It is off otherwise, so that a suite of scans measures scans.
 	SelfTuning bool

@@ -37,9 +37,14 @@ type postgres struct {
 	conn   *pgx.Conn
 }
 
+func installPostgres(ctx context.Context, cache string) (home string, err error) {
+	home = filepath.Join(cache, "postgresql-18")
+	return home, install(ctx, home, "micromamba", "create", "-y", "-p", home, "--override-channels", "-c", "conda-forge", "postgresql=18")
+}
+
 func startPostgres(ctx context.Context, cache, dir string) (Engine, error) {
-	home := filepath.Join(cache, "postgresql-18")
-	if err := install(ctx, home, "micromamba", "create", "-y", "-p", home, "--override-channels", "-c", "conda-forge", "postgresql=18"); err != nil {
+	home, err := installPostgres(ctx, cache)
+	if err != nil {
 		return nil, err
 	}
 	password, err := initPostgres(home, dir)
