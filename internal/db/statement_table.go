@@ -238,6 +238,9 @@ func (r *run) alterTable(s *syntax.AlterTable) (err error) {
 	if s.RenameTo.Pos == 0 && s.Set == nil && s.Reset == nil {
 		return r.excuse(r.addToTable(name, s), fault.NotFound, s.IfExists)
 	}
+	if v, err := r.db.view(Views, name); err == nil && s.RenameTo.Pos != 0 {
+		return r.renameView(v, s.RenameTo.Text)
+	}
 	with, err := r.settings(s.Set)
 	if err != nil {
 		return err
@@ -252,6 +255,25 @@ func (r *run) alterTable(s *syntax.AlterTable) (err error) {
 		return configure(entry, with)
 	})
 	return r.excuse(err, fault.NotFound, s.IfExists)
+}
+
+// renameView defines a view again under a new name, and drops the old one. PostgreSQL lets ALTER TABLE do that, and dbt
+// relies on it.
+func (r *run) renameView(old View, name string) error {
+	if err := r.session.allow(auth.DeleteView, old.Workspace); err != nil {
+		return err
+	}
+	v := View{Workspace: old.Workspace, SQL: old.SQL, Columns: old.Columns, SearchIn: old.SearchIn}
+	v.Name, v.Description = name, old.Description
+	if _, err := r.session.SaveView(&r.ctx, v, Saving{}); err != nil {
+		return err
+	}
+	_, err := r.session.DeleteView(&r.ctx, Views, Name(old.FullName()))
+	if err != nil {
+		_, undone := r.session.DeleteView(context.WithoutCancel(&r.ctx), Views, Name(v.FullName()))
+		err = cmp.Or(undone, err)
+	}
+	return err
 }
 
 // addToTable adds columns and constraints. It keeps writers waiting, makes the stored rows fit, and only then changes

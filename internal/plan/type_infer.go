@@ -382,10 +382,6 @@ func (t *typer) call(fn *function.Scalar, args []Type) Type {
 	case "array_positions", "array_enumerate":
 		return ArrayOf(integral)
 	case "sequence":
-		if first := args[0]; len(args) > 2 && args[2].Kinds != value.Int.Set() && !wholeDays(args[2]) {
-			first.known = value.Value{}
-			return ArrayOf(t.call(function.LookupScalar("+"), []Type{first, args[2]}))
-		}
 		return ArrayOf(args[0])
 	case "slice", "trim_array", "array_remove", "array_reverse", "array_shuffle", "array_distinct", "array_except", "array_intersect":
 		return unite(args[0])
@@ -402,11 +398,6 @@ func (t *typer) call(fn *function.Scalar, args []Type) Type {
 		return ArrayOf(elem)
 	}
 	return TypeOf(kinds)
-}
-
-// wholeDays reports whether a sequence of dates with this step stays on dates.
-func wholeDays(step Type) bool {
-	return step.Kinds == value.MonthInterval.Set() || step.known.Kind() == value.MicroInterval && step.known.Word()%value.MicrosPerDay == 0
 }
 
 // argumentType chooses the type of a parameter among the kinds that a function accepts: that of the other arguments

@@ -92,7 +92,7 @@ func (p *parser) relation() Relation {
 func (p *parser) tableName() *Table {
 	t := &Table{Pos: p.pos()}
 	t.Name = p.name("a collection").Text
-	if p.accept(".") {
+	for i := 0; i < 2 && p.accept("."); i++ { // A database's name may come first. There is only one.
 		t.Workspace, t.Name = t.Name, p.anyName().Text
 	}
 	if p.key == "-" && p.pos() == p.tokens[p.i-1].end {

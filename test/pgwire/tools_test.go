@@ -18,6 +18,6 @@ func TestCatalogQueries(t *testing.T) {
 		SELECT (geo #>> array['city']::text[])::text FROM e WHERE geo IS NOT NULL => Oslo
 		SELECT a.attname, format_type(a.atttypid, a.atttypmod), pg_get_expr(ad.adbin, ad.adrelid, true) FROM pg_attribute a LEFT JOIN pg_attrdef ad ON a.attrelid = ad.adrelid AND a.attnum = ad.adnum LEFT JOIN pg_depend dep ON dep.refobjid = a.attrelid AND dep.deptype = 'i' WHERE NOT a.attisdropped AND a.attrelid = 'shop.o'::regclass ORDER BY a.attnum => id|bigint| note|character varying(9)|'x'
 		BEGIN; CREATE TABLE "shop"."m__tmp" AS (SELECT id FROM "shop"."o"); ALTER TABLE "shop"."m__tmp" RENAME TO "m"; COMMIT; DROP TABLE IF EXISTS "shop"."m__backup" CASCADE
-		BEGIN; CREATE VIEW "shop"."v" AS (SELECT * FROM "shop"."m"); COMMIT
+		BEGIN; CREATE VIEW "basalt"."shop"."v__tmp" AS (SELECT * FROM "basalt"."shop"."m"); ALTER TABLE "basalt"."shop"."v__tmp" RENAME TO "v"; COMMIT
 		SELECT tablename FROM pg_tables WHERE schemaname ILIKE 'shop' UNION ALL SELECT viewname FROM pg_views WHERE schemaname ILIKE 'shop' UNION ALL SELECT matviewname FROM pg_matviews ORDER BY 1 => m o v`)
 }

@@ -136,12 +136,10 @@ func (s *Server) cancel(process uint32, secret []byte) {
 func (s *Server) Close(ctx context.Context) {
 	s.stop()
 	shutdown := newError("57P01", "the server is shutting down")
-	for busy := true; busy; time.Sleep(time.Millisecond) {
-		busy = false
+	for open := true; open; time.Sleep(time.Millisecond) {
+		open = false
 		s.each(func(c *conn) {
-			if c.busy.Load() && ctx.Err() == nil {
-				busy = true
-			} else {
+			if open = true; !c.busy.Load() || ctx.Err() != nil {
 				c.evict(shutdown)
 			}
 		})
