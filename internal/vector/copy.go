@@ -103,8 +103,40 @@ func (v *Vector) Append(src *Vector) {
 		v.N += src.N
 		return
 	}
-	for i := range src.N {
-		v.Push(src.Value(i))
+	if src.N == 0 {
+		return
+	}
+	v.Push(src.Value(0))
+	alike := v.Tags == nil && src.Kind == v.Kind && src.Tags == nil && (src.Dict == nil || src.Dict.Tags == nil) && !src.Const
+	switch {
+	case alike && v.Kind.IsText():
+		v.appendTexts(src)
+	case alike && v.Kind.IsWord() && src.Dict == nil:
+		v.Words, v.N = append(v.Words, src.Words[1:]...), v.N+src.N-1
+	default:
+		for i := 1; i < src.N; i++ {
+			v.Push(src.Value(i))
+		}
+	}
+}
+
+// appendTexts adds the rows of src after its first.
+func (v *Vector) appendTexts(src *Vector) {
+	old, size := v.N, 0
+	v.N += src.N - 1
+	v.Texts = Room(v.Texts, src.N-1)[:v.N]
+	added := v.Texts[old:]
+	if src.Dict != nil {
+		Gather(added, src.Dict.Texts, src.Codes[1:])
+	} else {
+		copy(added, src.Texts[1:])
+	}
+	for _, text := range added {
+		size += len(text)
+	}
+	v.reserve(size)
+	for i, text := range added {
+		added[i] = v.Keep(text)
 	}
 }
 
@@ -149,12 +181,16 @@ func Room[T any](s []T, n int) []T {
 	return slices.Grow(s, max(n, len(s)))
 }
 
+func (v *Vector) reserve(bytes int) {
+	const maxChunk = 1 << 20
+	if cap(v.Heap)-len(v.Heap) < bytes {
+		v.Heap = make([]byte, 0, max(bytes, min(2*cap(v.Heap)+256, maxChunk)))
+	}
+}
+
 // Keep copies s into v's Heap and returns the copy. A full Heap is left to the texts in it, not moved.
 func (v *Vector) Keep(s string) string {
-	const maxChunk = 1 << 20
-	if cap(v.Heap)-len(v.Heap) < len(s) {
-		v.Heap = make([]byte, 0, max(len(s), min(2*cap(v.Heap)+256, maxChunk)))
-	}
+	v.reserve(len(s))
 	start := len(v.Heap)
 	v.Heap = append(v.Heap, s...)
 	return value.Borrow(v.Heap[start:])
