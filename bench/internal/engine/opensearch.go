@@ -56,10 +56,19 @@ func StartOpenSearch(ctx context.Context, cache, dir string) (*OpenSearch, error
 	if o.server, err = spawn(cmd, dir, syscall.SIGTERM); err != nil {
 		return nil, err
 	}
-	return o, o.server.await(ctx, func() error {
+	ready := func() error {
 		_, err := o.Do(ctx, http.MethodGet, "/_cluster/health?wait_for_status=green&timeout=1s", nil)
 		return err
-	})
+	}
+	// On a busy machine Java needs longer than await allows.
+	for start := time.Now(); ready() != nil && ctx.Err() == nil && time.Since(start) < 5*startTimeout; {
+		select {
+		case <-o.server.exited:
+			return nil, o.server.await(ctx, ready)
+		case <-time.After(time.Second):
+		}
+	}
+	return o, o.server.await(ctx, ready)
 }
 
 // configureOpenSearch copies its settings to dir, less those that would write into its own folder.
