@@ -173,7 +173,7 @@ func (s *scan) record(t *task, selections ...*segment.Selection) {
 			}
 		}
 		for _, i := range selection.Indexed {
-			if i >= 0 && !slices.Contains(a.indexed, i) {
+			if i != segment.Given && !slices.Contains(a.indexed, i) {
 				a.indexed = append(a.indexed, i)
 			}
 		}
@@ -322,7 +322,7 @@ func (w *worker) readTask(t *task) error {
 		}
 		began := cpu.Now()
 		rows := t.selection.Piece(piece, &w.matcher)
-		if t.mask != nil {
+		if t.mask != nil && !slices.Contains(t.selection.Indexed, segment.Given) {
 			rows = t.mask.Keep(rows, &w.masked)
 		}
 		for i := 0; i < len(keyFilters) && rows.N > 0; i++ {

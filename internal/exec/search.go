@@ -248,6 +248,10 @@ func (s *scan) search(t *task) error {
 	if t.mask != nil && t.masked <= t.part.Table.Rows()/sparseShare {
 		t.mask = &index.Rows{List: t.mask.Listed()}
 		t.filter = t.filter.Among(t.mask.List)
+	} else if t.mask != nil && t.mask.Bits == nil {
+		bits := index.NewBits(t.part.Table.Rows())
+		t.mask.AddTo(bits)
+		t.mask = &index.Rows{Bits: bits}
 	}
 	return nil
 }

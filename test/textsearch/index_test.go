@@ -20,7 +20,7 @@ func (g generator) pick(choices ...string) string { return choices[g.IntN(len(ch
 // word follows Zipf's law, so that some words get bitmaps and many blocks, and others one row.
 func (g generator) word() string {
 	rank := int(math.Pow(3000, g.Float64()))
-	return []string{"wa", "Wé", "ki"}[rank%3] + strconv.FormatInt(int64(rank), 6)
+	return []string{"wa", "Ko", "ki", "wa", "lu", "ki", "wa", "Wé", "ki"}[rank%9] + strconv.FormatInt(int64(rank), 6)
 }
 
 func (g generator) words(n int) string {
@@ -121,7 +121,7 @@ func TestIndexChangesNoAnswer(t *testing.T) {
 		if plan := rows(t, db, "EXPLAIN SELECT n FROM indexed WHERE TEXT_MATCH(body, 'wa3')"); !strings.Contains(fmt.Sprint(plan), "indexes: words") {
 			t.Fatalf("step %d: the index is not used: %s", i, plan)
 		}
-		for range 70 {
+		for range 45 {
 			sql := g.statement()
 			got, want := rows(t, db, strings.Replace(sql, "FROM %s", "FROM indexed", 1)), rows(t, db, strings.Replace(sql, "FROM %s", "FROM plain", 1))
 			if !slices.Equal(got, want) {

@@ -101,8 +101,11 @@ func (r Rows) Keep(rows segment.Slots, buf *[]uint32) segment.Slots {
 	kept, n := vector.Resize(*buf, vector.Size), 0
 	switch *buf = kept; {
 	case rows.N == 0:
-	case r.Bits != nil && rows.At == nil && rows.First%vector.Size == 0 && rows.N == vector.Size:
+	case r.Bits != nil && rows.At == nil && rows.First%vector.Size == 0:
 		n = kernel.Select(kept, r.Bits[rows.First/64:][:vector.Size/64], uint32(rows.First))
+		for n > 0 && int(kept[n-1]) >= rows.First+rows.N {
+			n--
+		}
 	case r.Bits != nil:
 		for i := range rows.N {
 			row := rows.Get(i)

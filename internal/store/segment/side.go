@@ -91,9 +91,12 @@ func (p *SidePart) Bytes(lo, hi int) []byte { return p.part.bytes(lo, hi) }
 // All returns every byte.
 func (p *SidePart) All() []byte { return p.part.bytes(0, p.part.Length) }
 
+// Given stands, among predicates, for the rows given to [Filter.Among].
+const Given = -1
+
 // Among returns f limited to some rows, which ascend. Whether a selection keeps to them is a matter of cost, so the
-// caller must still check its rows. If it does, [Selection.Indexed] has a negative element.
+// caller must still check its rows. If it does, [Selection.Indexed] has [Given].
 func (f Filter) Among(rows []uint32) Filter {
-	f.conditions = append(slices.Clip(f.conditions), condition{hits: rows, count: len(rows), source: -1})
+	f.conditions = append(slices.Clip(f.conditions), condition{hits: rows, count: len(rows), source: Given})
 	return f
 }

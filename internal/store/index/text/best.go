@@ -89,6 +89,7 @@ type scored struct {
 // runner is one word in a contest.
 type runner struct {
 	cursor
+	probe  *cursor // The same one, unless the word has a bitmap.
 	word   int
 	first  int          // The first block that reaches the window.
 	bounds []text.Score // Of the blocks from there that may have its rows.
@@ -102,7 +103,12 @@ func (s *scores) Best(p index.Part, _ *index.Index, want index.Wanted) (rows []u
 	l, c := s.lookups[p.Table], contests.Get().(*contest)
 	c.scores, c.part, c.want, c.lengths, c.all, c.phrases, c.runners, c.best = s, p, want, l.rowLengths(), false, nil, nil, c.best[:0]
 	for _, w := range s.words {
-		c.runners = append(c.runners, &runner{cursor: *l.word(w).cursor(), word: w})
+		r := &runner{word: w}
+		r.rewind(l.word(w))
+		if r.probe = &r.cursor; r.bits != nil {
+			r.probe = r.postings.cursor()
+		}
+		c.runners = append(c.runners, r)
 	}
 	if filter, ok := want.Within.(*match); ok {
 		c.all = filter.query.Root.Op != text.Or
@@ -222,6 +228,9 @@ func (c *contest) walk(r *runner, from uint32, useless text.Score) {
 		at := r.at
 		for ; at < len(counts) && r.list[at] < from+window; at++ {
 			if row := r.list[at]; counts[at] >= fewest && row >= from {
+				if c.all && !c.mayHaveAll(row) {
+					continue
+				}
 				if score := c.scorer.Of(r.word, counts[at]+1, uint32(c.lengths[row])); score > useless {
 					c.totals[row%window] += score
 					c.found[row%window/64] |= 1 << (row % 64)
@@ -232,11 +241,21 @@ func (c *contest) walk(r *runner, from uint32, useless text.Score) {
 	}
 }
 
+// mayHaveAll asks just the bitmaps, which costs less than a score.
+func (c *contest) mayHaveAll(row uint32) bool {
+	for _, r := range c.runners[:len(c.runners)-1] {
+		if r.bits != nil && !r.has(row) {
+			return false
+		}
+	}
+	return true
+}
+
 // finish probes the other words, the weightiest first, for as long as the row may win. rest is the sum of their bounds.
 func (c *contest) finish(row uint32, score, rest text.Score, others []*runner) {
 	for _, r := range slices.Backward(others) {
-		if r.reach(row) {
-			score += c.scorer.Of(r.word, r.count(), uint32(c.lengths[row]))
+		if r.probe.reach(row) {
+			score += c.scorer.Of(r.word, r.probe.count(), uint32(c.lengths[row]))
 		} else if c.all {
 			return
 		}

@@ -281,7 +281,7 @@ func (l *lookup) phrase(n *text.Node) *phrase {
 
 func (p *phrase) in(row uint32) bool {
 	for i, c := range p.cursors {
-		if c.seek(row) != row {
+		if !c.reach(row) {
 			return false
 		}
 		p.lists[i] = c.where()

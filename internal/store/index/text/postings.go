@@ -1,6 +1,7 @@
 package text
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
@@ -113,6 +114,7 @@ type cursor struct {
 	list         [blockRows]uint32
 	starts       [blockRows + 1]uint32 // Of each row's positions.
 	places       []uint32
+	word, rank   int // For reach: a word of the bitmap, and the rows before it.
 }
 
 func (p *postings) cursor() *cursor { return &cursor{postings: p, block: -1} }
@@ -174,8 +176,31 @@ func (c *cursor) has(row uint32) bool {
 	return c.seek(row) == row
 }
 
-// reach moves to a row, if it is there.
-func (c *cursor) reach(row uint32) bool { return c.has(row) && (c.bits == nil || c.seek(row) == row) }
+// rewind starts again, on some postings.
+func (c *cursor) rewind(p *postings) { c.postings, c.block, c.word, c.rank = p, -1, 0, 0 }
+
+// reach moves to a row, if it is there. With a bitmap it finds the place by counting bits and decodes no rows, so a
+// cursor that it has moved cannot seek.
+func (c *cursor) reach(row uint32) bool {
+	if c.bits == nil {
+		return c.seek(row) == row
+	}
+	word := int(row / 64)
+	upTo := c.bits[word] << (63 - row%64)
+	if upTo>>63 == 0 {
+		return false
+	}
+	rank := c.rank
+	for _, passed := range c.bits[c.word:word] {
+		rank += bits.OnesCount64(passed)
+	}
+	c.word, c.rank = word, rank
+	rank += bits.OnesCount64(upTo) - 1
+	if c.at = rank % blockRows; c.block != rank/blockRows {
+		c.block, c.n, c.counted = rank/blockRows, min(blockRows, c.rows-rank+c.at), false
+	}
+	return true
+}
 
 func (c *cursor) counts() []byte {
 	b := &c.blocks[c.block]
@@ -199,9 +224,9 @@ func (c *cursor) where() []uint32 {
 		}
 		c.counted = true
 	}
-	packed, places := c.positions[b.positions-c.positionsBase:], c.places[:0]
-	for i := c.starts[c.at]; i < c.starts[c.at+1]; i++ {
-		places = append(places, uint32(kernel.At(packed, int(i), uint(b.positionBits))))
+	packed, places, width := c.positions[b.positions-c.positionsBase:], c.places[:0], uint(b.positionBits)%64
+	for i := uint(c.starts[c.at]); i < uint(c.starts[c.at+1]); i++ {
+		places = append(places, uint32(binary.LittleEndian.Uint64(packed[i*width/8:])>>(i*width%8)&(1<<width-1)))
 	}
 	c.places = places
 	return places

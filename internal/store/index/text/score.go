@@ -91,11 +91,11 @@ func (s *scores) Values(p index.Part) (func(segment.Slots, *vector.Vector), *ind
 	return func(rows segment.Slots, out *vector.Vector) {
 		totals = vector.Zeroed(totals, rows.N)
 		for _, w := range s.words {
-			c.postings, c.block = l.word(w), -1
+			c.rewind(l.word(w))
 			for i := range totals {
 				row := rows.Get(i)
 				if i > 0 && row < rows.Get(i-1) { // A join may pick rows in any order.
-					c.block = -1
+					c.rewind(c.postings)
 				}
 				if c.reach(row) {
 					totals[i] += s.scorer.Of(w, c.count(), uint32(lengths[row]))
