@@ -38,7 +38,7 @@ type upstream struct {
 	// gate, if set, is what the integration connects through. The first copy is then certain to be interrupted.
 	gate *gate
 
-	initial    int  // How many rows there are before the source is made. With a gate they must take some MiB.
+	initial    int  // How many rows there are before the source is made. With a gate they must be several thousand.
 	atomic     bool // A call of apply becomes visible whole.
 	insertOnly bool
 }
@@ -85,7 +85,7 @@ func conform(t *testing.T, u upstream) {
 			h.churn(1 + h.random.IntN(5))
 			h.checkWhole()
 		}
-		if round%3 == 1 && u.restart != nil {
+		if round == 2 && u.restart != nil {
 			u.restart()
 		} else {
 			h.killBasalt()

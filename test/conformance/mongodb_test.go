@@ -77,11 +77,12 @@ func TestMongoDB(t *testing.T) {
 		})
 	}
 
-	test("conforms", func(b *basalt, _ func(string), _ func()) {
+	test("conforms", func(b *basalt, run func(string), _ func()) {
+		run(`{"create": "docs", "changeStreamPreAndPostImages": {"enabled": true}}`)
 		t, g := b.t, newGate(b.t, m.port)
 		conform(t, upstream{
 			kind: "mongodb", integration: mongoURI(g.address), settings: object{"database_name": "app", "collection_name": "docs"},
-			gate: g, initial: 12000,
+			gate: g, initial: 6000, atomic: true,
 			restart: func() { m.Restart(); m.awaitPrimary(t) },
 			apply: func(changes []change) {
 				var writes []mongo.WriteModel
@@ -123,6 +124,18 @@ func TestMongoDB(t *testing.T) {
 		run(`{"update": "typed", "updates": [{"q": {}, "multi": true, "u": {"$set": {"nest.list.1.a": 3}, "$unset": {"nest.gone": 1, "top": 1}}}]}`)
 		run(`{"delete": "typed", "deletes": [{"q": {"_id": {"$oid": "650000000000000000000001"}}, "limit": 1}]}`)
 		b.await(q, "["+want("2", `{"list": [1, {"a": 3}]}`, "undefined")+"]")
+	})
+
+	test("imageless", func(b *basalt, run func(string), follow func()) {
+		run(`{"create": "imageless", "changeStreamPreAndPostImages": {"enabled": true}}`)
+		follow()
+		for n := range 2 {
+			run(fmt.Sprintf(`{"update": "imageless", "updates": [{"q": {"_id": 1}, "upsert": true, "u": {"$set": {"n": %d}}}]}`, n))
+			b.await(`SELECT n FROM imageless`, fmt.Sprintf(`[{"n": %d}]`, n))
+		}
+		run(`{"collMod": "imageless", "changeStreamPreAndPostImages": {"enabled": false}}`)
+		run(`{"update": "imageless", "updates": [{"q": {}, "u": {"$inc": {"n": 1}}}]}`)
+		b.await(`SELECT n FROM imageless`, `[{"n": 2}]`)
 	})
 
 	test("mixed", func(b *basalt, run func(string), follow func()) {

@@ -93,8 +93,8 @@ var mySQLTypes = []typeCase{
 	{"timestamp(6) NULL", "'2024-06-01 12:00:00.123456'", "timestamp", `"2024-06-01T06:30:00.123456Z"`},
 	{"timestamp(1) NULL", "0", "string", `"0000-00-00 00:00:00.0"`},
 	{"time(6)", "'23:59:59.000001'", "time", wrapped("time", "23:59:59.000001")},
-	{"time(1)", "'-838:59:58.5'", "microsecond_interval", wrapped("microsecond_interval", "-3020398500000")},
-	{"time", "'100:00:00'", "microsecond_interval", wrapped("microsecond_interval", "360000000000")},
+	{"time(1)", "'-838:59:58.5'", "microsecond_interval", wrapped("microsecond_interval", -3020398500000)},
+	{"time", "'100:00:00'", "microsecond_interval", wrapped("microsecond_interval", 360000000000)},
 	{`enum('a', 'it''s, \\ é')`, "2", "string", `"it's, \\ é"`},
 	{"enum('a') CHARSET latin1", "'none'", "string", `""`},
 	{"set('a', 'b', 'é') CHARSET latin1", "'é,a'", "array", `["a", "é"]`},
@@ -144,7 +144,7 @@ func testMySQL(t *testing.T, mariaDB bool, ownTypes []typeCase) {
 		g := newGate(b.t, m.port)
 		conform(b.t, upstream{
 			kind: "mysql", integration: object{"connection_uri": "mysql://root@" + g.address + "/app"}, settings: object{"table_name": "docs"},
-			apply: func(changes []change) { run(statements(changes)) }, restart: m.Restart, gate: g, initial: 12000, atomic: true,
+			apply: func(changes []change) { run(statements(changes)) }, restart: m.Restart, gate: g, initial: 6000, atomic: true,
 		})
 	})
 

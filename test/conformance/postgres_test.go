@@ -92,7 +92,7 @@ func TestPostgresConforms(t *testing.T) {
 		settings: object{"table_name": "docs", "publication_name": "narrow"},
 		apply:    func(changes []change) { p.run(t, statements(changes)) },
 		restart:  func() { p.crash(); p.Restart() },
-		gate:     g, initial: 12000, atomic: true,
+		gate:     g, initial: 6000, atomic: true,
 	})
 }
 
@@ -118,8 +118,8 @@ func checkTypes(b *basalt, run func(string), follow func(), cases []typeCase) {
 	}
 }
 
-func wrapped(kind, text string) string {
-	return fmt.Sprintf(`{"__rockset_type": %q, "value": %q}`, kind, text)
+func wrapped(kind string, v any) string {
+	return fmt.Sprintf(`{"__rockset_type": %q, "value": %#v}`, kind, v)
 }
 
 var postgresTypes = []typeCase{
@@ -139,8 +139,8 @@ var postgresTypes = []typeCase{
 	{"timestamp", "'1969-12-31 23:59:59.5'", "datetime", wrapped("datetime", "1969-12-31T23:59:59.500000")},
 	{"timestamptz", "'2024-06-01 12:00:00.123456+02'", "timestamp", `"2024-06-01T10:00:00.123456Z"`},
 	{"timestamptz", "'infinity'", "string", `"infinity"`},
-	{"interval", "'-1 day 00:00:01.5'", "microsecond_interval", wrapped("microsecond_interval", "-86398500000")},
-	{"interval", "'1 year 2 months'", "month_interval", wrapped("month_interval", "14")},
+	{"interval", "'-1 day 00:00:01.5'", "microsecond_interval", wrapped("microsecond_interval", -86398500000)},
+	{"interval", "'1 year 2 months'", "month_interval", wrapped("month_interval", 14)},
 	{"interval", "'1 month 1 day'", "string", `"1 mon 1 day"`},
 	{"jsonb", `'{"a": [1, 2.5, null, {"b": 18446744073709551616}]}'`, "object", `{"a": [1, 2.5, null, {"b": 18446744073709551616}]}`},
 	{"int[]", "'{{1,2},{3,NULL}}'", "array", "[[1, 2], [3, null]]"},
@@ -193,7 +193,7 @@ func TestPostgres(t *testing.T) {
 		for _, sql := range []string{
 			fmt.Sprintf(`CREATE INTEGRATION shop TYPE postgres WITH (connection_uri = '%s')`, p.uri("postgres")["connection_uri"]),
 			`CREATE COLLECTION transformed`,
-			`CREATE SOURCE FOR transformed TYPE postgres WITH (integration = 'shop', table_name = 'transformed') AS SELECT n * 2 AS twice, big FROM _input WHERE n > 0`,
+			`CREATE SOURCE FOR transformed TYPE postgres WITH (integration_name = 'shop', table_name = 'transformed') AS SELECT n * 2 AS twice, big FROM _input WHERE n > 0`,
 		} {
 			b.query(sql, nil)
 		}

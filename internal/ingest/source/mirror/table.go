@@ -48,27 +48,18 @@ func NewLayout(columns, key []string) (*Layout, bool) {
 	return l, len(key) > 0 && !slices.Contains(l.key, -1)
 }
 
-// id is the text of a key of one column, else a JSON array. The empty string, which a record takes for no id, is spelled
-// with quotes, and so is whatever could be taken for that.
+// id spells a row's key. The empty string, which a record takes for no id, gains quotes, and so does whatever could then
+// be taken for it.
 func (l *Layout) id(row []value.Value) string {
-	var buf [64]byte
-	if len(l.key) == 1 {
-		text := value.AppendText(buf[:0], row[l.key[0]])
-		if strings.Trim(value.Borrow(text), `"`) == "" {
-			text = append(text, `""`...)
-		}
-		return string(text)
-	}
-	text := buf[:0]
+	key := make([]value.Value, 0, 4)
 	for _, column := range l.key {
-		if v := row[column]; v.Kind().IsNumber() {
-			text = value.AppendText(append(text, ','), v)
-		} else {
-			text = value.AppendJSONString(append(text, ','), value.Borrow(value.AppendText(nil, v)))
-		}
+		key = append(key, row[column])
 	}
-	text[0] = '['
-	return string(append(text, ']'))
+	id := document.Key(key...)
+	if strings.Trim(id, `"`) == "" {
+		return id + `""`
+	}
+	return id
 }
 
 // Put returns the record that stores a row. Columns that are not known keep their values.

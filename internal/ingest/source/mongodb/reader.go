@@ -50,6 +50,7 @@ type reader struct {
 	feed       *source.Feed
 	writer     *source.Writer
 	plain      string
+	images     bool
 }
 
 func (r *reader) report(state string, lag int) {
@@ -152,6 +153,9 @@ func (r *reader) follow(ctx context.Context) error {
 		return err
 	}
 	watch := options.ChangeStream().SetFullDocument(options.UpdateLookup).SetMaxAwaitTime(patience).SetBatchSize(mirror.Batch)
+	if r.hasImages(ctx) {
+		watch.SetFullDocument(options.WhenAvailable)
+	}
 	if positions[positionToken] == "" {
 		watch.SetStartAtOperationTime(&bson.Timestamp{T: start.T, I: start.I + 1})
 	} else if token, err := decode(positions[positionToken]); err != nil {
@@ -169,6 +173,13 @@ func (r *reader) follow(ctx context.Context) error {
 		return source.Expired("the oplog no longer has all the changes since the last that was read, so it may be too small: %v", err)
 	}
 	return err
+}
+
+// hasImages reports whether the server keeps each document as an update left it. Otherwise it gives the present one.
+func (r *reader) hasImages(ctx context.Context) bool {
+	found, err := r.collection.Database().ListCollectionSpecifications(ctx, bson.M{"name": r.collection.Name(), "options.changeStreamPreAndPostImages.enabled": true})
+	r.images = err == nil && len(found) > 0 // A user who may not ask does without.
+	return r.images
 }
 
 // read commits each change, or the changes of a transaction together. Nothing marks the last of those, but they come in
@@ -203,7 +214,7 @@ func (r *reader) read(ctx context.Context, stream *mongo.ChangeStream) error {
 			}
 			continue
 		}
-		if ended, err := r.apply(stream.Current); err != nil {
+		if ended, err := r.apply(ctx, stream.Current); err != nil {
 			return err
 		} else if ended {
 			if err := r.writer.Commit(source.Mark{Positions: map[string]string{positionStart: ""}}); err != nil {
@@ -223,12 +234,19 @@ func (r *reader) read(ctx context.Context, stream *mongo.ChangeStream) error {
 	}
 }
 
-func (r *reader) apply(event bson.Raw) (ended bool, err error) {
+func (r *reader) apply(ctx context.Context, event bson.Raw) (ended bool, err error) {
 	seconds, order, _ := event.Lookup("clusterTime").TimestampOK()
 	id, offset := event.Lookup("documentKey", "_id"), int64(seconds)<<32|int64(order)
 	switch operation, _ := event.Lookup("operationType").StringValueOK(); operation {
 	case "insert", "replace", "update":
-		if doc, ok := event.Lookup("fullDocument").DocumentOK(); ok { // Else it is gone, and its delete follows.
+		doc, ok := event.Lookup("fullDocument").DocumentOK()
+		if !ok && r.images { // The image has expired, or was never kept.
+			doc, err = r.collection.FindOne(ctx, bson.M{"_id": bson.M{"$eq": id}}).Raw()
+			if ok = err == nil; !ok && !errors.Is(err, mongo.ErrNoDocuments) {
+				return false, err
+			}
+		}
+		if ok { // Else it is gone, and its delete follows.
 			return false, r.add(source.Replace, id, doc, offset)
 		}
 	case "delete":
