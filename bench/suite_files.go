@@ -55,10 +55,10 @@ func lineitem(ctx context.Context, dir string, scale float64, format string) (s 
 	}
 	table := suite.Table{Name: "lineitem", File: file(format)}
 	err = db.QueryRowContext(ctx, `SELECT count(*) FROM `+quoted("parquet")).Scan(&table.Docs)
-	reader := map[string]string{"csv": "CSVWithNames", "parquet": "Parquet"}[format]
+	reader := map[string]string{"csv": "SETTINGS input_format_csv_trim_whitespaces = 0 FORMAT CSVWithNames", "parquet": "FORMAT Parquet"}[format]
 	return &suite.Suite{
 		Key: fmt.Sprintf("files-sf%g-%s", scale, format), Tables: []suite.Table{table},
-		Setup: map[suite.Engine]suite.Setup{suite.ClickHouse: {Load: []string{lineitemTable, `INSERT INTO lineitem FROM INFILE :file FORMAT ` + reader}}},
+		Setup: map[suite.Engine]suite.Setup{suite.ClickHouse: {Load: []string{lineitemTable, `INSERT INTO lineitem FROM INFILE :file ` + reader}}},
 		Queries: []suite.Query{{
 			Name: "check", SQL: map[suite.Engine]string{suite.Basalt: lineitemCheck, suite.ClickHouse: lineitemCheck}, Timed: make([]suite.Params, 1),
 		}},

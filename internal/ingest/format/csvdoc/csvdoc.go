@@ -278,10 +278,14 @@ func (c *chunk) Columns(b *segment.Builder, now time.Time, refuse func(record.Re
 	if err != nil {
 		return false, err
 	}
+	usual := f.opts.Null == nil && !f.padded
 	err = c.rows(func(s *scanner, problem error) error {
 		var id value.Value
 		slot := uint32(b.Rows())
 		for i := 0; i < len(f.columns) && problem == nil; i++ {
+			if n := rows.Nodes[i]; n != nil && usual && f.store(n, slot, f.columns[i].kind, s.cells[i].text) {
+				continue
+			}
 			switch v, ok := f.read(&f.columns[i], s.cells[i]); {
 			case !ok:
 				problem = f.misfit(i, s.cells[i])

@@ -52,7 +52,29 @@ func (r *reader) month() int {
 	return 0
 }
 
+const isoLength = len("2006-01-02")
+
+// isoDate reads the usual date from the front of s, with few branches.
+func isoDate(s string) (days int64, ok bool) {
+	if len(s) < isoLength || s[4] != '-' || s[7] != '-' {
+		return 0, false
+	}
+	digit := func(i int) int { return int(s[i] - '0') }
+	if max(digit(0), digit(1), digit(2), digit(3), digit(5), digit(6), digit(8), digit(9)) > 9 {
+		return 0, false
+	}
+	year, month, day := digit(0)*1000+digit(1)*100+digit(2)*10+digit(3), digit(5)*10+digit(6), digit(8)*10+digit(9)
+	if year < 1 || month < 1 || month > 12 || day < 1 || day > 28 && day > value.DaysInMonth(year, month) {
+		return 0, false
+	}
+	return value.DaysFromCivil(year, month, day), true
+}
+
 func (r *reader) date(c calendar) (days int64, ordered, ok bool) {
+	if days, ok := isoDate(r.rest); ok && (len(r.rest) == isoLength || r.rest[isoLength]-'0' > 9) {
+		r.rest = r.rest[isoLength:]
+		return days, false, true
+	}
 	var year, day, yearDigits int
 	month := r.month()
 	if month > 0 { // Jan 5, 2024

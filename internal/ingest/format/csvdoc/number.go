@@ -76,6 +76,11 @@ func plainNumber(s string, mark byte) (digits int64, scale int, ok bool) {
 	return digits, scale, true
 }
 
+// scaled returns what [plainNumber] read. Both sides of the division are exact, so there is one rounding.
+func scaled(digits int64, scale int) value.Value {
+	return value.NewFloat(float64(digits) / math.Pow10(scale))
+}
+
 var groupMarks = [...]string{",", ".", " ", "'", "\u00a0", "\u202f", "\u2009", "\u2019"}
 
 func leadingDigits(s string) (digits, rest string) {
@@ -205,7 +210,7 @@ func floatKeeps(text string, digits []byte) bool {
 // readNumber reads an int, a float or a decimal.
 func readNumber(s string, mark byte, kind value.Kind) (value.Value, bool) {
 	if digits, scale, ok := plainNumber(s, mark); ok && kind == value.Float {
-		return value.NewFloat(float64(digits) / math.Pow10(scale)), true // Both are exact, so there is one rounding.
+		return scaled(digits, scale), true
 	} else if ok && kind == value.Int {
 		return value.NewInt(digits), scale == 0
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest/document"
+	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -65,9 +66,25 @@ func readBool(s string) (b, ok bool) {
 	return b, b || strings.EqualFold(s, "false")
 }
 
+// knows is a quick test for most of the cells that would add nothing.
+func (e *evidence) knows(s string) bool {
+	if e.moments[0] == 1<<value.Date && e.moments[1] == 1<<value.Date {
+		_, ok := isoDate(s)
+		return ok && len(s) == isoLength
+	}
+	t := e.numbers[point]
+	if t&(hasDigits|notNumber) != hasDigits {
+		return false
+	}
+	digits, scale, ok := plainNumber(s, '.')
+	return ok && (digits >= 0 || t&e.numbers[comma]&minus != 0) && (scale == 0 || t&fractional != 0 && e.numbers[comma]&notNumber != 0)
+}
+
 // add notes a cell, and reports whether it is the first that can be read in two ways.
 func (e *evidence) add(s string, shortYears bool) (twofold bool) {
-	if s = trim(s); s == "" || s[0]-'0' > 9 && isNullWord(s) {
+	if e.knows(s) {
+		return false
+	} else if s = trim(s); s == "" || s[0]-'0' > 9 && isNullWord(s) {
 		return false
 	}
 	if e.filled = true; !e.notBool {
@@ -213,6 +230,31 @@ func (f *File) decide(seen []evidence) error {
 type column struct {
 	kind value.Kind
 	calendar
+}
+
+// store adds a cell of the usual spelling to a node, and reports whether it was one. Others need [File.read].
+func (f *File) store(n *segment.Node, slot uint32, kind value.Kind, s string) bool {
+	switch kind {
+	case value.String:
+		if s != "" {
+			n.AddText(slot, kind, s)
+			return true
+		}
+	case value.Int, value.Float:
+		if digits, scale, ok := plainNumber(s, f.mark); ok && kind == value.Float {
+			n.AddWord(slot, kind, scaled(digits, scale).Word())
+			return true
+		} else if ok && scale == 0 {
+			n.AddWord(slot, kind, digits)
+			return true
+		}
+	case value.Date:
+		if days, ok := isoDate(s); ok && len(s) == isoLength {
+			n.AddWord(slot, kind, days)
+			return true
+		}
+	}
+	return false
 }
 
 // read returns the value of a cell.

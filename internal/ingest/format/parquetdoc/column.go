@@ -13,6 +13,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/ingest/format/bsondoc"
 	"github.com/basalt-db/basalt/internal/ingest/format/record"
+	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -68,7 +69,7 @@ func reading[T any](c *column, reader pageReader[T], add func(T)) func(int) (int
 		if c.maxRep > 0 {
 			r.reps = r.reps[:len(r.defs)]
 		}
-		if err == nil && count != countOf(r.defs[had:], c.maxDef) {
+		if err == nil && entries > 0 && (count != countOf(r.defs[had:], c.maxDef) || slices.Max(r.defs[had:]) > c.maxDef) {
 			err = errDamaged
 		}
 		for _, v := range values[:count] {
@@ -186,6 +187,23 @@ func (c *column) take(rows int) run {
 		c.pending.ends[i] -= used
 	}
 	return r
+}
+
+// store adds a run that has an entry for each row to a node.
+func (c *column) store(n *segment.Node, r *run) {
+	i := 0
+	for row, def := range r.defs {
+		if def != c.maxDef {
+			n.AddNull(uint32(row))
+			continue
+		}
+		if v := c.convert(r, i); v.Kind().IsWord() {
+			n.AddWord(uint32(row), v.Kind(), v.Word())
+		} else {
+			n.AddValue(uint32(row), v)
+		}
+		i++
+	}
 }
 
 // rest copies what follows the first n, with room for as many again.

@@ -181,6 +181,10 @@ func (c *chunk) Columns(b *segment.Builder, now time.Time, _ func(record.Refusal
 	err = c.assemble(func(a *assembler) {
 		for i, f := range c.file.fields {
 			node := rows.Nodes[i]
+			if node != nil && f.shape == leaf && !f.repeated {
+				c.file.columns[f.first].store(node, &c.runs[f.first])
+				continue
+			}
 			for row := range uint32(c.rows) {
 				if v := a.next(f); node != nil {
 					node.AddValue(row, v)
