@@ -11,6 +11,8 @@
 //	collection/WORKSPACE/NAME
 //	view/WORKSPACE/NAME     Aliases too.
 //	dropped/ID
+//	integration/NAME
+//	retired/ID              A deleted source.
 package catalog
 
 import (

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/basalt-db/basalt/internal/meta"
@@ -13,6 +14,9 @@ type Collection struct {
 	Workspace string `json:"workspace"`
 	Schema
 	Rules shard.Rules `json:"rules,omitzero"`
+
+	Transformation string   `json:"transformation,omitzero"`
+	Sources        []Source `json:"sources,omitzero"`
 }
 
 // FullName returns the collection's workspace and name.
@@ -24,7 +28,7 @@ func (c *Catalog) CreateCollection(ctx context.Context, entry Collection) (Colle
 		return Collection{}, err
 	}
 	return entry, c.store.Update(ctx, func(tx meta.Tx) error {
-		if err := claim(tx, entry.FullName()); err != nil {
+		if err := cmp.Or(claim(tx, entry.FullName()), changeSources(tx, nil, entry.Sources)); err != nil {
 			return err
 		}
 		return put(tx, entry.FullName().key(collectionPrefix), entry)
@@ -37,7 +41,11 @@ func (c *Catalog) UpdateCollection(ctx context.Context, old Name, entry Collecti
 		return err
 	}
 	return c.store.Update(ctx, func(tx meta.Tx) error {
-		if err := tx.Delete(old.key(collectionPrefix)); err != nil {
+		before, err := get[Collection](tx, old.key(collectionPrefix), Missing("collection", old))
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(changeSources(tx, before.Sources, entry.Sources), tx.Delete(old.key(collectionPrefix))); err != nil {
 			return err
 		}
 		if err := claim(tx, entry.FullName()); err != nil {
@@ -60,7 +68,7 @@ func (c *Catalog) DropCollection(ctx context.Context, name Name) error {
 		if err != nil {
 			return err
 		}
-		if err := put(tx, droppedPrefix+entry.ID, entry.ID); err != nil {
+		if err := cmp.Or(changeSources(tx, entry.Sources, nil), put(tx, droppedPrefix+entry.ID, entry.ID)); err != nil {
 			return err
 		}
 		return tx.Delete(key)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/node"
 )
 
@@ -31,6 +32,10 @@ type serverFlags struct {
 	CORSOrigin    []string       `name:"cors-origin" help:"Let pages of this origin call the API from a browser; * is any." placeholder:"ORIGIN"`
 	AllowOutbound []netip.Prefix `help:"Let webhooks call these private or loopback addresses." placeholder:"CIDR"`
 	ResultDisk    byteSize       `help:"Disk space for the results of async and paged queries." default:"4GiB" placeholder:"SIZE"`
+
+	FileRoot           []string `help:"Let sources and COPY read and write files under this folder." type:"existingdir" placeholder:"DIR"`
+	AmbientCredentials bool     `help:"Let integrations without credentials use this server's own cloud identity."`
+	SecretKey          string   `help:"Encrypt credentials with this key of 32 characters or more, in place of the one kept in the data folder. Prefer the variable." placeholder:"KEY"`
 
 	LogFormat string     `help:"Form of the log on standard error: text or json." enum:"text,json" default:"text"`
 	DebugAddr string     `help:"Serve Go's profiles at this loopback address, without a key." placeholder:"HOST:PORT"`
@@ -59,6 +64,7 @@ func (f *serverFlags) config(data string) node.Config {
 		NoAuth: f.Auth == "off", AdminKey: f.AdminKey, KeyDir: f.KeyDir,
 		TLSCert: f.TLSCert, TLSKey: f.TLSKey, BehindTLSProxy: f.BehindTLSProxy,
 		Origins: f.CORSOrigin, Outbound: f.AllowOutbound, ResultDisk: int64(f.ResultDisk), Logger: slog.New(log),
+		Sources: db.SourceOptions{FileRoots: f.FileRoot, Ambient: f.AmbientCredentials, SecretKey: f.SecretKey},
 	}
 }
 

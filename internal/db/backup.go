@@ -52,6 +52,7 @@ func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Wri
 	}
 	d, index := s.db, &backup.Index{Time: time.Now()}
 	d.ddl.Lock() // The catalog must list just the collections that are taken.
+	d.ledgers.Lock()
 	collections := d.acquireAll("")
 	pairs, err := readPairs(ctx, d.meta)
 	exports := make([]*shard.Export, len(collections))
@@ -62,6 +63,7 @@ func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Wri
 			defer exports[i].Release()
 		}
 	}
+	d.ledgers.Unlock()
 	d.ddl.Unlock()
 	if err != nil {
 		return err

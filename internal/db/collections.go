@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,12 +19,14 @@ type Collection struct {
 	Bytes     int64         // Of all its segments and fresh rows.
 	Sizes     segment.Sizes // Bytes by part.
 	Aliases   []View        // Those that stand for it.
+	Following []Source      // Its sources, with their status.
 	Offline   error         // Why it could not be opened, if so.
 }
 
 // describe leaves the sizes out if they would count rows that the session may not see.
 func (s *Session) describe(c *collection) Collection {
 	info := Collection{Collection: c.definition().Collection, Offline: c.broken}
+	info.Following = mapped(info.Sources, func(def catalog.Source) Source { return s.describeSource(c.name(), def) })
 	if c.broken != nil || s.RowPolicy(c.name(), true) != "" {
 		return info
 	}
@@ -93,6 +96,9 @@ func (s *Session) redefine(ctx context.Context, name Name, change func(*catalog.
 		if err := change(&entry); err != nil {
 			return err
 		}
+		if err := cmp.Or(checkSources(&entry), s.allowTransformation(&c.definition().Collection, &entry)); err != nil {
+			return err
+		}
 		if entry.Name != name.Name {
 			if err := d.refuseIfUsed("collection", name, "renamed"); err != nil {
 				return err
@@ -160,8 +166,13 @@ func (s *Session) describeAll(all []*collection) []Collection {
 
 // DeleteCollection deletes a collection that nothing uses, and returns what it was. The name is free on return. Running
 // queries finish on their snapshots, and running loads fail.
-func (s *Session) DeleteCollection(ctx context.Context, name Name) (_ Collection, err error) {
+func (s *Session) DeleteCollection(ctx context.Context, name Name) (info Collection, err error) {
 	defer s.audit(&err, "delete collection", name)
+	defer func() {
+		if len(info.Sources) > 0 {
+			s.db.followAll()
+		}
+	}()
 	if err := s.allow(auth.DeleteCollection, name.Workspace); err != nil {
 		return Collection{}, err
 	}
@@ -172,7 +183,7 @@ func (s *Session) DeleteCollection(ctx context.Context, name Name) (_ Collection
 	if err != nil {
 		return Collection{}, err
 	}
-	info := s.describe(c)
+	info = s.describe(c)
 	c.release() // d.ddl keeps it listed.
 	if err := d.refuseIfUsed("collection", name, "deleted"); err != nil {
 		return Collection{}, err

@@ -35,8 +35,9 @@ type Options struct {
 
 	SelfTuning bool // Lets queries decide sort orders and aggregating indexes.
 
-	Memory     int64          // Bytes that queries and writes may lease; zero is no limit.
-	ResultDisk int64          // Bytes that stored results may take; zero is [DefaultResultDisk].
+	Memory     int64 // Bytes that queries and writes may lease; zero is no limit.
+	ResultDisk int64 // Bytes that stored results may take; zero is [DefaultResultDisk].
+	Sources    SourceOptions
 	Outbound   outbound.Guard // The addresses that webhooks may call.
 }
 

@@ -2,7 +2,6 @@ package db
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -46,7 +45,7 @@ func (s *Session) Write(ctx context.Context, name Name, array []byte, opts Write
 	for i, doc := range w.Documents {
 		if doc.Err != nil {
 			accepted--
-			s.db.recordIngestError(name, "write", fmt.Sprint("document ", i+1), doc.Err)
+			s.recordIngestError(name, "write", fmt.Sprint("document ", i+1), doc.Err)
 		}
 	}
 	s.db.observeWrite(int64(accepted), int64(len(array)), received)
@@ -79,11 +78,8 @@ func (s *Session) LoadOnce(ctx context.Context, name Name, r io.Reader, opts Loa
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(c.listed, cancel)()
+		opts.Reject = s.rejecter(ctx, c, "load", "")
 		report, err = c.target().Load(ctx, r, opts)
-		for _, e := range report.Errors {
-			s.db.recordIngestError(name, "load", fmt.Sprint("line ", e.Line), errors.New(e.Message))
-		}
-		s.db.metrics.ingestErrors.Add(float64(max(0, report.Refused-int64(len(report.Errors)))))
 		s.db.metrics.documents.Add(float64(report.Loaded)) // A load lasts as long as its sender likes, so it has no latency.
 		if c.listed.Err() != nil {
 			return context.Cause(c.listed)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/basalt-db/basalt/internal/catalog"
+	"github.com/basalt-db/basalt/internal/ingest"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/wal"
@@ -37,13 +38,16 @@ type collection struct {
 // definition is what has been declared of a collection. It is replaced, never changed.
 type definition struct {
 	catalog.Collection
-	serial  uint64
-	columns []plan.Column
-	table   *table // Nil if no columns are declared.
+	serial    uint64
+	transform ingest.Transform // Nil for none.
+	fault     error            // Why the stored transformation no longer compiles.
+	columns   []plan.Column
+	table     *table // Nil if no columns are declared.
 }
 
 func (d *DB) define(entry catalog.Collection) *definition {
 	def := &definition{Collection: entry, serial: d.opened.Add(1), table: d.newTable(entry.ID, entry.Schema)}
+	def.transform, def.fault = compileTransformation(entry.Transformation)
 	for _, c := range entry.Columns {
 		def.columns = append(def.columns, plan.Column{Name: c.Name, Kind: c.Holds()})
 	}
@@ -70,6 +74,9 @@ func (d *DB) openCollection(ctx context.Context, entry catalog.Collection) *coll
 }
 
 func (d *DB) openShard(ctx context.Context, c *collection) error {
+	if err := c.definition().fault; err != nil { // Nothing may be stored untransformed.
+		return err
+	}
 	log, err := wal.Open(d.logDir(c.id))
 	if err != nil {
 		return err
@@ -189,6 +196,9 @@ func (d *DB) discard(ctx context.Context, c *collection) {
 
 // purge removes the files of a dropped collection.
 func (d *DB) purge(ctx context.Context, id string) error {
+	if err := d.deletePrefix(ctx, rejectedPrefix(id)); err != nil {
+		return err
+	}
 	names, err := d.bucket.List(ctx, bucketPrefix(id))
 	if err != nil {
 		return err

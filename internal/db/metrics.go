@@ -104,6 +104,9 @@ type ingestError struct {
 	Source     string    `json:"source"`
 	Position   string    `json:"position"`
 	Message    string    `json:"message"`
+	ID         string    `json:"id,omitzero"` // Of one that is kept to be replayed.
+	Record     string    `json:"record,omitzero"`
+	user       string
 }
 
 type ingestErrors struct {
@@ -112,10 +115,11 @@ type ingestErrors struct {
 }
 
 // recordIngestError keeps a refusal for _system.ingest_errors. The position is a line, offset or _id within the source.
-func (d *DB) recordIngestError(name Name, source, position string, err error) {
+func (s *Session) recordIngestError(name Name, source, position string, err error) {
+	d := s.db
 	d.metrics.ingestErrors.Inc()
 	keep := func(s string) string { return strings.Clone(strings.ToValidUTF8(s[:min(len(s), 1024)], "")) }
-	e := ingestError{time.Now(), keep(name.Workspace), keep(name.Name), keep(source), keep(position), keep(err.Error())}
+	e := ingestError{time.Now(), keep(name.Workspace), keep(name.Name), keep(source), keep(position), keep(err.Error()), "", "", s.user}
 	d.refusedRecords.mu.Lock()
 	defer d.refusedRecords.mu.Unlock()
 	*d.refusedRecords.last.slot(keptIngestErrors) = e
@@ -126,6 +130,11 @@ func (s *Session) ingestErrors() []ingestError {
 	s.db.refusedRecords.mu.Lock()
 	all := slices.Clone(s.db.refusedRecords.last.items)
 	s.db.refusedRecords.mu.Unlock()
+	for i, e := range all {
+		if !s.maySee(rejectedBy{User: e.user}) && s.db.transforms(Name{Workspace: e.Workspace, Name: e.Collection}) {
+			all[i].Message = withheld
+		}
+	}
 	return slices.DeleteFunc(all, func(e ingestError) bool {
 		return !s.may(auth.CreateIngestLogsCollection, "") && !s.may(auth.QueryData|auth.WriteData, e.Workspace)
 	})

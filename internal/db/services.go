@@ -18,6 +18,7 @@ const flushEvery = time.Minute
 
 // services is what a [DB] keeps around its data.
 type services struct {
+	sources
 	nobody   Session        // Of a caller without a key.
 	memory   *memory.Budget // Nil is no limit.
 	spillDir string
@@ -42,7 +43,7 @@ func (d *DB) openServices(ctx context.Context) error {
 	}
 	d.spillDir, d.started, d.metrics = filepath.Join(d.opts.Dir, "spill"), time.Now().UTC().Truncate(time.Second), newMetrics(d)
 	return errors.Join(
-		emptyDir(d.spillDir), d.results.open(d.opts.Dir, d.opts.ResultDisk), d.trail.open(d.opts.Dir), d.loadLambdas(ctx),
+		emptyDir(d.spillDir), d.results.open(d.opts.Dir, d.opts.ResultDisk), d.trail.open(d.opts.Dir), d.loadLambdas(ctx), d.openSources(),
 	)
 }
 
@@ -63,6 +64,7 @@ func (d *DB) startServices(ctx context.Context) error {
 			}
 		}
 	})
+	d.startSources()
 	return d.loadSchedules(ctx)
 }
 

@@ -29,8 +29,9 @@ type setting struct {
 }
 
 var settings = map[string]setting{
-	"description":   textSetting(func(c *catalog.Collection) *string { return &c.Description }),
-	"version_field": textSetting(func(c *catalog.Collection) *string { return &c.Rules.Version }),
+	"field_mapping_query": transformationSetting,
+	"description":         textSetting(func(c *catalog.Collection) *string { return &c.Description }),
+	"version_field":       textSetting(func(c *catalog.Collection) *string { return &c.Rules.Version }),
 	"keep_first": {
 		want: "true or false",
 		get:  func(c *catalog.Collection) value.Value { return orNull(value.NewBool(true), c.Rules.KeepFirst) },
@@ -130,6 +131,9 @@ func configure(entry *catalog.Collection, with []Setting) error {
 		case !s.set(entry, given.Value):
 			return fault.New(fault.Invalid, "%s must be %s, not %s", given.Key, s.want, given.Value.Brief())
 		}
+	}
+	if _, err := compileTransformation(entry.Transformation); err != nil {
+		return err
 	}
 	return checkRules(entry)
 }

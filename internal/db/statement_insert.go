@@ -144,7 +144,11 @@ func (ch *change) documents(source prepared, fields []string, fn func(docs []val
 			}
 			docs = append(docs, doc)
 		}
-		return fn(docs)
+		transformed, err := ch.target.Transform(docs)
+		if err != nil {
+			return err
+		}
+		return fn(transformed)
 	})
 }
 

@@ -28,7 +28,10 @@ func init() {
 		ended := slices.DeleteFunc(r.session.Queries(true), func(q QueryInfo) bool { return q.Status == Running })
 		return mapped(ended, rowOfQuery), nil
 	})
-	defineSystem("ingest_errors", func(r *run) ([]ingestError, error) { return r.session.ingestErrors(), nil })
+	defineSystem("ingest_errors", func(r *run) ([]ingestError, error) {
+		kept, err := r.session.rejectedRows(&r.ctx)
+		return append(kept, r.session.ingestErrors()...), err
+	})
 	defineSystem("audit", func(r *run) ([]auditEntry, error) {
 		if err := r.session.allow(auth.CreateQueryLogsCollection|auth.ListUsers|auth.ListRoles, ""); err != nil {
 			return nil, err

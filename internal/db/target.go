@@ -24,7 +24,7 @@ import (
 
 // target returns the way into a collection, for every door.
 func (c *collection) target() ingest.Target {
-	return ingest.Target{Shard: c.shard, Hook: c.definition().table.hook()}
+	return ingest.Target{Shard: c.shard, Hook: c.definition().table.hook()}.After(c.definition().transform)
 }
 
 // allWriters is the weight of collection.writers.

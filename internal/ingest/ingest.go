@@ -72,11 +72,24 @@ func (t Target) Write(ctx context.Context, array []byte, opts WriteOptions) (Wri
 	accept := func(b *batch) error {
 		ids := b.piece.IDs(nil)
 		changes.Pieces, generated = append(changes.Pieces, b.piece), generated || b.generated
-		for row, refusals := 0, b.refusals; row < len(ids) || len(refusals) > 0; {
+		records, change := len(ids), 0
+		if b.kept != nil {
+			records = len(b.kept)
+		}
+		for row, refusals := 0, b.refusals; row < records || len(refusals) > 0; {
 			switch {
 			case len(refusals) == 0 || refusals[0].Row > row:
-				places = append(places, len(statuses))
-				statuses, row = append(statuses, Status{ID: ids[row]}), row+1
+				status, first := Status{}, change
+				for ; change < len(ids) && (b.kept == nil && change == row || b.kept != nil && int(b.from[change]) == row); change++ {
+					places = append(places, len(statuses))
+				}
+				if change > first {
+					status.ID = ids[first]
+				} else {
+					r := b.kept[row].refusal()
+					status = Status{ID: r.ID, Err: r.Err, Ignored: r.Err == nil}
+				}
+				statuses, row = append(statuses, status), row+1
 			case refusals[0].Malformed:
 				return fault.New(fault.Invalid, "document %d: %v", len(statuses)+1, refusals[0].Err)
 			default:
@@ -85,7 +98,7 @@ func (t Target) Write(ctx context.Context, array []byte, opts WriteOptions) (Wri
 		}
 		return nil
 	}
-	p := pipeline{target: t, op: opts.Op, next: jsondoc.Chunks{Splitter: chunks}.Next, chunkSize: writeChunkSize, maxRefusals: math.MaxInt, accept: accept}
+	p := pipeline{target: t, op: opts.Op, next: jsondoc.Chunks{Splitter: chunks}.Next, chunkSize: writeChunkSize, maxRefusals: math.MaxInt, statuses: true, accept: accept}
 	if err := p.run(ctx); err != nil {
 		return Written{}, err
 	}
@@ -95,14 +108,19 @@ func (t Target) Write(ctx context.Context, array []byte, opts WriteOptions) (Wri
 	}
 	result, err := t.Shard.Apply(ctx, changes)
 	if err == nil && result.Replayed {
-		places, err = recall(statuses, result.Note)
+		var then []int
+		if then, err = recall(statuses, result.Note); len(t.Transforms) == 0 {
+			places = then
+		}
 	}
 	if err != nil {
 		return Written{}, err
 	}
 	for _, skip := range result.Skips {
-		s := &statuses[places[skip.Index]]
-		s.Err, s.Ignored = skip.Err, skip.Err == nil
+		if skip.Index < len(places) { // A replay may meet another transformation.
+			s := &statuses[places[skip.Index]]
+			s.Err, s.Ignored = skip.Err, skip.Err == nil
+		}
 	}
 	return Written{statuses, result.Offset, result.Replayed}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 
@@ -39,6 +40,8 @@ type LoadOptions struct {
 	Key    string // An idempotency key, which is kept as long as others are.
 	Source string // The name of a position, which is kept until it is forgotten.
 	Format format.Options
+	// Reject, if set, keeps every refused record, before the load's progress passes it. The options read one again.
+	Reject func(bad []format.Refusal, replay format.Options) error
 }
 
 func (opts LoadOptions) tracked() bool { return opts.Key != "" || opts.Source != "" }
@@ -134,12 +137,27 @@ func (t Target) LoadFile(ctx context.Context, in format.Input, opts LoadOptions)
 	defer load.Abort()
 	load.Check = t.check()
 	accept := func(b *batch) error {
-		return load.Add(b.piece, func(skips []shard.Skip) shard.Mark {
-			at.add(b, skips)
+		failure := opts.reject(b.refusals, chunks.Replay)
+		if failure != nil {
+			return failure
+		}
+		err := load.Add(b.piece, func(skips []shard.Skip) shard.Mark {
+			var late []format.Refusal
+			for _, skip := range skips {
+				if skip.Err != nil {
+					late = append(late, b.refusalOf(skip))
+				}
+			}
+			failure = opts.reject(late, format.Options{Format: "json"})
+			at.add(b, len(skips), late)
 			return opts.mark(&at)
 		})
+		return cmp.Or(err, failure)
 	}
 	p := pipeline{target: t, next: chunks.Next, chunkSize: record.ChunkSize, maxRefusals: MaxErrors, hash: tracked, accept: accept}
+	if opts.Reject != nil {
+		p.maxRefusals = math.MaxInt
+	}
 	if err := p.run(ctx); err != nil {
 		return Report{}, err
 	}
@@ -156,20 +174,21 @@ func (t Target) LoadFile(ctx context.Context, in format.Input, opts LoadOptions)
 	return at.Report, nil
 }
 
-// add counts a chunk, of whose changes some were skipped.
-func (p *progress) add(b *batch, skips []shard.Skip) {
-	p.Position = p.After(b.hash)
-	p.Loaded, p.Refused = p.Loaded+int64(b.piece.Len()-len(skips)), p.Refused+int64(b.refused)
-	var errs []RecordError
-	for _, r := range b.refusals {
-		errs = append(errs, RecordError{r.Line, r.Err.Error()})
+func (opts LoadOptions) reject(bad []format.Refusal, replay format.Options) error {
+	if len(bad) == 0 || opts.Reject == nil {
+		return nil
 	}
-	for _, skip := range skips {
-		if skip.Err == nil {
-			p.Ignored++
-		} else if p.Refused++; len(errs) < 2*MaxErrors {
-			errs = append(errs, RecordError{b.lineOf(skip.Index), skip.Err.Error()})
-		}
+	return opts.Reject(bad, replay)
+}
+
+// add counts a chunk, of whose changes some were skipped, and of those some refused.
+func (p *progress) add(b *batch, skipped int, late []format.Refusal) {
+	p.Position = p.After(b.hash)
+	p.Loaded, p.Refused = p.Loaded+int64(b.piece.Len()-skipped), p.Refused+int64(b.refused+len(late))
+	p.Ignored += int64(skipped - len(late) + b.dropped)
+	var errs []RecordError
+	for _, r := range slices.Concat(b.refusals, late) {
+		errs = append(errs, RecordError{r.Line, r.Err.Error()})
 	}
 	slices.SortStableFunc(errs, func(a, b RecordError) int { return cmp.Compare(a.Line, b.Line) })
 	p.Errors = append(p.Errors, errs[:min(len(errs), MaxErrors-len(p.Errors))]...)

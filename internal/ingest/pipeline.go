@@ -10,7 +10,9 @@ import (
 
 	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/ingest/document"
 	"github.com/basalt-db/basalt/internal/ingest/format/record"
+	"github.com/basalt-db/basalt/internal/store/patch"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/value"
@@ -27,18 +29,37 @@ type batch struct {
 	hash      uint64
 	piece     shard.Piece
 	generated bool    // Some id was made up.
-	lines     []int64 // Of each change, unless the chunk went straight to columns.
+	dropped   int     // Records that a transformation left out.
+	kept      []kept  // The records that could be read, unless the chunk went straight to columns,
+	from      []int32 // and the one that each change came from.
 	refused   int
 	refusals  []record.Refusal // The first of those refused.
 	err       error
 }
 
-// lineOf returns zero if the line is not known.
-func (b *batch) lineOf(change int) int64 {
-	if b.lines == nil {
-		return 0
+// kept is a record that could be read.
+type kept struct {
+	doc  value.Value
+	line int64
+	err  error // Why it was refused after all.
+}
+
+// refusalOf describes the record of a change that the shard refused. Its line is zero if that is not known.
+func (b *batch) refusalOf(skip shard.Skip) record.Refusal {
+	if b.from == nil {
+		return record.Refusal{Err: skip.Err}
 	}
-	return b.lines[change]
+	k := b.kept[b.from[skip.Index]]
+	k.err = skip.Err
+	return k.refusal()
+}
+
+func (k kept) refusal() record.Refusal {
+	r := record.Refusal{Line: k.line, Err: k.err, Text: string(value.AppendJSON(nil, k.doc))}
+	if id := k.doc.Field(document.ID); id.Kind() == value.String {
+		r.ID = strings.Clone(id.Text())
+	}
+	return r
 }
 
 // pipeline shreds chunks on all cores.
@@ -47,6 +68,7 @@ type pipeline struct {
 	op          shard.Op
 	next        func() (record.Chunk, error)
 	hash        bool // Whether batches need their hash.
+	statuses    bool // Whether each record must be accounted for.
 	chunkSize   int
 	maxRefusals int                // To keep for each batch.
 	accept      func(*batch) error // Called in input order, by the goroutine that calls run.
@@ -87,7 +109,7 @@ func (p pipeline) start(chunk record.Chunk) *batch {
 	go func() {
 		defer close(b.done)
 		b.err = fault.Guard(func() error { return p.read(chunk, now, b) })
-		if b.err == nil && b.piece.Changes == nil { // Changes borrow its memory.
+		if b.err == nil && b.kept == nil { // Values borrow its memory.
 			chunk.Release()
 		}
 	}()
@@ -108,33 +130,62 @@ func (p pipeline) read(chunk record.Chunk, now time.Time, b *batch) error {
 			b.refusals = append(b.refusals, r)
 		}
 	}
-	columnar, ok := chunk.(record.Columnar)
-	if rules := p.target.Shard.Rules(); ok && p.op == shard.Put && p.target.Hook == nil && len(rules.Merge) == 0 {
-		builder := builders.Get().(*segment.Builder)
-		var err error
-		if b.generated, err = columnar.Columns(builder, now, refuse); err == nil && builder.Rows() > 0 {
-			b.piece.Rows, err = segment.Decode(builder.Encode(nil))
-		}
-		if b.size <= 2*record.ChunkSize {
-			builder.Reset()
-			builders.Put(builder)
-		}
-		// The shard refuses a row that has no version, and the refusal needs the row's line.
-		if !errors.Is(err, record.ErrNeedsValues) && (err != nil || rules.Version == "" || versioned(b.piece.Rows, rules.Version)) {
+	t := p.target
+	if columnar, ok := chunk.(record.Columnar); ok && p.op == shard.Put && t.columnar() {
+		if done, err := p.readColumns(columnar, now, b, refuse); done || err != nil {
 			return err
 		}
-		b.refused, b.refusals = 0, nil
+		b.piece.Rows, b.dropped, b.refused, b.refusals = nil, 0, 0, nil
 	}
-	changes := p.target.newPreparer(now)
+	var items []Item
 	err := chunk.Values(func(doc value.Value, line int64) error {
-		err := changes.add(p.op, doc)
-		if err == nil {
-			b.lines = append(b.lines, line)
-		}
-		return err
+		items, b.kept = append(items, Item{Doc: doc, Op: p.op, From: len(items)}), append(b.kept, kept{doc: doc, line: line})
+		return nil
 	}, refuse)
-	b.piece, b.generated = changes.piece(), changes.stamper.Generated()
+	if p.op != shard.Put { // These name stored documents.
+		for i := 0; i < len(items) && p.op == shard.Patch; i++ {
+			t.transformPatch(&items[i], now)
+		}
+		t.Transforms = nil
+	}
+	out := t.prepare(items, nil, now)
+	for _, r := range out.Refused {
+		if b.kept[r.Record].err = r.Err; !p.statuses {
+			refuse(b.kept[r.Record].refusal())
+		}
+	}
+	b.piece, b.generated, b.from, b.dropped = out.Piece, out.generated, out.From, out.Dropped
 	return err
+}
+
+func (t Target) transformPatch(item *Item, now time.Time) {
+	for _, x := range t.Transforms {
+		if item.Err == nil && item.Doc.Kind() == value.Object {
+			var steps value.Value
+			steps, item.Err = x.Patch(item.Doc.Field("patch"), now)
+			item.Doc = patch.With(item.Doc, "patch", steps)
+		}
+	}
+}
+
+// readColumns reports false if the chunk must be read again, as values.
+func (p pipeline) readColumns(chunk record.Columnar, now time.Time, b *batch, refuse func(record.Refusal)) (done bool, err error) {
+	builder, t := builders.Get().(*segment.Builder), p.target
+	if b.size <= 2*record.ChunkSize {
+		defer builders.Put(builder)
+		defer builder.Reset()
+	}
+	transforms := len(t.Transforms) > 0
+	if b.generated, err = chunk.Columns(builder, now, refuse); errors.Is(err, record.ErrNeedsValues) {
+		return false, nil
+	} else if err != nil || transforms && b.refused > 0 { // The transformation may mend a special field.
+		return false, err
+	}
+	b.piece.Rows, done, err = t.finish(builder, now)
+	b.dropped, b.generated = builder.Rows()-b.piece.Len(), b.generated || transforms
+	// The shard refuses a row that has no version, and the refusal needs the row's line.
+	version := t.Shard.Rules().Version
+	return done && (!p.statuses || b.dropped == 0) && (version == "" || versioned(b.piece.Rows, version)), err
 }
 
 func versioned(rows *segment.Table, field string) bool {

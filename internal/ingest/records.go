@@ -18,6 +18,10 @@ type Record struct {
 	Op shard.Op
 	// ID, unless empty, is the document's _id.
 	ID string
+	// DefaultID is the _id if the document, once transformed, has none.
+	DefaultID string
+	// Event says that the record is no row of the table that its source copies, so that truncating leaves it.
+	Event bool
 	// JSON is the document as text, which is the quickest way in. If it is nil, Doc is the document. A delete should
 	// have the key's fields, since a transformation may make the _id of them.
 	JSON []byte
@@ -52,9 +56,11 @@ func (r *Record) Document() (doc value.Value, err error) {
 // Prepared is what some records come to.
 type Prepared struct {
 	Piece   shard.Piece
-	From    []int32 // The record of each change.
+	From    []int32 // The record of each change. It is nil for plain rows that no rule can refuse.
 	Refused []Refusal
 	Dropped int // By a transformation's WHERE.
+
+	generated bool // Some id was made up.
 }
 
 // A Refusal says why a record was left out.
@@ -69,49 +75,30 @@ func (t Target) Check() func(value.Value) (value.Value, error) { return t.check(
 // Prepare turns records into one piece, which borrows them.
 func (t Target) Prepare(records []Record) (out Prepared, err error) {
 	now := time.Now()
-	if t.Hook == nil && t.Origin.IsNull() && len(t.Shard.Rules().Merge) == 0 {
-		if out.Piece.Rows, err = shredRecords(records, now); out.Piece.Rows != nil || err != nil {
-			out.From = make([]int32, len(records))
-			for i := range out.From {
-				out.From[i] = int32(i)
-			}
-			return out, err
-		}
+	if out, ok, err := t.shredRecords(records, now); ok || err != nil {
+		return out, err
 	}
-	p := t.newPreparer(now)
+	items := make([]Item, 0, len(records))
 	for i := range records {
-		before := len(p.changes)
-		if err := p.addRecord(&records[i]); err != nil {
-			p.changes, out.Refused = p.changes[:before], append(out.Refused, Refusal{i, err})
+		r := &records[i]
+		item := Item{Op: r.Op, From: i, Mirrored: !t.Origin.IsNull() && !r.Event, Moved: !r.Old.IsNull() && r.Op == shard.Upsert}
+		if !r.Old.IsNull() {
+			items = append(items, Item{Doc: r.Old, Op: shard.Delete, From: i, Mirrored: item.Mirrored})
 		}
-		for range p.changes[before:] {
-			out.From = append(out.From, int32(i))
+		if item.Doc, item.Err = r.Document(); item.Err == nil && !r.Meta.IsNull() {
+			item.Doc = patch.With(item.Doc, document.Meta, r.Meta)
 		}
+		items = append(items, item)
 	}
-	out.Piece = p.piece()
-	return out, nil
+	return t.prepare(items, records, now), nil
 }
 
-func (p *preparer) addRecord(r *Record) error {
-	doc, err := r.Document()
-	if err == nil && !r.Old.IsNull() {
-		err = p.add(shard.Delete, r.Old)
-	}
-	if err == nil {
-		err = p.add(r.Op, doc)
-	}
-	if err == nil {
-		p.changes[len(p.changes)-1].Moved = !r.Old.IsNull() && r.Op == shard.Upsert
-	}
-	return err
-}
-
-// shredRecords puts JSON straight into columns. It returns nil unless every record is a row.
-func shredRecords(records []Record, now time.Time) (*segment.Table, error) {
-	if len(records) == 0 || slices.ContainsFunc(records, func(r Record) bool {
-		return r.JSON == nil || r.Op != shard.Put && r.Op != shard.Repsert || !r.Old.IsNull()
+// shredRecords puts JSON straight into columns. It reports false unless every record is a row.
+func (t Target) shredRecords(records []Record, now time.Time) (out Prepared, ok bool, err error) {
+	if len(records) == 0 || !t.columnar() || !t.Shard.Rules().Plain() || slices.ContainsFunc(records, func(r Record) bool {
+		return r.JSON == nil || r.Op != shard.Put && r.Op != shard.Repsert || !r.Old.IsNull() || !r.Event && !t.Origin.IsNull()
 	}) {
-		return nil, nil
+		return out, false, nil
 	}
 	var shredder jsondoc.Shredder
 	builder := builders.Get().(*segment.Builder)
@@ -119,9 +106,11 @@ func shredRecords(records []Record, now time.Time) (*segment.Table, error) {
 	defer builder.Reset()
 	shredder.Begin(now, builder)
 	for i := range records {
-		if !shredder.Record(records[i].JSON, records[i].ID) {
-			return nil, nil
+		if r := &records[i]; !shredder.Record(r.JSON, r.ID, r.DefaultID) {
+			return out, false, nil
 		}
 	}
-	return segment.Decode(builder.Encode(nil))
+	out.Piece.Rows, ok, err = t.finish(builder, now)
+	out.Dropped = len(records) - out.Piece.Len()
+	return out, ok, err
 }

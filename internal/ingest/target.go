@@ -23,16 +23,27 @@ type Hook func(doc value.Value, whole bool) (value.Value, error)
 type Target struct {
 	Shard *shard.Shard
 	Hook  Hook // Nil lets JSON go straight to columns.
+	// Transforms run in order, before the hook. What a [Txn] takes must have been through [Target.Transform].
+	Transforms []Transform
 	// Origin, if set, is stored as each document's _meta, so that a source can find its own documents again.
 	Origin value.Value
 }
 
 // check returns the function that a shard applies to merged and patched documents, or nil.
 func (t Target) check() func(value.Value) (value.Value, error) {
-	if t.Hook == nil {
-		return nil
+	var derive func(value.Value) (value.Value, error)
+	if n := len(t.Transforms); n > 0 && len(t.Shard.Rules().Merge) == 0 { // Under merge rules each event is computed alone.
+		derive = t.Transforms[n-1].Derive()
 	}
-	return func(doc value.Value) (value.Value, error) {
+	if t.Hook == nil {
+		return derive
+	}
+	return func(doc value.Value) (_ value.Value, err error) {
+		if derive != nil {
+			if doc, err = derive(doc); err != nil {
+				return doc, err
+			}
+		}
 		shaped, err := t.Hook(doc, true)
 		if err != nil {
 			return doc, err
@@ -57,7 +68,7 @@ type preparer struct {
 }
 
 func (t Target) newPreparer(now time.Time) *preparer {
-	p := &preparer{hook: t.Hook, origin: t.Origin, rules: t.Shard.Rules(), now: value.NewWord(value.Timestamp, now.UnixMicro())}
+	p := &preparer{hook: t.Hook, rules: t.Shard.Rules(), now: value.NewWord(value.Timestamp, now.UnixMicro())}
 	p.stamper.Reset(now)
 	return p
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/auth"
+	"github.com/basalt-db/basalt/internal/db"
 )
 
 // Config says how a node runs. Errors name its fields by the flags of the serve command.
@@ -29,6 +30,8 @@ type Config struct {
 
 	Origins  []string       // Those whose pages may call the API.
 	Outbound []netip.Prefix // The private addresses that webhooks may call.
+
+	Sources db.SourceOptions
 
 	Memory     int64 // Bytes that queries and writes may lease: see [LimitMemory]. Zero is no limit.
 	ResultDisk int64

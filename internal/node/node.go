@@ -46,6 +46,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if n.DB, err = db.Open(ctx, db.Options{
 		Dir: cfg.Data, Logger: cfg.Logger, Memory: cfg.Memory, ResultDisk: cfg.ResultDisk, Outbound: outbound.Guard{Allowed: cfg.Outbound},
 		SelfTuning: cfg.SelfTuning,
+		Sources:    cfg.Sources,
 	}); err != nil {
 		return nil, err
 	}

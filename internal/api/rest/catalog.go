@@ -13,10 +13,10 @@ var (
 	workspaceRequest  = shape{name: "the request", known: []string{"name", "description"}}
 	collectionRequest = shape{
 		name:    "the request",
-		known:   append([]string{"name", "storage_compression_type", "source_download_soft_limit_bytes"}, db.CollectionSettings...),
-		unbuilt: []string{"sources", "field_mapping_query", "field_mappings", "clustering_key", "event_time_info", "insert_only"},
+		known:   append([]string{"name", "sources", "storage_compression_type", "source_download_soft_limit_bytes"}, db.CollectionSettings...),
+		unbuilt: []string{"field_mappings", "clustering_key", "event_time_info", "insert_only"},
 	}
-	collectionUpdate = shape{name: "the request", known: db.CollectionSettings, unbuilt: []string{"field_mapping_query"}}
+	collectionUpdate = shape{name: "the request", known: db.CollectionSettings}
 )
 
 type workspaceBody struct {
@@ -42,7 +42,8 @@ type collectionBody struct {
 	Stats           collectionStats       `json:"stats"`
 	ReadOnly        bool                  `json:"read_only"`
 	InsertOnly      bool                  `json:"insert_only"`
-	Sources         [0]int                `json:"sources"` // Always [], as is the next.
+	Sources         []object              `json:"sources"`
+	Transformation  *sqlBody              `json:"field_mapping_query,omitempty"`
 	FieldMappings   [0]int                `json:"field_mappings"`
 	Aliases         []aliasBody           `json:"aliases"`
 	RetentionSecs   int64                 `json:"retention_secs,omitempty"`
@@ -75,6 +76,9 @@ func showCollection(c db.Collection) collectionBody {
 			ColumnIndexSize: c.Sizes.Columns, InvertedIndexSize: c.Sizes.Index, RowIndexSize: c.Sizes.RowIndex,
 			FillProgress: 1,
 		},
+	}
+	if body.Sources = showAll(c.Following, showSource); c.Transformation != "" {
+		body.Transformation = &sqlBody{c.Transformation}
 	}
 	if c.Offline != nil {
 		body.Status = "UNKNOWN"
@@ -128,10 +132,14 @@ func createCollection(c call) error {
 	body, err := c.readObject(&collectionRequest)
 	f := fields{err}
 	name := db.Name{Workspace: c.r.PathValue("ws"), Name: f.requiredText(body, "name")}
+	var sources []value.Value
+	if !body.Field("sources").IsNull() {
+		sources = showAll(f.array(body, "sources"), withoutReported)
+	}
 	if f.err != nil {
 		return f.err
 	}
-	info, err := c.session.CreateCollection(c.r.Context(), name, "", settingsIn(body)...)
+	info, err := c.session.CreateCollectionFrom(c.r.Context(), name, sources, settingsIn(body)...)
 	created := showCollection(info)
 	created.Status = "CREATED"
 	return c.replyData(created, err)

@@ -280,7 +280,7 @@ func (t *transaction) settle(skips []shard.Skip) error {
 		for ; skip.Index >= first+runs[0].changes; runs = runs[1:] {
 			first += runs[0].changes
 		}
-		if run := runs[0]; skip.Err != nil && run.group != nil {
+		if run := runs[0]; skip.Err != nil && run.from != nil {
 			bad = append(bad, run.group.rejected(int(run.from[skip.Index-first]), skip.Err))
 		}
 	}

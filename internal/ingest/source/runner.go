@@ -14,6 +14,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest"
+	"github.com/basalt-db/basalt/internal/ingest/format"
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/value"
 )
@@ -37,8 +38,9 @@ type Sink interface {
 // Rejected is a record that was left out.
 type Rejected struct {
 	At
-	Record *Record // Nil if it could not be decoded,
-	Raw    []byte  // and then this is what came.
+	Record *Record         // Nil if it could not be decoded,
+	Raw    []byte          // and then this is what came.
+	Format *format.Options // That reads Raw, if it is part of a file.
 	Err    error
 }
 
@@ -87,9 +89,18 @@ func (s *state) encode() string {
 }
 
 func (s *state) count(p *prepared) {
-	s.Records += int64(len(p.records) + len(p.refused) - len(p.Refused))
-	if s.Dropped += int64(p.Dropped); len(p.at) > 0 {
-		s.LastItem, s.LastAt = p.at[len(p.at)-1].String(), time.Now().UTC()
+	more := Counts{Records: int64(len(p.records) + len(p.refused) - len(p.Refused)), Dropped: int64(p.Dropped)}
+	if len(p.at) > 0 {
+		more.LastItem = p.at[len(p.at)-1].String()
+	}
+	s.add(more)
+	s.add(p.loaded)
+}
+
+func (c *Counts) add(more Counts) {
+	c.Records, c.Refused, c.Dropped = c.Records+more.Records, c.Refused+more.Refused, c.Dropped+more.Dropped
+	if more.LastItem != "" {
+		c.LastItem, c.LastAt = more.LastItem, time.Now().UTC()
 	}
 }
 
@@ -108,6 +119,7 @@ type Runner struct {
 	Mirror bool // As in its [Kind].
 	Shard  *shard.Shard
 	Sink   Sink
+	Ledger Ledger
 	Scrub  func(string) string
 	Logger *slog.Logger
 
@@ -122,6 +134,14 @@ func (r *Runner) origin(snapshot int64) value.Value {
 	return value.NewSortedObject([]value.Member{
 		{Key: originSnapshot, Value: value.NewInt(snapshot)}, {Key: originSource, Value: value.NewString(r.ID)},
 	})
+}
+
+// Stamped returns a target whose documents count as this source's.
+func (r *Runner) Stamped(t ingest.Target) ingest.Target {
+	if r.Mirror {
+		t.Origin = r.origin(r.state().Snapshot)
+	}
+	return t
 }
 
 func (r *Runner) state() (s state) {
@@ -215,6 +235,9 @@ func (r *Runner) attempt(ctx context.Context) error {
 // Reset removes what the source keeps upstream and forgets its positions, so that it starts again. The source must not
 // be running.
 func (r *Runner) Reset(ctx context.Context) error {
+	if s, ok := r.Source.(Resyncer); ok && s.MayResync() != nil {
+		return s.MayResync()
+	}
 	if err := r.Drop(ctx); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/ingest/format"
 )
 
 // A Source reads one topic, table, stream, queue or folder. It holds no connection between calls, and its calls do not
@@ -38,6 +39,9 @@ type Dropper interface {
 	Drop(ctx context.Context) error
 }
 
+// A Resyncer is a source that may refuse to start again.
+type Resyncer interface{ MayResync() error }
+
 // Env is what the server gives a source.
 type Env struct {
 	ID     string // The source's UUID, for naming what it makes upstream.
@@ -50,6 +54,9 @@ type Env struct {
 	Ambient bool
 	// FileRoots are the only local folders that may be read or written.
 	FileRoots []string
+	DataDir   string // Never to be read or written, even under one of them.
+	TempDir   string
+	Format    format.Options // From the source's format_params.
 }
 
 // A Kind is a sort of source. I is the struct of an integration's block and S of a source's, with the JSON names of the

@@ -44,6 +44,7 @@ type group struct {
 	at      []At
 	size    int
 	refused []Rejected
+	loaded  Counts // Of files, which pass the queue by.
 
 	truncate bool // The source's documents are deleted after the records.
 	open     bool // The next group goes on with its transaction.
@@ -58,7 +59,7 @@ type group struct {
 func (g *group) absorb(next *group) {
 	g.records, g.at, g.size = append(g.records, next.records...), append(g.at, next.at...), g.size+next.size
 	g.refused, g.durable = append(g.refused, next.refused...), append(g.durable, next.durable...)
-	if g.positions == nil {
+	if g.loaded.add(next.loaded); g.positions == nil {
 		g.positions = map[string]string{}
 	}
 	if maps.Copy(g.positions, next.positions); !next.time.IsZero() {

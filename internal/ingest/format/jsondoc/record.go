@@ -15,9 +15,9 @@ func (s *Shredder) Begin(now time.Time, b *segment.Builder) {
 	s.stamper.Reset(now)
 }
 
-// Record adds a row for a message, under id unless that is empty. It reports false, and adds nothing, unless the
-// message is one sound document that is simply to be stored.
-func (s *Shredder) Record(message []byte, id string) bool {
+// Record adds a row for a message, under id, else its own, else defaultID. It reports false, and adds nothing, unless
+// the message is one sound document that is simply to be stored.
+func (s *Shredder) Record(message []byte, id, defaultID string) bool {
 	start := skipSpace(message, 0)
 	if start == len(message) || len(message) > document.MaxSize {
 		return false
@@ -26,6 +26,8 @@ func (s *Shredder) Record(message []byte, id string) bool {
 	end := s.document(start)
 	if id != "" {
 		s.special.ID = value.NewString(id)
+	} else if defaultID != "" && s.special.ID.IsNull() {
+		s.special.ID = value.NewString(defaultID)
 	}
 	if end == failed || s.err != nil || skipSpace(message, end) < len(message) || s.endRow() != nil {
 		s.builder.Rollback()
