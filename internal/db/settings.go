@@ -30,6 +30,7 @@ type setting struct {
 
 var settings = map[string]setting{
 	"field_mapping_query": transformationSetting,
+	"unindexed":           unindexedSetting,
 	"description":         textSetting(func(c *catalog.Collection) *string { return &c.Description }),
 	"version_field":       textSetting(func(c *catalog.Collection) *string { return &c.Rules.Version }),
 	"keep_first": {

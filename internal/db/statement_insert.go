@@ -17,6 +17,9 @@ import (
 
 func init() {
 	handle(func(r *run, s *syntax.Insert) error {
+		if s.Export != nil {
+			return r.copyFiles(s.Export)
+		}
 		return r.change(&s.Change, "inserted", func(ch *change) error { return ch.insert(s) })
 	})
 }

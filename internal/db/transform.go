@@ -30,6 +30,25 @@ var transformationSetting = setting{
 	},
 }
 
+var unindexedSetting = setting{
+	want: "an array of the names of top-level fields other than _id and _event_time",
+	get: func(c *catalog.Collection) value.Value {
+		return orNull(value.NewArray(mapped(c.Rules.Unindexed, value.NewString)), len(c.Rules.Unindexed) > 0)
+	},
+	set: func(c *catalog.Collection, v value.Value) bool {
+		if c.Rules.Unindexed = nil; v.Kind() != value.Array {
+			return v.IsNull()
+		}
+		for _, name := range v.Clone().Elems() {
+			if name.Kind() != value.String || document.IsSpecial(name.Text()) {
+				return false
+			}
+			c.Rules.Unindexed = append(c.Rules.Unindexed, name.Text())
+		}
+		return true
+	},
+}
+
 // compileTransformation returns nil for no text. A rollup is what gives [transform.ErrRollup].
 func compileTransformation(sql string) (ingest.Transform, error) {
 	if sql == "" {

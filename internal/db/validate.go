@@ -60,6 +60,10 @@ func (r *run) validate(v *Validation) error {
 	var err error
 	switch s := r.script.Statement.(type) {
 	case *syntax.Insert:
+		if s.Export != nil {
+			v.Kind = OtherCommand
+			return r.session.Check()
+		}
 		if target = s.Table; s.Query != nil {
 			p, err = r.prepare(s.Query)
 		}

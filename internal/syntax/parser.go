@@ -291,7 +291,7 @@ func (p *parser) aliasName() Name {
 			p.expected("a name")
 		}
 		return p.anyName()
-	case !p.startsName(), connectives[p.key], p.key == "HINT" && p.peek(1) == "(",
+	case !p.startsName(), connectives[p.key], p.key == "HINT" && p.peek(1) == "(", p.key == "PARTITION" && p.peek(1) == "BY",
 		(p.key == "SEMI" || p.key == "ANTI") && p.peek(1) == "JOIN":
 		return Name{}
 	}

@@ -13,6 +13,7 @@ type Insert struct {
 	Columns  []Name
 	Query    *Query // Nil for DEFAULT VALUES. In a body that is VALUES, DEFAULT is a [*Default].
 	Conflict *Conflict
+	Export   *Copy // If it is set, the target is a URL and the rest is unused.
 }
 
 // Conflict is ON CONFLICT. With no Set it is DO NOTHING.
@@ -68,7 +69,9 @@ func init() {
 }
 
 func (p *parser) insert(c Command) *Insert {
-	p.expect("INTO")
+	if p.expect("INTO"); p.kind(0) == tokenString {
+		return &Insert{Change: Change{Command: c}, Export: p.export(c)}
+	}
 	s := &Insert{Change: Change{Command: c, Table: p.tableName()}}
 	if p.key == "AS" {
 		s.Table.Alias.Name = p.aliasName()

@@ -50,6 +50,7 @@ type collectionBody struct {
 	TombstoneSecs   int64                 `json:"tombstone_secs,omitempty"`
 	EraseWithinSecs int64                 `json:"erase_within_secs,omitempty"`
 	VersionField    string                `json:"version_field,omitempty"`
+	Unindexed       []string              `json:"unindexed,omitempty"`
 	KeepFirst       bool                  `json:"keep_first,omitempty"`
 	MergeRules      map[string]patch.Rule `json:"merge_rules,omitempty"`
 }
@@ -70,7 +71,7 @@ func showCollection(c db.Collection) collectionBody {
 		CreatedAt: c.CreatedAt, CreatedBy: c.CreatedBy, Status: "READY", Aliases: showAll(c.Aliases, showAlias),
 		RetentionSecs: int64(c.Rules.Retention / time.Second), TombstoneSecs: int64(c.Rules.Tombstones / time.Second),
 		EraseWithinSecs: int64(c.Rules.EraseWithin / time.Second),
-		VersionField:    c.Rules.Version, KeepFirst: c.Rules.KeepFirst, MergeRules: c.Rules.Merge,
+		VersionField:    c.Rules.Version, KeepFirst: c.Rules.KeepFirst, Unindexed: c.Rules.Unindexed, MergeRules: c.Rules.Merge,
 		Stats: collectionStats{
 			DocCount: c.Documents, TotalSize: c.Bytes, TotalIndexSize: c.Sizes.Columns + c.Sizes.Index + c.Sizes.RowIndex,
 			ColumnIndexSize: c.Sizes.Columns, InvertedIndexSize: c.Sizes.Index, RowIndexSize: c.Sizes.RowIndex,

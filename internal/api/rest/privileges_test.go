@@ -52,6 +52,24 @@ read-only GET virtualinstances/main/mounts/w.c
 read-only POST virtualinstances/main/mounts/w.c/offsets/commit {"name":["1"]}
 admin     POST backup {}
 
+member    POST integrations {"name":"i","s3":{"endpoint":"http://127.0.0.1:1"}}
+member    PUT integrations/i {"description":"d"}
+read-only GET integrations
+read-only GET integrations/i
+member    DELETE integrations/i
+member    POST ws/w/collections/c/sources {"name":"s","folder":{"path":"."}}
+member    PUT ws/w/collections/c/sources/s {"folder":{"settings":{"folder_scan_frequency":"PT1M"}}}
+read-only GET ws/w/collections/c/sources
+read-only GET ws/w/collections/c/sources/s
+member    POST ws/w/collections/c/sources/s/suspend {"resume_after_duration":"PT5M"}
+member    POST ws/w/collections/c/sources/s/resume
+member    DELETE ws/w/collections/c/sources/s
+member    POST ws/w/collections/c/sources {"name":"s","silent":{}}
+member    POST ws/w/collections/c/sources/s/resync
+member    POST ws/w/collections/c/ingest_errors/replay {}
+member    DELETE ws/w/collections/c/ingest_errors
+key       POST transformations/preview {"sql":"SELECT n + 1 AS m FROM _input","data":[{"n":1}]}
+
 member    POST ws/w/aliases {"name":"a","collections":["w.c"]}
 member    POST ws/w/aliases/a {"collections":["w.c"]}
 key       GET aliases
@@ -135,6 +153,18 @@ member    SQL UPDATE w.c SET n = 2
 member    SQL DELETE FROM w.c WHERE n = 3
 member    SQL TRUNCATE w.t
 member    SQL VACUUM w.c
+member    SQL COPY w.c TO 'c.json'
+member    SQL COPY w.c FROM 'c.json'
+member    SQL CREATE INTEGRATION i TYPE gcs
+member    SQL ALTER INTEGRATION i SET description = 'd'
+read-only SQL SHOW INTEGRATIONS
+member    SQL DROP INTEGRATION i
+member    SQL CREATE SOURCE s FOR w.c TYPE silent
+member    SQL ALTER SOURCE s FOR w.c RESYNC
+key       SQL SHOW SOURCES
+member    SQL DROP SOURCE s FOR w.c
+member    SQL REPLAY INGEST ERRORS FOR w.c
+member    SQL CLEAR INGEST ERRORS FOR w.c
 member    SQL CREATE VIEW w.v AS SELECT n FROM w.c
 member    SQL CREATE OR REPLACE VIEW w.v AS SELECT n FROM w.c
 member    SQL ALTER VIEW w.v AS SELECT n FROM w.c

@@ -41,7 +41,9 @@ type fixture struct {
 }
 
 // start serves a database with the empty collection commons.c.
-func start(t testing.TB) fixture { return startWith(t, db.Options{Dir: t.TempDir(), Manual: true}) }
+func start(t testing.TB) fixture {
+	return startWith(t, db.Options{Dir: t.TempDir(), Manual: true, Sources: db.SourceOptions{FileRoots: []string{t.TempDir()}}})
+}
 
 func startWith(t testing.TB, options db.Options) fixture {
 	d := must(db.Open(t.Context(), options))

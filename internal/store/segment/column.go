@@ -32,6 +32,8 @@ type column struct {
 	Times   *timeText `json:"times,omitzero"` // The strings are Numbers: the instants that they spell.
 
 	Index *index `json:"index,omitzero"`
+	// Unlisted says that Index has no order, so values can only be scanned for.
+	Unlisted bool `json:"unlisted,omitzero"`
 }
 
 // numbers is words as small codes in the same order: each stands for Base + code*Step.

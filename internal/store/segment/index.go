@@ -68,6 +68,9 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64,
 	}
 	x.Zones = e.put(&e.sizes.Index, bytesOf(zones))
 
+	if c.Unlisted {
+		return
+	}
 	n, order := len(codes), e.order
 	if c.Dictionary != nil || top < uint64(min(maxCounted, n/4)) {
 		counts := vector.Zeroed(e.starts, int(top)+2)
@@ -96,7 +99,9 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64,
 
 // writeTextIndex indexes a column of texts that has no dictionary.
 func (e *encoder) writeTextIndex(c *column, texts []string) {
-	c.Index = new(index)
+	if c.Index = new(index); c.Unlisted {
+		return
+	}
 	e.order = vector.Sequence(e.order, 0, len(texts))
 	if !slices.IsSorted(texts) {
 		kernel.SortStrings(e.order, func(i uint32) string { return texts[i] }, &e.sort)

@@ -96,7 +96,7 @@ func (c *condition) addClause(cl clause, term Term, a *arena) bool {
 	switch {
 	case col.Kind == value.Null || term.OnlyString && col.Kind != value.String:
 		return true
-	case term.Cast && col.entryKind() != value.Timestamp:
+	case col.Unlisted, term.Cast && col.entryKind() != value.Timestamp:
 		return false
 	case term.NotNull:
 		c.clauses = append(c.clauses, cl)
@@ -290,7 +290,7 @@ func (t *Table) Ranked(path value.Path, asTime, greatest bool, k int) (value.Val
 		return value.Value{}, false
 	}
 	c := n.columns[0]
-	if c.codes() == nil || c.Present.Count != t.rows ||
+	if c.codes() == nil || c.Unlisted || c.Present.Count != t.rows ||
 		asTime && c.entryKind() != value.Timestamp || !asTime && c.Times != nil && len(c.Times.Layouts) > 1 {
 		return value.Value{}, false
 	}

@@ -34,9 +34,9 @@ func (in Input) slots() Slots {
 }
 
 // Write builds a segment of the inputs' rows, in their order. There must be from 1 to [MaxRows], with distinct keys.
-// It holds only a few columns in memory at a time.
-func Write(ctx context.Context, out io.Writer, inputs []Input) error {
-	w := &writer{out: bufio.NewWriterSize(out, 1<<20)}
+// It holds only a few columns in memory at a time. The unindexed top-level fields are left out of the inverted index.
+func Write(ctx context.Context, out io.Writer, inputs []Input, unindexed ...string) error {
+	w := &writer{unindexed: unindexed, out: bufio.NewWriterSize(out, 1<<20)}
 	var foot footer
 	if len(inputs) == 1 {
 		foot.Order = inputs[0].Table.order
@@ -104,6 +104,9 @@ type writer struct {
 	tasks *errgroup.Group
 	idle  chan *encoder
 	ids   rowIndex
+
+	unindexed []string
+	unlisted  bool // The nodes being started are below one of those.
 
 	mu        sync.Mutex
 	out       *bufio.Writer // Remembers its first error.
@@ -205,6 +208,7 @@ func (w *writer) writeNode(sources []source, isRoot bool) *node {
 		if kind == value.Array {
 			n.elem = w.writeNode(w.writeArrays(c, n.slots, sources), false)
 		} else {
+			c.Unlisted = w.unlisted
 			w.start(func(e *encoder) { e.writeColumn(c, n.slots, sources) })
 		}
 	}
@@ -216,6 +220,9 @@ func (w *writer) writeNode(sources []source, isRoot bool) *node {
 			if s.node != nil {
 				below[i].node = s.node.child(key)
 			}
+		}
+		if isRoot {
+			w.unlisted = slices.Contains(w.unindexed, key)
 		}
 		if child := w.writeNode(below, false); len(child.columns) > 0 {
 			child.key = key

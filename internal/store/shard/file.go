@@ -170,7 +170,7 @@ func (s *Shard) buildSegment(ctx context.Context, slots turn, inputs []segment.I
 		}
 		lease.Force(int64(rows) * buildBytesPerRow)
 		return s.opts.Bucket.Create(ctx, name, func(w io.Writer) error {
-			return fault.Guard(func() error { return segment.Write(ctx, busyWriter{w}, inputs) })
+			return fault.Guard(func() error { return segment.Write(ctx, busyWriter{w}, inputs, s.Rules().Unindexed...) })
 		})
 	})
 	if err == nil {

@@ -24,6 +24,8 @@ const longestTime = 200 * 365 * 24 * time.Hour
 
 // Rules say how a collection's documents change and when they go. The catalog stores them; the shard does not.
 type Rules struct {
+	// Unindexed are the top-level fields that new segments leave out of the inverted index.
+	Unindexed []string `json:"unindexed,omitempty"`
 	// Version names a top-level field that every written document must have. A change whose version is below the
 	// stored one is ignored. On a tie the later arrival wins, unless a merge rule would count it twice.
 	Version string `json:"version,omitempty"`

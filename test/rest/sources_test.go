@@ -1,0 +1,219 @@
+package rest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// eventually waits until a query has the given answer.
+func (c *client) eventually(sql, want string) {
+	c.t.Helper()
+	for until := time.Now().Add(2 * time.Minute); time.Now().Before(until); time.Sleep(10 * time.Millisecond) {
+		if a, err := c.ask(sql); err == nil {
+			if got, _ := json.Marshal(a.Results); c.canonical(got) == c.canonical([]byte(want)) {
+				return
+			}
+		}
+	}
+	c.t.Log(c.query(`SELECT * FROM _system.sources`).Results)
+	c.expect(sql, want)
+}
+
+// gives runs a statement once, and checks its answer.
+func (c *client) gives(sql, want string) {
+	c.t.Helper()
+	if got, _ := json.Marshal(c.query(sql).Results); c.canonical(got) != c.canonical([]byte(want)) {
+		c.t.Errorf("%s\ngot %s, want %s", sql, got, want)
+	}
+}
+
+func (c *client) refuses(sql, why string) {
+	c.t.Helper()
+	if _, err := c.ask(sql); err == nil || !strings.Contains(err.Error(), why) {
+		c.t.Errorf("%s\ngot %v, want an error with %q", sql, err, why)
+	}
+}
+
+// withFiles returns a server with a file root.
+func withFiles(t *testing.T) (s *server, root string) {
+	s, root = newServer(t), t.TempDir()
+	s.stop()
+	s.config.Sources.FileRoots = []string{root}
+	s.start()
+	return s, root
+}
+
+// put writes a file that looks as if it had been left alone.
+func (c *client) put(root, name, text string) {
+	path, then := filepath.Join(root, name), time.Now().Add(-time.Hour)
+	c.must(os.MkdirAll(filepath.Dir(path), 0o700))
+	c.must(os.WriteFile(path, []byte(text), 0o600))
+	c.must(os.Chtimes(path, then, then))
+}
+
+func numbered(from, to int) string {
+	var text strings.Builder
+	for n := from; n < to; n++ {
+		fmt.Fprintf(&text, `{"n": %d, "pad": "%080d"}`+"\n", n, n)
+	}
+	return text.String()
+}
+
+func (s *server) neverStored(secrets ...string) {
+	s.must(filepath.WalkDir(s.config.Data, func(path string, entry fs.DirEntry, err error) error {
+		data, _ := os.ReadFile(path) // A folder has none.
+		for _, secret := range secrets {
+			if bytes.Contains(data, []byte(secret)) {
+				s.t.Errorf("%s holds %q", path, secret)
+			}
+		}
+		return err
+	}))
+}
+
+func TestFolderSourceLoadsEachFileOnce(t *testing.T) {
+	s, root := withFiles(t)
+	s.put(root, "in/b.json", numbered(0, 500)+"{\"n\": oops}\n"+numbered(500, 999))
+	s.put(root, "in/_SUCCESS", "x")
+	s.put(root, "inside.json", numbered(0, 5))
+	s.query(`CREATE SOURCE f FOR docs TYPE folder WITH (path = 'in')`)
+	const counts, status = `SELECT COUNT(*) n, COUNT(DISTINCT n) d FROM docs`, `SELECT state, records, refused FROM _system.sources`
+	s.eventually(status, `[{"state": "WATCHING", "records": 1000, "refused": 1}]`)
+	s.expect(counts, `[{"n": 999, "d": 999}]`)
+
+	s.query(`ALTER SOURCE f FOR docs SUSPEND`)
+	s.put(root, "in/a.json", numbered(1000, 1100))
+	s.stop()
+	s.start()
+	s.expect(status, `[{"state": "SUSPENDED", "records": 1000, "refused": 1}]`)
+	s.query(`ALTER SOURCE f FOR docs RESUME`)
+	s.eventually(status, `[{"state": "WATCHING", "records": 1100, "refused": 1}]`)
+	s.expect(counts, `[{"n": 1099, "d": 1099}]`)
+
+	s.expect(`SELECT position, TRIM(record, CHR(10)) record FROM _system.ingest_errors`, `[{"position": "in/b.json:501", "record": "{\"n\": oops}"}]`)
+	s.gives(`REPLAY INGEST ERRORS FOR docs`, `[{"replayed": 0, "remaining": 1}]`)
+	var bad struct{ ID string }
+	s.must(json.Unmarshal(s.query(`SELECT id FROM _system.ingest_errors`).Results[0], &bad))
+	s.gives(`REPLAY INGEST ERRORS FOR docs WITH (id = '`+bad.ID+`', record = '{"n": 999}')`, `[{"replayed": 1, "remaining": 0}]`)
+	s.expect(counts, `[{"n": 1100, "d": 1100}]`)
+	s.expect(`SELECT * FROM _system.ingest_errors`, `[]`)
+	s.query(`DROP SOURCE f FOR docs`)
+	s.expect(status, `[]`)
+}
+
+func TestFilesStayUnderTheRoot(t *testing.T) {
+	s, root := withFiles(t)
+	outside := t.TempDir()
+	s.put(outside, "x.json", `{"a": 1}`)
+	s.must(os.Symlink(outside, filepath.Join(root, "link")))
+	s.must(os.Symlink(filepath.Join(outside, "x.json"), filepath.Join(root, "x.json")))
+	s.refuses(`COPY docs FROM '`+outside+`/x.json'`, "--file-root")
+	s.refuses(`COPY docs FROM '../x.json'`, "--file-root")
+	s.refuses(`COPY docs FROM 'link/x.json'`, "escapes")
+	s.refuses(`COPY docs FROM '*.json'`, "no file")
+	s.refuses(`COPY (SELECT 1 a) TO 'link/y.json'`, "link")
+	s.stop()
+	s.config.Sources.FileRoots = []string{filepath.Dir(s.config.Data)}
+	s.start()
+	s.refuses(`COPY docs FROM '`+s.config.Data+`/secret.key'`, "database's own folder")
+}
+
+func TestCopy(t *testing.T) {
+	s, root := withFiles(t)
+	s.write(`{"_id": "1", "k": "a/b", "n": 1}`, `{"_id": "2", "k": "c", "n": 2}`, `{"_id": "3", "k": "c", "n": 3}`)
+	const rows = `[{"k": "a/b", "n": 1}, {"k": "c", "n": 2}, {"k": "c", "n": 3}]`
+	for i, file := range []string{"o.json", "o.csv.gz", "o.parquet", "folder/"} {
+		s.gives(`COPY (SELECT k, n FROM docs) TO '`+file+`'`, `[{"num_docs_inserted": 3, "num_files_written": 1}]`)
+		s.query(fmt.Sprintf(`COPY INTO c%d FROM '%s'`, i, file))
+		s.expect(fmt.Sprintf(`SELECT k, n FROM c%d ORDER BY n`, i), rows)
+	}
+	s.refuses(`COPY docs TO 'o.json'`, "OVERWRITE")
+	s.refuses(`COPY (SELECT 1 / (n - 3) x FROM docs) TO 'failed.json'`, "zero")
+	s.refuses(`COPY x FROM 'failed.json'`, "no file")
+	s.gives(`INSERT INTO 'file://`+root+`/parts' FORMAT = (TYPE='CSV', INCLUDE_QUERY_ID=false) SELECT k, n FROM docs PARTITION BY k`,
+		`[{"num_docs_inserted": 3, "num_files_written": 2}]`)
+	s.query(`COPY p (total n, other DEFAULT 7) FROM 'parts/k=c/' WITH PATTERN = '*.csv' TYPE = CSV HEADER = TRUE`)
+	s.expect(`SELECT total, other, k FROM p ORDER BY 1`, `[{"total": 2, "other": 7}, {"total": 3, "other": 7}]`)
+	s.put(root, "plain.csv", "1;x\n2;y\nz;z\n")
+	s.query(`CREATE TABLE t (id int, name text)`)
+	s.gives(`COPY t FROM 'plain.csv' WITH (FORMAT csv, DELIMITER ';')`,
+		`[{"num_docs_inserted": 2, "num_docs_ignored": 0, "num_docs_refused": 1, "num_files_read": 1}]`)
+	s.refuses(`COPY t FROM 'plain.csv' WITH (FORMAT csv, DELIMITER ';', MAX_ERRORS_PER_FILE 0)`, "more than 0")
+}
+
+func TestTransformationIsOnEveryDoor(t *testing.T) {
+	s, root := withFiles(t)
+	s.query(`ALTER COLLECTION docs SET field_mapping_query =
+		'SELECT * EXCEPT (mail, ssn), LENGTH(mail) AS hidden, 100 / d AS q, a + b AS sum, k AS _id FROM _input WHERE k <> ''no'''`)
+	doc := func(k string, d int) string {
+		return fmt.Sprintf(`{"k": %q, "mail": "private-mail", "ssn": "private-ssn", "d": %d, "a": 1, "b": 2}`, k, d)
+	}
+	var reply struct {
+		Data []struct {
+			ID      string `json:"_id"`
+			Ignored bool
+			Error   *struct{ Message string }
+		}
+	}
+	s.must(s.call(http.MethodPost, collectionPath+"/docs", strings.NewReader(`{"data": [`+doc("no", 1)+","+doc("bad", 0)+","+doc("write", 1)+`]}`), &reply))
+	if d := reply.Data; len(d) != 3 || !d[0].Ignored || d[1].Error == nil || d[2].ID != "write" {
+		t.Errorf("the statuses are %+v", d)
+	}
+	s.load(1, strings.NewReader(doc("no", 0)+"\n"+doc("load", 2)))
+	s.gives(`INSERT INTO docs SELECT 'insert' k, 'private-mail' mail, 4 d, 1 a, 2 b RETURNING _id, mail`, `[{"_id": "insert"}]`)
+	s.put(root, "c.json", doc("copy", 5)+"\n"+doc("bad", 0))
+	s.query(`COPY docs FROM 'c.json'`)
+	s.put(root, "s/s.json", doc("SOURCE", 10))
+	s.query(`CREATE SOURCE FOR docs TYPE folder WITH (path = 's') AS SELECT *, LOWER(k) AS k FROM _input`)
+	s.write(`{"_op": "UPSERT", "_id": "load", "a": 10, "mail": "private-mail-2"}`)
+	s.must(s.call(http.MethodPatch, collectionPath+"/docs", strings.NewReader(`{"data": [{"_id": "write", "patch": [
+		{"op": "ADD", "path": "/ssn", "value": "private-ssn"}, {"op": "REPLACE", "path": "/mail", "value": "private"},
+		{"op": "INCREMENT", "path": "/b", "value": 5}]}]}`), new(any)))
+	s.eventually(`SELECT _id, hidden, q, sum, mail, ssn FROM docs ORDER BY q DESC`, `[
+		{"_id": "write", "hidden": 7, "q": 100, "sum": 8}, {"_id": "load", "hidden": 14, "q": 50, "sum": 12},
+		{"_id": "insert", "hidden": 12, "q": 25, "sum": 3}, {"_id": "copy", "hidden": 12, "q": 20, "sum": 3},
+		{"_id": "source", "hidden": 12, "q": 10, "sum": 3}]`)
+	s.neverStored("private")
+
+	s.query(`ALTER COLLECTION docs SET field_mapping_query = 'SELECT _input.k AS _id, u.e FROM _input, UNNEST([1] AS e) u'`)
+	s.gives(`REPLAY INGEST ERRORS FOR docs`, `[{"replayed": 1, "remaining": 0}]`)
+	s.expect(`SELECT e FROM docs WHERE _id = 'bad'`, `[{"e": 1}]`)
+	s.refuses(`ALTER COLLECTION docs SET field_mapping_query = 'SELECT * FROM docs'`, "only _input")
+	s.refuses(`ALTER COLLECTION docs SET field_mapping_query = 'SELECT * FROM _input LIMIT 1'`, "each record alone")
+}
+
+func TestCredentialsAreNeverShown(t *testing.T) {
+	s := newServer(t)
+	s.query(`CREATE INTEGRATION i TYPE s3 WITH (aws_access_key_id = 'id', aws_secret_access_key = 'private-key', endpoint = 'http://127.0.0.1:1')`)
+	s.refuses(`CREATE INTEGRATION j TYPE s3 WITH (aws_secret_access_key = 'private-key', nope = 1)`, `nope`)
+	s.refuses(`COPY docs TO 's3://b/x' INTEGRATION = i`, "is_write_enabled")
+	s.refuses(`COPY docs FROM 's3://b/x' CREDENTIALS = (AWS_ROLE_ARN = 'r' ENDPOINT = 'http://127.0.0.1:1')`, "--ambient-credentials")
+	s.expect(`SELECT settings.aws_access_key k FROM _system.integrations`, `[{"k": {"aws_access_key_id": "id", "aws_secret_access_key": "********"}}]`)
+	for _, name := range []string{"query_history", "audit", "integrations"} {
+		if text := fmt.Sprintf("%s", s.query(`SELECT * FROM _system.`+name).Results); strings.Contains(text, "private") {
+			t.Errorf("%s shows the secret: %s", name, text)
+		}
+	}
+	s.neverStored("private")
+}
+
+func TestUnindexedFieldsAnswerAlike(t *testing.T) {
+	s := newServer(t)
+	s.query(`ALTER COLLECTION docs SET unindexed = ['a', 'o']`)
+	s.generate(3000, func(i int) string {
+		return fmt.Sprintf(`{"a": %d, "o": {"t": "x%d", "c": "y%d"}}`, i*7919%3001, i*7919%3001, i%5)
+	})
+	s.inEveryState(func() {
+		s.expect(`SELECT COUNT(*) n FROM docs WHERE a = 0 OR a = 1917`, `[{"n": 2}]`)
+		s.expect(`SELECT a FROM docs t WHERE t.o.t = 'x1917' AND t.o.c = 'y1'`, `[{"a": 1917}]`)
+		s.expect(`SELECT a FROM docs ORDER BY a LIMIT 2`, `[{"a": 0}, {"a": 1}]`)
+	})
+}
