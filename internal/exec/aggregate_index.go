@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/exec/group"
@@ -90,6 +91,7 @@ func (r *run) preaggregate(n *plan.Aggregate) (parts []*aggregation, err error) 
 		return parts[len(parts)-1].add
 	}
 	rows := rowReader{run: r, node: m.scan}
+	defer rows.close()
 	for _, rest := range rests {
 		if err := rows.readFrom(rest.part, rest.first, own.add); err != nil {
 			return nil, err
@@ -178,9 +180,21 @@ func (r *run) scanParts(n *plan.Scan, parts []shard.Part, ranked *rankedScan, op
 // rowReader applies a plain scan to a few rows, in order and on one goroutine.
 type rowReader struct {
 	*run
-	node   *plan.Scan
-	rows   *startree.Rows
+	*rowBuffers
+	node *plan.Scan
+}
+
+type rowBuffers struct {
+	rows   startree.Rows
 	sieves []sieve
+}
+
+var rowBufferPool = sync.Pool{New: func() any { return new(rowBuffers) }}
+
+func (rr *rowReader) close() {
+	if rr.rowBuffers != nil {
+		rowBufferPool.Put(rr.rowBuffers)
+	}
 }
 
 // read sends those of at most a batch of live rows that pass the filters.
@@ -188,8 +202,9 @@ func (rr *rowReader) read(table *segment.Table, rows segment.Slots, next sink) (
 	if rows.N == 0 {
 		return nil
 	}
-	if rr.rows == nil {
-		rr.rows, rr.sieves = &startree.Rows{Columns: scanColumns(rr.node)}, make([]sieve, len(rr.node.Filters))
+	if rr.rowBuffers == nil {
+		rr.rowBuffers = rowBufferPool.Get().(*rowBuffers)
+		rr.rows.Columns, rr.sieves = scanColumns(rr.node), vector.Resize(rr.sieves, len(rr.node.Filters))
 		for i, f := range rr.node.Filters {
 			rr.sieves[i].condition = expr.Compile(f.Expr, &rr.Env)
 		}

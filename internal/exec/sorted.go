@@ -72,6 +72,7 @@ func (r *run) sortInput(n *plan.Sort, wanted int, open opener) error {
 	var others []shard.Part
 	var matcher segment.Matcher
 	rows, next, predicates := rowReader{run: r, node: scan}, open(), r.newScan(scan, nil).predicates
+	defer rows.close()
 	for _, part := range r.Snapshots[scan.Source].Parts {
 		if part.Table.Order() != o.Text {
 			others = append(others, part)
