@@ -182,7 +182,7 @@ func (c *column) find(r Range, asTime bool, a *arena) (s span, ok bool) {
 
 	// A bound compares with all of a column's values or with none.
 	for _, bound := range [...]value.Value{r.Lo, r.Hi} {
-		if bound.Kind() != value.Undefined && bound.Kind() != c.Kind {
+		if bound.Kind() != value.Undefined && (asTime || bound.Kind() != c.Kind) {
 			if _, alike := value.CompareSQL(at(0), bound); !alike {
 				return s, false
 			}
