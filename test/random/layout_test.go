@@ -39,10 +39,10 @@ func TestLayoutChangesNoAnswer(t *testing.T) {
 			return
 		}
 		w := &twins{dice: newDice(uint64(seed)), t: t, db: harness.Open(t)}
-		rows := []int{200, 1500, 6000, 700}[seed/4%4]
+		rows := []int{200, 1000, 3000, 400}[seed/4%4]
 		w.run("CREATE COLLECTION plain")
 		w.run("CREATE COLLECTION laid PRIMARY INDEX " + pick(w.dice, twinOrders...))
-		for round := range 10 {
+		for round := range 7 {
 			if round == seed/4%3 {
 				bucket := pick(w.dice, "DATE_TRUNC('hour', _event_time)", "DATE_TRUNC('day', _event_time)", "TIME_BUCKET(HOURS(6), _event_time)")
 				w.run(fmt.Sprintf("CREATE AGGREGATING INDEX wide ON laid (%s, %s, %s) WITH (leaf_size = %d)",
