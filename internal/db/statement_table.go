@@ -23,7 +23,6 @@ func init() {
 	handle((*run).createTable)
 	handle((*run).alterTable)
 	handle((*run).createIndex)
-	handle((*run).dropIndex)
 }
 
 func (r *run) createTable(s *syntax.CreateTable) error {
@@ -331,9 +330,4 @@ func (r *run) createIndex(s *syntax.CreateIndex) error {
 		}
 		return nil
 	})
-}
-
-func (r *run) dropIndex(*syntax.DropIndex) error {
-	r.notice("every field is always indexed, so nothing was done")
-	return r.session.Check()
 }

@@ -54,14 +54,11 @@ type CreateIndex struct {
 	On     *Table
 }
 
-// DropIndex is a plain DROP INDEX.
-type DropIndex struct{ Command }
-
 func init() {
 	define((*parser).createTable, "CREATE TABLE", "CREATE COLLECTION")
 	define((*parser).alterTable, "ALTER TABLE", "ALTER COLLECTION")
 	define((*parser).createIndex, "CREATE INDEX", "CREATE UNIQUE INDEX")
-	define((*parser).dropIndex, "DROP INDEX")
+	define((*parser).dropIndexes, "DROP INDEX")
 }
 
 func (p *parser) createTable(c Command) *CreateTable {
@@ -217,11 +214,4 @@ func (p *parser) createIndex(c Command) *CreateIndex {
 	}
 	p.optional("WHERE")
 	return index
-}
-
-func (p *parser) dropIndex(c Command) *DropIndex {
-	p.accept("CONCURRENTLY")
-	p.ifExists()
-	list(p, p.tableName)
-	return &DropIndex{c}
 }

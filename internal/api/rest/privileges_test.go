@@ -147,7 +147,7 @@ member    SQL CREATE INDEX i ON w.t (m)
 member    SQL CREATE UNIQUE INDEX j ON w.t (n)
 member    SQL CREATE TEXT INDEX words ON w.c (s)
 member    SQL DROP TEXT INDEX w.words
-key       SQL DROP INDEX i
+member    SQL DROP INDEX i
 member    SQL INSERT INTO w.c SELECT 1 AS n
 member    SQL UPDATE w.c SET n = 2
 member    SQL DELETE FROM w.c WHERE n = 3
