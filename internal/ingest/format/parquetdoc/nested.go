@@ -32,11 +32,14 @@ type field struct {
 // newField describes a node whose columns start at first. It knows the layouts that older writers gave to lists.
 func newField(n schema.Node, parent *field, first, depth int) (*field, error) {
 	f := &field{name: n.Name(), def: parent.def, rep: parent.rep, first: first, end: first + 1}
-	if n.RepetitionType() != parquet.Repetitions.Required {
+	switch n.RepetitionType() {
+	case parquet.Repetitions.Required:
+	case parquet.Repetitions.Optional:
 		f.def++
-	}
-	if f.repeated = n.RepetitionType() == parquet.Repetitions.Repeated; f.repeated {
-		f.rep++
+	case parquet.Repetitions.Repeated:
+		f.def, f.rep, f.repeated = f.def+1, f.rep+1, true
+	default:
+		return nil, errDamaged
 	}
 	group, ok := n.(*schema.GroupNode)
 	if !ok {
