@@ -161,6 +161,8 @@ func (c compiler) compile(n *Node) subtree {
 		enters = c.length(n)
 	case n.Func.Name == "array_contains":
 		enters = c.contains(n)
+	case function.MeasureOf(n.Func) != nil:
+		enters = c.measure(n)
 	}
 	if enters != nil {
 		return subtree{enters, readsMore}

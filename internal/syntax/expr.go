@@ -8,7 +8,7 @@ const (
 	bindsIs
 	bindsCompare
 	bindsMatch // BETWEEN, IN and LIKE.
-	bindsOther // || and the JSON, pattern and bit operators.
+	bindsOther // || and the JSON, pattern, bit, address and vector operators.
 	bindsAdd
 	bindsMultiply
 	bindsPower
@@ -64,7 +64,8 @@ func (p *parser) binding() int {
 		return bindsCompare
 	case "BETWEEN", "IN", "LIKE", "ILIKE", "NOT":
 		return bindsMatch
-	case "||", "->", "->>", "#>", "#>>", "@>", "<@", "?", "?|", "?&", "&&", "~", "~*", "!~", "!~*", "&", "|", "#", "<<", ">>":
+	case "||", "->", "->>", "#>", "#>>", "@>", "<@", "?", "?|", "?&", "&&", "~", "~*", "!~", "!~*", "&", "|", "#", "<<", ">>",
+		"<<=", ">>=", "<->", "<=>", "<#>":
 		return bindsOther
 	case "+", "-":
 		return bindsAdd

@@ -31,6 +31,9 @@ func main() {
 		for _, size := range []int{4, 8} {
 			s.unpack(size)
 			s.gather(size)
+			s.measure("dot", size)
+			s.measure("cosine", size)
+			s.measure("distance", size)
 		}
 		s.combine("and")
 		s.combine("or")
@@ -41,7 +44,9 @@ func main() {
 		s.minMaxInt64()
 		s.unscale()
 		s.candidate()
+		s.dotBytes()
 	}
+	dotNibbles()
 	lookup(4)
 	lookup(8)
 	selectAVX2()

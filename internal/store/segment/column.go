@@ -28,8 +28,9 @@ type column struct {
 	Text    part     `json:"text,omitzero"`
 	Symbols []byte   `json:"symbols,omitzero"` // The table that Text is compressed with.
 	symbols *symtab.Table
-	UUID    bool      `json:"uuid,omitzero"`  // Text is 16 bytes an entry, with no Offsets.
-	Times   *timeText `json:"times,omitzero"` // The strings are Numbers: the instants that they spell.
+	UUID    bool      `json:"uuid,omitzero"`    // Text is 16 bytes an entry, with no Offsets.
+	Times   *timeText `json:"times,omitzero"`   // The strings are Numbers: the instants that they spell.
+	Float32 bool      `json:"float32,omitzero"` // Text is 4 bytes an entry, with no Offsets.
 
 	Index *index `json:"index,omitzero"`
 	// Unlisted says that Index has no order, so values can only be scanned for.
@@ -161,6 +162,8 @@ func (c *column) readEntries(at Slots, out *vector.Vector, s *scratch) {
 	switch {
 	case c.Numbers != nil:
 		c.Numbers.read(at, out)
+	case c.Float32:
+		c.widen(out.Floats(), at)
 	case c.Kind.IsWord() && at.At != nil:
 		vector.Gather(out.Words, c.words, at.At)
 	case c.Kind.IsWord():
@@ -253,6 +256,8 @@ func (c *column) entry(i int, a *arena) value.Value {
 	switch {
 	case c.Numbers != nil:
 		return value.NewWord(c.entryKind(), c.Numbers.word(c.Kind, c.Numbers.Codes.at(i)))
+	case c.Float32:
+		return value.NewFloat(float64(c.narrow(i, 1)[0]))
 	case c.Kind.IsWord():
 		return value.NewWord(c.Kind, c.words[i])
 	case c.UUID:

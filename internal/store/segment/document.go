@@ -56,6 +56,12 @@ func (n *node) value(slot uint32, a *arena) value.Value {
 		case c.Kind == value.Array:
 			first := c.Offsets.at(position)
 			elems := carve(&a.elems, int(c.Offsets.at(position+1)-first))
+			if floats := n.elem.floats(); floats != nil && floats.Float32 {
+				for i, x := range floats.narrow(int(first), len(elems)) {
+					elems[i] = value.NewFloat(float64(x))
+				}
+				return value.NewArray(elems)
+			}
 			for i := range elems {
 				elems[i] = n.elem.value(first+uint32(i), a)
 			}

@@ -206,7 +206,7 @@ func (w *writer) writeNode(sources []source, isRoot bool) *node {
 		c := &column{Kind: kind}
 		n.columns = append(n.columns, c)
 		if kind == value.Array {
-			n.elem = w.writeNode(w.writeArrays(c, n.slots, sources), false)
+			n.elem = w.writeElements(c, w.writeArrays(c, n.slots, sources))
 		} else {
 			c.Unlisted = w.unlisted
 			w.start(func(e *encoder) { e.writeColumn(c, n.slots, sources) })
