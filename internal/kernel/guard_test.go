@@ -65,7 +65,7 @@ func guarded[T any](r *rig, values []T) []T {
 }
 
 // random returns n guarded random values.
-func random[T rangeCode | uint64 | float64](r *rig, n int) []T {
+func random[T rangeCode | int8 | int16 | int32 | uint64 | float64](r *rig, n int) []T {
 	return guarded(r, fill(n, func(int) T { return T(r.Uint64()) }))
 }
 

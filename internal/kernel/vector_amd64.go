@@ -23,10 +23,28 @@ func unpack32AVX2(dst []uint32, src []byte, bit uint, width uint)
 func gather32AVX2(dst []uint32, src []byte, rows []uint32, last uint, width uint) int
 
 //go:noescape
+func dot32AVX2(x []float32, q []float64) (sum float64, squares float64)
+
+//go:noescape
+func cosine32AVX2(x []float32, q []float64) (sum float64, squares float64)
+
+//go:noescape
+func distance32AVX2(x []float32, q []float64) (sum float64, squares float64)
+
+//go:noescape
 func unpack64AVX2(dst []int64, src []byte, bit uint, width uint, base int64, step int64)
 
 //go:noescape
 func gather64AVX2(dst []int64, src []byte, rows []uint32, last uint, width uint, base int64, step int64) int
+
+//go:noescape
+func dot64AVX2(x []float64, q []float64) (sum float64, squares float64)
+
+//go:noescape
+func cosine64AVX2(x []float64, q []float64) (sum float64, squares float64)
+
+//go:noescape
+func distance64AVX2(x []float64, q []float64) (sum float64, squares float64)
 
 //go:noescape
 func andAVX2(dst []uint64, src []uint64) uint64
@@ -56,6 +74,9 @@ func unscaleAVX2(dst []float64, src []int64, divisorBits uint64)
 func candidateAVX2(haystack string, needle string, count int) int
 
 //go:noescape
+func dotBytesAVX2(dst []int32, codes []int8, q []int16)
+
+//go:noescape
 func range8AVX512(dst []uint64, codes []uint8, lo uint64, span uint64)
 
 //go:noescape
@@ -74,10 +95,28 @@ func unpack32AVX512(dst []uint32, src []byte, bit uint, width uint)
 func gather32AVX512(dst []uint32, src []byte, rows []uint32, last uint, width uint) int
 
 //go:noescape
+func dot32AVX512(x []float32, q []float64) (sum float64, squares float64)
+
+//go:noescape
+func cosine32AVX512(x []float32, q []float64) (sum float64, squares float64)
+
+//go:noescape
+func distance32AVX512(x []float32, q []float64) (sum float64, squares float64)
+
+//go:noescape
 func unpack64AVX512(dst []int64, src []byte, bit uint, width uint, base int64, step int64)
 
 //go:noescape
 func gather64AVX512(dst []int64, src []byte, rows []uint32, last uint, width uint, base int64, step int64) int
+
+//go:noescape
+func dot64AVX512(x []float64, q []float64) (sum float64, squares float64)
+
+//go:noescape
+func cosine64AVX512(x []float64, q []float64) (sum float64, squares float64)
+
+//go:noescape
+func distance64AVX512(x []float64, q []float64) (sum float64, squares float64)
 
 //go:noescape
 func andAVX512(dst []uint64, src []uint64) uint64
@@ -105,6 +144,12 @@ func unscaleAVX512(dst []float64, src []int64, divisorBits uint64)
 
 //go:noescape
 func candidateAVX512(haystack string, needle string, count int) int
+
+//go:noescape
+func dotBytesAVX512(dst []int32, codes []int8, q []int16)
+
+//go:noescape
+func dotNibblesAVX2(dst []int32, codes []uint8, q []int8)
 
 //go:noescape
 func lookup32AVX512(dst []uint32, table []uint32, codes []uint32) int

@@ -415,6 +415,207 @@ plain_done:
 	VZEROUPPER
 	RET
 
+// func dot32AVX2(x []float32, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·dot32AVX2(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	VMOVDQU      Y0, Y1
+	VMOVDQU      Y0, Y2
+	VMOVDQU      Y0, Y3
+	VMOVDQU      Y0, Y4
+	VMOVDQU      Y0, Y5
+	VMOVDQU      Y0, Y6
+	VMOVDQU      Y0, Y7
+	VMOVDQU      Y0, Y0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*4)
+	VCVTPS2PD  (AX)(DX*4), Y10
+	VMULPD     (CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y1, Y1
+	VCVTPS2PD  16(AX)(DX*4), Y10
+	VMULPD     32(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y2, Y2
+	VCVTPS2PD  32(AX)(DX*4), Y10
+	VMULPD     64(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y3, Y3
+	VCVTPS2PD  48(AX)(DX*4), Y10
+	VMULPD     96(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y4, Y4
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ         DX, BX
+	JLE          lanes
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X8
+	VADDPD       Y8, Y1, Y1
+	VPSRLDQ      $0x08, Y1, Y8
+	VADDPD       Y8, Y1, Y1
+	VMOVQ        X1, AX
+	VMOVQ        AX, X1
+	VMOVSD       X1, sum+48(FP)
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y0, Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X9
+	VADDPD       Y9, Y5, Y5
+	VPSRLDQ      $0x08, Y5, Y9
+	VADDPD       Y9, Y5, Y5
+	VMOVQ        X5, AX
+	VMOVQ        AX, X0
+	VMOVSD       X0, squares+56(FP)
+	VZEROUPPER
+	RET
+
+// func cosine32AVX2(x []float32, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·cosine32AVX2(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	VMOVDQU      Y0, Y1
+	VMOVDQU      Y0, Y2
+	VMOVDQU      Y0, Y3
+	VMOVDQU      Y0, Y4
+	VMOVDQU      Y0, Y5
+	VMOVDQU      Y0, Y6
+	VMOVDQU      Y0, Y7
+	VMOVDQU      Y0, Y0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*4)
+	VCVTPS2PD  (AX)(DX*4), Y10
+	VMULPD     Y10, Y10, Y11
+	VADDPD     Y11, Y5, Y5
+	VMULPD     (CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y1, Y1
+	VCVTPS2PD  16(AX)(DX*4), Y10
+	VMULPD     Y10, Y10, Y11
+	VADDPD     Y11, Y6, Y6
+	VMULPD     32(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y2, Y2
+	VCVTPS2PD  32(AX)(DX*4), Y10
+	VMULPD     Y10, Y10, Y11
+	VADDPD     Y11, Y7, Y7
+	VMULPD     64(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y3, Y3
+	VCVTPS2PD  48(AX)(DX*4), Y10
+	VMULPD     Y10, Y10, Y11
+	VADDPD     Y11, Y0, Y0
+	VMULPD     96(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y4, Y4
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ         DX, BX
+	JLE          lanes
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X8
+	VADDPD       Y8, Y1, Y1
+	VPSRLDQ      $0x08, Y1, Y8
+	VADDPD       Y8, Y1, Y1
+	VMOVQ        X1, AX
+	VMOVQ        AX, X1
+	VMOVSD       X1, sum+48(FP)
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y0, Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X9
+	VADDPD       Y9, Y5, Y5
+	VPSRLDQ      $0x08, Y5, Y9
+	VADDPD       Y9, Y5, Y5
+	VMOVQ        X5, AX
+	VMOVQ        AX, X0
+	VMOVSD       X0, squares+56(FP)
+	VZEROUPPER
+	RET
+
+// func distance32AVX2(x []float32, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·distance32AVX2(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	VMOVDQU      Y0, Y1
+	VMOVDQU      Y0, Y2
+	VMOVDQU      Y0, Y3
+	VMOVDQU      Y0, Y4
+	VMOVDQU      Y0, Y5
+	VMOVDQU      Y0, Y6
+	VMOVDQU      Y0, Y7
+	VMOVDQU      Y0, Y0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*4)
+	VCVTPS2PD  (AX)(DX*4), Y10
+	VSUBPD     (CX)(DX*8), Y10, Y10
+	VMULPD     Y10, Y10, Y10
+	VADDPD     Y10, Y1, Y1
+	VCVTPS2PD  16(AX)(DX*4), Y10
+	VSUBPD     32(CX)(DX*8), Y10, Y10
+	VMULPD     Y10, Y10, Y10
+	VADDPD     Y10, Y2, Y2
+	VCVTPS2PD  32(AX)(DX*4), Y10
+	VSUBPD     64(CX)(DX*8), Y10, Y10
+	VMULPD     Y10, Y10, Y10
+	VADDPD     Y10, Y3, Y3
+	VCVTPS2PD  48(AX)(DX*4), Y10
+	VSUBPD     96(CX)(DX*8), Y10, Y10
+	VMULPD     Y10, Y10, Y10
+	VADDPD     Y10, Y4, Y4
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ         DX, BX
+	JLE          lanes
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X8
+	VADDPD       Y8, Y1, Y1
+	VPSRLDQ      $0x08, Y1, Y8
+	VADDPD       Y8, Y1, Y1
+	VMOVQ        X1, AX
+	VMOVQ        AX, X1
+	VMOVSD       X1, sum+48(FP)
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y0, Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X9
+	VADDPD       Y9, Y5, Y5
+	VPSRLDQ      $0x08, Y5, Y9
+	VADDPD       Y9, Y5, Y5
+	VMOVQ        X5, AX
+	VMOVQ        AX, X0
+	VMOVSD       X0, squares+56(FP)
+	VZEROUPPER
+	RET
+
 // func unpack64AVX2(dst []int64, src []byte, bit uint, width uint, base int64, step int64)
 // Requires: AVX, AVX2, BMI2
 TEXT ·unpack64AVX2(SB), NOSPLIT, $0-80
@@ -824,6 +1025,207 @@ stepped_test:
 
 stepped_done:
 	MOVQ SI, ret+104(FP)
+	VZEROUPPER
+	RET
+
+// func dot64AVX2(x []float64, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·dot64AVX2(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	VMOVDQU      Y0, Y1
+	VMOVDQU      Y0, Y2
+	VMOVDQU      Y0, Y3
+	VMOVDQU      Y0, Y4
+	VMOVDQU      Y0, Y5
+	VMOVDQU      Y0, Y6
+	VMOVDQU      Y0, Y7
+	VMOVDQU      Y0, Y0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*8)
+	VMOVDQU    (AX)(DX*8), Y10
+	VMULPD     (CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y1, Y1
+	VMOVDQU    32(AX)(DX*8), Y10
+	VMULPD     32(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y2, Y2
+	VMOVDQU    64(AX)(DX*8), Y10
+	VMULPD     64(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y3, Y3
+	VMOVDQU    96(AX)(DX*8), Y10
+	VMULPD     96(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y4, Y4
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ         DX, BX
+	JLE          lanes
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X8
+	VADDPD       Y8, Y1, Y1
+	VPSRLDQ      $0x08, Y1, Y8
+	VADDPD       Y8, Y1, Y1
+	VMOVQ        X1, AX
+	VMOVQ        AX, X1
+	VMOVSD       X1, sum+48(FP)
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y0, Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X9
+	VADDPD       Y9, Y5, Y5
+	VPSRLDQ      $0x08, Y5, Y9
+	VADDPD       Y9, Y5, Y5
+	VMOVQ        X5, AX
+	VMOVQ        AX, X0
+	VMOVSD       X0, squares+56(FP)
+	VZEROUPPER
+	RET
+
+// func cosine64AVX2(x []float64, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·cosine64AVX2(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	VMOVDQU      Y0, Y1
+	VMOVDQU      Y0, Y2
+	VMOVDQU      Y0, Y3
+	VMOVDQU      Y0, Y4
+	VMOVDQU      Y0, Y5
+	VMOVDQU      Y0, Y6
+	VMOVDQU      Y0, Y7
+	VMOVDQU      Y0, Y0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*8)
+	VMOVDQU    (AX)(DX*8), Y10
+	VMULPD     Y10, Y10, Y11
+	VADDPD     Y11, Y5, Y5
+	VMULPD     (CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y1, Y1
+	VMOVDQU    32(AX)(DX*8), Y10
+	VMULPD     Y10, Y10, Y11
+	VADDPD     Y11, Y6, Y6
+	VMULPD     32(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y2, Y2
+	VMOVDQU    64(AX)(DX*8), Y10
+	VMULPD     Y10, Y10, Y11
+	VADDPD     Y11, Y7, Y7
+	VMULPD     64(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y3, Y3
+	VMOVDQU    96(AX)(DX*8), Y10
+	VMULPD     Y10, Y10, Y11
+	VADDPD     Y11, Y0, Y0
+	VMULPD     96(CX)(DX*8), Y10, Y10
+	VADDPD     Y10, Y4, Y4
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ         DX, BX
+	JLE          lanes
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X8
+	VADDPD       Y8, Y1, Y1
+	VPSRLDQ      $0x08, Y1, Y8
+	VADDPD       Y8, Y1, Y1
+	VMOVQ        X1, AX
+	VMOVQ        AX, X1
+	VMOVSD       X1, sum+48(FP)
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y0, Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X9
+	VADDPD       Y9, Y5, Y5
+	VPSRLDQ      $0x08, Y5, Y9
+	VADDPD       Y9, Y5, Y5
+	VMOVQ        X5, AX
+	VMOVQ        AX, X0
+	VMOVSD       X0, squares+56(FP)
+	VZEROUPPER
+	RET
+
+// func distance64AVX2(x []float64, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·distance64AVX2(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	VMOVDQU      Y0, Y1
+	VMOVDQU      Y0, Y2
+	VMOVDQU      Y0, Y3
+	VMOVDQU      Y0, Y4
+	VMOVDQU      Y0, Y5
+	VMOVDQU      Y0, Y6
+	VMOVDQU      Y0, Y7
+	VMOVDQU      Y0, Y0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*8)
+	VMOVDQU    (AX)(DX*8), Y10
+	VSUBPD     (CX)(DX*8), Y10, Y10
+	VMULPD     Y10, Y10, Y10
+	VADDPD     Y10, Y1, Y1
+	VMOVDQU    32(AX)(DX*8), Y10
+	VSUBPD     32(CX)(DX*8), Y10, Y10
+	VMULPD     Y10, Y10, Y10
+	VADDPD     Y10, Y2, Y2
+	VMOVDQU    64(AX)(DX*8), Y10
+	VSUBPD     64(CX)(DX*8), Y10, Y10
+	VMULPD     Y10, Y10, Y10
+	VADDPD     Y10, Y3, Y3
+	VMOVDQU    96(AX)(DX*8), Y10
+	VSUBPD     96(CX)(DX*8), Y10, Y10
+	VMULPD     Y10, Y10, Y10
+	VADDPD     Y10, Y4, Y4
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ         DX, BX
+	JLE          lanes
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X8
+	VADDPD       Y8, Y1, Y1
+	VPSRLDQ      $0x08, Y1, Y8
+	VADDPD       Y8, Y1, Y1
+	VMOVQ        X1, AX
+	VMOVQ        AX, X1
+	VMOVSD       X1, sum+48(FP)
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y0, Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X9
+	VADDPD       Y9, Y5, Y5
+	VPSRLDQ      $0x08, Y5, Y9
+	VADDPD       Y9, Y5, Y5
+	VMOVQ        X5, AX
+	VMOVQ        AX, X0
+	VMOVSD       X0, squares+56(FP)
 	VZEROUPPER
 	RET
 
@@ -1385,6 +1787,60 @@ found:
 	VZEROUPPER
 	RET
 
+// func dotBytesAVX2(dst []int32, codes []int8, q []int16)
+// Requires: AVX, AVX2, MMX+
+TEXT ·dotBytesAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ codes_base+24(FP), CX
+	MOVQ q_base+48(FP), DX
+	MOVQ q_len+56(FP), BX
+	XORL SI, SI
+	MOVQ dst_len+8(FP), DI
+	LEAQ -1(DI), DI
+	JMP  row_test
+
+row:
+	XORL  R8, R8
+	VPXOR Y0, Y0, Y0
+	LEAQ  -64(BX), R9
+	JMP   block_test
+
+block:
+	PREFETCHT0 2048(CX)
+	VPMOVSXBW  (CX), Y1
+	VPMADDWD   (DX)(R8*2), Y1, Y1
+	VPADDD     Y1, Y0, Y0
+	VPMOVSXBW  16(CX), Y1
+	VPMADDWD   32(DX)(R8*2), Y1, Y1
+	VPADDD     Y1, Y0, Y0
+	VPMOVSXBW  32(CX), Y1
+	VPMADDWD   64(DX)(R8*2), Y1, Y1
+	VPADDD     Y1, Y0, Y0
+	VPMOVSXBW  48(CX), Y1
+	VPMADDWD   96(DX)(R8*2), Y1, Y1
+	VPADDD     Y1, Y0, Y0
+	ADDQ       $0x00000040, CX
+	ADDQ       $0x00000040, R8
+
+block_test:
+	CMPQ         R8, R9
+	JLE          block
+	VEXTRACTI128 $0x01, Y0, X2
+	VPADDD       Y2, Y0, Y0
+	VPSRLDQ      $0x08, Y0, Y2
+	VPADDD       Y2, Y0, Y0
+	VPSRLDQ      $0x04, Y0, Y2
+	VPADDD       Y2, Y0, Y0
+	VMOVQ        X0, R8
+	MOVL         R8, (AX)(SI*4)
+	ADDQ         $0x00000001, SI
+
+row_test:
+	CMPQ SI, DI
+	JLE  row
+	VZEROUPPER
+	RET
+
 // func range8AVX512(dst []uint64, codes []uint8, lo uint64, span uint64)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·range8AVX512(SB), NOSPLIT, $0-64
@@ -1650,6 +2106,183 @@ plain_done:
 	VZEROUPPER
 	RET
 
+// func dot32AVX512(x []float32, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·dot32AVX512(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Z0
+	VMOVDQU64    Z0, Z1
+	VMOVDQU64    Z0, Z2
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z6
+	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*4)
+	VCVTPS2PD  (AX)(DX*4), Z0
+	VMULPD     (CX)(DX*8), Z0, Z0
+	VADDPD     Z0, Z1, Z1
+	VCVTPS2PD  32(AX)(DX*4), Z0
+	VMULPD     64(CX)(DX*8), Z0, Z0
+	VADDPD     Z0, Z2, Z2
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ          DX, BX
+	JLE           lanes
+	VADDPD        Z2, Z1, Z1
+	VEXTRACTI64X4 $0x01, Z1, Y4
+	VADDPD        Z4, Z1, Z1
+	VEXTRACTI128  $0x01, Y1, X4
+	VADDPD        Z4, Z1, Z1
+	VPSRLDQ       $0x08, Z1, Z4
+	VADDPD        Z4, Z1, Z1
+	VMOVQ         X1, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, sum+48(FP)
+	VADDPD        Z6, Z3, Z3
+	VEXTRACTI64X4 $0x01, Z3, Y5
+	VADDPD        Z5, Z3, Z3
+	VEXTRACTI128  $0x01, Y3, X5
+	VADDPD        Z5, Z3, Z3
+	VPSRLDQ       $0x08, Z3, Z5
+	VADDPD        Z5, Z3, Z3
+	VMOVQ         X3, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, squares+56(FP)
+	VZEROUPPER
+	RET
+
+// func cosine32AVX512(x []float32, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·cosine32AVX512(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Z0
+	VMOVDQU64    Z0, Z1
+	VMOVDQU64    Z0, Z2
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z6
+	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*4)
+	VCVTPS2PD  (AX)(DX*4), Z0
+	VMULPD     Z0, Z0, Z7
+	VADDPD     Z7, Z3, Z3
+	VMULPD     (CX)(DX*8), Z0, Z0
+	VADDPD     Z0, Z1, Z1
+	VCVTPS2PD  32(AX)(DX*4), Z0
+	VMULPD     Z0, Z0, Z7
+	VADDPD     Z7, Z6, Z6
+	VMULPD     64(CX)(DX*8), Z0, Z0
+	VADDPD     Z0, Z2, Z2
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ          DX, BX
+	JLE           lanes
+	VADDPD        Z2, Z1, Z1
+	VEXTRACTI64X4 $0x01, Z1, Y4
+	VADDPD        Z4, Z1, Z1
+	VEXTRACTI128  $0x01, Y1, X4
+	VADDPD        Z4, Z1, Z1
+	VPSRLDQ       $0x08, Z1, Z4
+	VADDPD        Z4, Z1, Z1
+	VMOVQ         X1, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, sum+48(FP)
+	VADDPD        Z6, Z3, Z3
+	VEXTRACTI64X4 $0x01, Z3, Y5
+	VADDPD        Z5, Z3, Z3
+	VEXTRACTI128  $0x01, Y3, X5
+	VADDPD        Z5, Z3, Z3
+	VPSRLDQ       $0x08, Z3, Z5
+	VADDPD        Z5, Z3, Z3
+	VMOVQ         X3, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, squares+56(FP)
+	VZEROUPPER
+	RET
+
+// func distance32AVX512(x []float32, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·distance32AVX512(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Z0
+	VMOVDQU64    Z0, Z1
+	VMOVDQU64    Z0, Z2
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z6
+	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*4)
+	VCVTPS2PD  (AX)(DX*4), Z0
+	VSUBPD     (CX)(DX*8), Z0, Z0
+	VMULPD     Z0, Z0, Z0
+	VADDPD     Z0, Z1, Z1
+	VCVTPS2PD  32(AX)(DX*4), Z0
+	VSUBPD     64(CX)(DX*8), Z0, Z0
+	VMULPD     Z0, Z0, Z0
+	VADDPD     Z0, Z2, Z2
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ          DX, BX
+	JLE           lanes
+	VADDPD        Z2, Z1, Z1
+	VEXTRACTI64X4 $0x01, Z1, Y4
+	VADDPD        Z4, Z1, Z1
+	VEXTRACTI128  $0x01, Y1, X4
+	VADDPD        Z4, Z1, Z1
+	VPSRLDQ       $0x08, Z1, Z4
+	VADDPD        Z4, Z1, Z1
+	VMOVQ         X1, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, sum+48(FP)
+	VADDPD        Z6, Z3, Z3
+	VEXTRACTI64X4 $0x01, Z3, Y5
+	VADDPD        Z5, Z3, Z3
+	VEXTRACTI128  $0x01, Y3, X5
+	VADDPD        Z5, Z3, Z3
+	VPSRLDQ       $0x08, Z3, Z5
+	VADDPD        Z5, Z3, Z3
+	VMOVQ         X3, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, squares+56(FP)
+	VZEROUPPER
+	RET
+
 // func unpack64AVX512(dst []int64, src []byte, bit uint, width uint, base int64, step int64)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VBMI2, BMI2
 TEXT ·unpack64AVX512(SB), NOSPLIT, $0-80
@@ -1896,6 +2529,183 @@ stepped_test:
 
 stepped_done:
 	MOVQ SI, ret+104(FP)
+	VZEROUPPER
+	RET
+
+// func dot64AVX512(x []float64, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·dot64AVX512(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Z0
+	VMOVDQU64    Z0, Z1
+	VMOVDQU64    Z0, Z2
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z6
+	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*8)
+	VMOVDQU64  (AX)(DX*8), Z0
+	VMULPD     (CX)(DX*8), Z0, Z0
+	VADDPD     Z0, Z1, Z1
+	VMOVDQU64  64(AX)(DX*8), Z0
+	VMULPD     64(CX)(DX*8), Z0, Z0
+	VADDPD     Z0, Z2, Z2
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ          DX, BX
+	JLE           lanes
+	VADDPD        Z2, Z1, Z1
+	VEXTRACTI64X4 $0x01, Z1, Y4
+	VADDPD        Z4, Z1, Z1
+	VEXTRACTI128  $0x01, Y1, X4
+	VADDPD        Z4, Z1, Z1
+	VPSRLDQ       $0x08, Z1, Z4
+	VADDPD        Z4, Z1, Z1
+	VMOVQ         X1, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, sum+48(FP)
+	VADDPD        Z6, Z3, Z3
+	VEXTRACTI64X4 $0x01, Z3, Y5
+	VADDPD        Z5, Z3, Z3
+	VEXTRACTI128  $0x01, Y3, X5
+	VADDPD        Z5, Z3, Z3
+	VPSRLDQ       $0x08, Z3, Z5
+	VADDPD        Z5, Z3, Z3
+	VMOVQ         X3, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, squares+56(FP)
+	VZEROUPPER
+	RET
+
+// func cosine64AVX512(x []float64, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·cosine64AVX512(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Z0
+	VMOVDQU64    Z0, Z1
+	VMOVDQU64    Z0, Z2
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z6
+	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*8)
+	VMOVDQU64  (AX)(DX*8), Z0
+	VMULPD     Z0, Z0, Z7
+	VADDPD     Z7, Z3, Z3
+	VMULPD     (CX)(DX*8), Z0, Z0
+	VADDPD     Z0, Z1, Z1
+	VMOVDQU64  64(AX)(DX*8), Z0
+	VMULPD     Z0, Z0, Z7
+	VADDPD     Z7, Z6, Z6
+	VMULPD     64(CX)(DX*8), Z0, Z0
+	VADDPD     Z0, Z2, Z2
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ          DX, BX
+	JLE           lanes
+	VADDPD        Z2, Z1, Z1
+	VEXTRACTI64X4 $0x01, Z1, Y4
+	VADDPD        Z4, Z1, Z1
+	VEXTRACTI128  $0x01, Y1, X4
+	VADDPD        Z4, Z1, Z1
+	VPSRLDQ       $0x08, Z1, Z4
+	VADDPD        Z4, Z1, Z1
+	VMOVQ         X1, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, sum+48(FP)
+	VADDPD        Z6, Z3, Z3
+	VEXTRACTI64X4 $0x01, Z3, Y5
+	VADDPD        Z5, Z3, Z3
+	VEXTRACTI128  $0x01, Y3, X5
+	VADDPD        Z5, Z3, Z3
+	VPSRLDQ       $0x08, Z3, Z5
+	VADDPD        Z5, Z3, Z3
+	VMOVQ         X3, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, squares+56(FP)
+	VZEROUPPER
+	RET
+
+// func distance64AVX512(x []float64, q []float64) (sum float64, squares float64)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·distance64AVX512(SB), NOSPLIT, $0-64
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Z0
+	VMOVDQU64    Z0, Z1
+	VMOVDQU64    Z0, Z2
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z3
+	VMOVDQU64    Z0, Z6
+	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         q_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         x_len+8(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          lanes_test
+
+lanes:
+	PREFETCHT0 1024(AX)(DX*8)
+	VMOVDQU64  (AX)(DX*8), Z0
+	VSUBPD     (CX)(DX*8), Z0, Z0
+	VMULPD     Z0, Z0, Z0
+	VADDPD     Z0, Z1, Z1
+	VMOVDQU64  64(AX)(DX*8), Z0
+	VSUBPD     64(CX)(DX*8), Z0, Z0
+	VMULPD     Z0, Z0, Z0
+	VADDPD     Z0, Z2, Z2
+	ADDQ       $0x00000010, DX
+
+lanes_test:
+	CMPQ          DX, BX
+	JLE           lanes
+	VADDPD        Z2, Z1, Z1
+	VEXTRACTI64X4 $0x01, Z1, Y4
+	VADDPD        Z4, Z1, Z1
+	VEXTRACTI128  $0x01, Y1, X4
+	VADDPD        Z4, Z1, Z1
+	VPSRLDQ       $0x08, Z1, Z4
+	VADDPD        Z4, Z1, Z1
+	VMOVQ         X1, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, sum+48(FP)
+	VADDPD        Z6, Z3, Z3
+	VEXTRACTI64X4 $0x01, Z3, Y5
+	VADDPD        Z5, Z3, Z3
+	VEXTRACTI128  $0x01, Y3, X5
+	VADDPD        Z5, Z3, Z3
+	VPSRLDQ       $0x08, Z3, Z5
+	VADDPD        Z5, Z3, Z3
+	VMOVQ         X3, AX
+	VMOVQ         AX, X0
+	VMOVSD        X0, squares+56(FP)
 	VZEROUPPER
 	RET
 
@@ -2408,6 +3218,113 @@ found:
 	TZCNTQ CX, CX
 	ADDQ   CX, AX
 	MOVQ   AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func dotBytesAVX512(dst []int32, codes []int8, q []int16)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·dotBytesAVX512(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ codes_base+24(FP), CX
+	MOVQ q_base+48(FP), DX
+	MOVQ q_len+56(FP), BX
+	XORL SI, SI
+	MOVQ dst_len+8(FP), DI
+	LEAQ -1(DI), DI
+	JMP  row_test
+
+row:
+	XORL   R8, R8
+	VPXORQ Z0, Z0, Z0
+	LEAQ   -64(BX), R9
+	JMP    block_test
+
+block:
+	PREFETCHT0 2048(CX)
+	VPMOVSXBW  (CX), Z1
+	VPMADDWD   (DX)(R8*2), Z1, Z1
+	VPADDD     Z1, Z0, Z0
+	VPMOVSXBW  32(CX), Z1
+	VPMADDWD   64(DX)(R8*2), Z1, Z1
+	VPADDD     Z1, Z0, Z0
+	ADDQ       $0x00000040, CX
+	ADDQ       $0x00000040, R8
+
+block_test:
+	CMPQ          R8, R9
+	JLE           block
+	VEXTRACTI64X4 $0x01, Z0, Y2
+	VPADDD        Z2, Z0, Z0
+	VEXTRACTI128  $0x01, Y0, X2
+	VPADDD        Z2, Z0, Z0
+	VPSRLDQ       $0x08, Z0, Z2
+	VPADDD        Z2, Z0, Z0
+	VPSRLDQ       $0x04, Z0, Z2
+	VPADDD        Z2, Z0, Z0
+	VMOVQ         X0, R8
+	MOVL          R8, (AX)(SI*4)
+	ADDQ          $0x00000001, SI
+
+row_test:
+	CMPQ SI, DI
+	JLE  row
+	VZEROUPPER
+	RET
+
+// func dotNibblesAVX2(dst []int32, codes []uint8, q []int8)
+// Requires: AVX, AVX2, MMX+
+TEXT ·dotNibblesAVX2(SB), NOSPLIT, $0-72
+	MOVQ         $0x000000000000000f, AX
+	VMOVQ        AX, X0
+	VPBROADCASTB X0, Y0
+	MOVQ         $0x0000000000000001, AX
+	VMOVQ        AX, X1
+	VPBROADCASTW X1, Y1
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         codes_base+24(FP), CX
+	MOVQ         q_base+48(FP), DX
+	MOVQ         q_len+56(FP), BX
+	XORL         SI, SI
+	MOVQ         dst_len+8(FP), DI
+	LEAQ         -1(DI), DI
+	JMP          row_test
+
+row:
+	XORL  R8, R8
+	VPXOR Y2, Y2, Y2
+	LEAQ  -64(BX), R9
+	JMP   block_test
+
+block:
+	PREFETCHT0 2048(CX)
+	VMOVDQU    (CX), Y3
+	VPSRLW     $0x04, Y3, Y4
+	VPAND      Y0, Y3, Y3
+	VPMADDUBSW (DX)(R8*1), Y3, Y3
+	VPAND      Y0, Y4, Y4
+	VPMADDUBSW 32(DX)(R8*1), Y4, Y4
+	VPADDW     Y4, Y3, Y3
+	VPMADDWD   Y1, Y3, Y3
+	VPADDD     Y3, Y2, Y2
+	ADDQ       $0x00000020, CX
+	ADDQ       $0x00000040, R8
+
+block_test:
+	CMPQ         R8, R9
+	JLE          block
+	VEXTRACTI128 $0x01, Y2, X5
+	VPADDD       Y5, Y2, Y2
+	VPSRLDQ      $0x08, Y2, Y5
+	VPADDD       Y5, Y2, Y2
+	VPSRLDQ      $0x04, Y2, Y5
+	VPADDD       Y5, Y2, Y2
+	VMOVQ        X2, R8
+	MOVL         R8, (AX)(SI*4)
+	ADDQ         $0x00000001, SI
+
+row_test:
+	CMPQ SI, DI
+	JLE  row
 	VZEROUPPER
 	RET
 

@@ -30,11 +30,35 @@ func gather32AVX2(dst []uint32, src []byte, rows []uint32, last, width uint) int
 	panic("unreachable")
 }
 
+func dot32AVX2(x []float32, q []float64) (sum, squares float64) {
+	panic("unreachable")
+}
+
+func cosine32AVX2(x []float32, q []float64) (sum, squares float64) {
+	panic("unreachable")
+}
+
+func distance32AVX2(x []float32, q []float64) (sum, squares float64) {
+	panic("unreachable")
+}
+
 func unpack64AVX2(dst []int64, src []byte, bit, width uint, base, step int64) {
 	panic("unreachable")
 }
 
 func gather64AVX2(dst []int64, src []byte, rows []uint32, last, width uint, base, step int64) int {
+	panic("unreachable")
+}
+
+func dot64AVX2(x []float64, q []float64) (sum, squares float64) {
+	panic("unreachable")
+}
+
+func cosine64AVX2(x []float64, q []float64) (sum, squares float64) {
+	panic("unreachable")
+}
+
+func distance64AVX2(x []float64, q []float64) (sum, squares float64) {
 	panic("unreachable")
 }
 
@@ -74,6 +98,10 @@ func candidateAVX2(haystack, needle string, count int) int {
 	panic("unreachable")
 }
 
+func dotBytesAVX2(dst []int32, codes []int8, q []int16) {
+	panic("unreachable")
+}
+
 func range8AVX512(dst []uint64, codes []uint8, lo, span uint64) {
 	panic("unreachable")
 }
@@ -98,11 +126,35 @@ func gather32AVX512(dst []uint32, src []byte, rows []uint32, last, width uint) i
 	panic("unreachable")
 }
 
+func dot32AVX512(x []float32, q []float64) (sum, squares float64) {
+	panic("unreachable")
+}
+
+func cosine32AVX512(x []float32, q []float64) (sum, squares float64) {
+	panic("unreachable")
+}
+
+func distance32AVX512(x []float32, q []float64) (sum, squares float64) {
+	panic("unreachable")
+}
+
 func unpack64AVX512(dst []int64, src []byte, bit, width uint, base, step int64) {
 	panic("unreachable")
 }
 
 func gather64AVX512(dst []int64, src []byte, rows []uint32, last, width uint, base, step int64) int {
+	panic("unreachable")
+}
+
+func dot64AVX512(x []float64, q []float64) (sum, squares float64) {
+	panic("unreachable")
+}
+
+func cosine64AVX512(x []float64, q []float64) (sum, squares float64) {
+	panic("unreachable")
+}
+
+func distance64AVX512(x []float64, q []float64) (sum, squares float64) {
 	panic("unreachable")
 }
 
@@ -139,6 +191,14 @@ func unscaleAVX512(dst []float64, src []int64, divisorBits uint64) {
 }
 
 func candidateAVX512(haystack, needle string, count int) int {
+	panic("unreachable")
+}
+
+func dotBytesAVX512(dst []int32, codes []int8, q []int16) {
+	panic("unreachable")
+}
+
+func dotNibblesAVX2(dst []int32, codes []uint8, q []int8) {
 	panic("unreachable")
 }
 

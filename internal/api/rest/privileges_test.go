@@ -184,6 +184,8 @@ key       SQL SHOW INDEXES
 member    SQL CREATE AGGREGATING INDEX totals ON w.c (n, COUNT(*))
 member    SQL DROP AGGREGATING INDEX w.totals
 key       SQL SHOW ADVICE
+member    SQL CREATE SIMILARITY INDEX w.near ON FIELD w.c:v DIMENSION 2 AS 'faiss::IVF4,Flat'
+member    SQL DROP SIMILARITY INDEX w.near
 read-only SQL SHOW CREATE TABLE w.t
 read-only SQL SHOW CREATE COLLECTION w.c
 read-only SQL SHOW CREATE VIEW w.v

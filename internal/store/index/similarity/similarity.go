@@ -1,0 +1,152 @@
+// Package similarity is the index behind the APPROX_ functions of two vectors.
+//
+// It is an inverted file: k-means parts a segment's vectors into lists, and each vector is kept as its difference from
+// its list's centre, in four bits an element. A search estimates distances from those codes, and computes them exactly,
+// from the segment's own column, for each row that the estimate's error leaves in the running.
+//
+// No fixed number of lists is read. A vector can be near the query only if its difference from the centre points
+// towards the query, and the build measures how nearly those of true neighbours do. That gives each list a least likely
+// cost, and a list is read if that beats the k-th best found so far in any segment. So a filter, dead rows or a larger
+// k widen the search by themselves.
+package similarity
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/function"
+	"github.com/basalt-db/basalt/internal/kernel"
+	"github.com/basalt-db/basalt/internal/store/index"
+	"github.com/basalt-db/basalt/internal/store/segment"
+)
+
+// Kind is the name of this kind of index.
+const Kind = "similarity"
+
+const (
+	maxDimension = 16384
+	maxLists     = 65536
+)
+
+var metrics = map[string]function.Metric{"inner_product": function.InnerProduct, "l2": function.Euclidean, "cosine": function.Cosine}
+
+func init() {
+	index.Register(index.Kind{Name: Kind, Version: 1, Define: define, Build: build, Open: open})
+	for _, name := range []string{"approx_dot_product", "approx_euclidean_dist", "approx_cosine_sim"} {
+		metric := function.MeasureOf(function.LookupScalar(name)).Metric
+		index.RegisterSearch(name, func(call *index.Call) (index.Search, error) { return newSearch(metric, call) })
+	}
+}
+
+// factory matches those of FAISS's descriptions that name an inverted file, or none.
+var factory = regexp.MustCompile(`^(?:[A-Za-z0-9_]+,)*?(?:IVF([0-9]+)[A-Za-z0-9_()]*,)[A-Za-z0-9_(),]+$|^Flat$|^$`)
+
+// ParseFactory returns the options in a text such as 'faiss:metric=l2:IVF256,Flat'.
+func ParseFactory(text string) (map[string]string, error) {
+	options, parts := map[string]string{}, strings.Split(strings.ReplaceAll(text, " ", ""), ":")
+	if len(parts) != 3 || !strings.EqualFold(parts[0], "faiss") || !factory.MatchString(parts[2]) {
+		return nil, fault.New(fault.Invalid, "%.100q does not describe a similarity index, as 'faiss:metric=l2:IVF256,Flat' does", text)
+	}
+	for option := range strings.FieldsFuncSeq(parts[1], func(r rune) bool { return r == ',' }) {
+		name, v, _ := strings.Cut(option, "=")
+		options[strings.ToLower(name)] = v
+	}
+	if lists := factory.FindStringSubmatch(parts[2])[1]; lists != "" {
+		options["lists"] = lists
+	}
+	return options, nil
+}
+
+func define(d *index.Definition) error {
+	if d.Options["dimension"] == "" {
+		return fault.New(fault.Invalid, "a similarity index needs a dimension")
+	}
+	d.Options["metric"] = strings.ToLower(cmp.Or(d.Options["metric"], "inner_product"))
+	for name, text := range d.Options {
+		most := map[string]int{"dimension": maxDimension, "lists": maxLists, "nprobe": maxLists}[name]
+		n, err := strconv.Atoi(text)
+		switch _, known := metrics[text]; {
+		case name == "metric" && !known:
+			return fault.New(fault.Invalid, "the metric is inner_product, l2 or cosine, not %.100q", text)
+		case name == "metric":
+		case most == 0:
+			return fault.New(fault.Invalid, "a similarity index has the options dimension, metric, lists and nprobe, not %.100q", name)
+		case err != nil || n < 1 || n > most:
+			return fault.New(fault.Invalid, "%s must be a whole number from 1 to %d, not %.100q", name, most, text)
+		default:
+			d.Options[name] = strconv.Itoa(n)
+		}
+	}
+	return nil
+}
+
+// settings is a checked definition.
+type settings struct {
+	metric                   function.Metric
+	dimension, lists, nprobe int // The last two are zero unless they were given.
+	width                    int // The dimension, padded to whole blocks.
+}
+
+func settingsOf(d *index.Definition) settings {
+	number := func(name string) int {
+		n, _ := strconv.Atoi(d.Options[name])
+		return n
+	}
+	s := settings{metric: metrics[d.Options["metric"]], dimension: number("dimension"), lists: number("lists"), nprobe: number("nprobe")}
+	s.width = (s.dimension + kernel.CodeBlock - 1) / kernel.CodeBlock * kernel.CodeBlock
+	return s
+}
+
+// header locates the parts of a file.
+type header struct {
+	Mean    segment.Extent `json:"mean"`    // float64s.
+	Centres segment.Extent `json:"centres"` // A row of int8 for each list.
+	Lists   segment.Extent `json:"lists"`
+	Entries segment.Extent `json:"entries"` // By list.
+	Codes   segment.Extent `json:"codes"`   // A row of nibbles for each entry.
+	Odd     segment.Extent `json:"odd"`     // The rows, as uint32, whose values are not null but cannot be listed.
+	// Alignment is the cosine, between a neighbour and the query as seen from the neighbour's centre, that few exceed.
+	Alignment float64 `json:"alignment"`
+}
+
+// list is the vectors nearest to one centre, which is the mean plus Scale times a row of bytes.
+type list struct {
+	Scale, Squares float64 // Of the centre less the mean.
+	Inner, Outer   float64 // The least and greatest distance of a member from the centre.
+	First, End     uint32  // Of its entries.
+}
+
+// entry is one vector, which is about its centre plus Step times each nibble less 8.
+type entry struct {
+	Row     uint32
+	Step    float32
+	Squares float32 // Of its true difference from the centre.
+}
+
+// reader is one segment's index.
+type reader struct {
+	settings
+	centres
+	alignment float64
+	entries   func(l *list) []entry
+	codes     func(l *list) []byte
+	odd       []uint32
+}
+
+func open(f *index.File) (any, error) {
+	var h header
+	if err := f.Header(&h); err != nil {
+		return nil, err
+	}
+	entries, codes := f.Part(h.Entries), f.Part(h.Codes)
+	r := &reader{settings: settingsOf(&f.Definition), alignment: h.Alignment, odd: index.View[uint32](f.Part(h.Odd).All())}
+	r.centres = centres{
+		mean: index.View[float64](f.Part(h.Mean).All()), bytes: index.View[int8](f.Part(h.Centres).All()), all: index.View[list](f.Part(h.Lists).All()),
+	}
+	r.entries = func(l *list) []entry { return index.Range[entry](entries, int(l.First), int(l.End)) }
+	r.codes = func(l *list) []byte { return codes.Bytes(int(l.First)*r.width/2, int(l.End)*r.width/2) }
+	return r, nil
+}
