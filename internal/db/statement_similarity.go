@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	_ "github.com/basalt-db/basalt/internal/store/index/address" // These two are built unasked.
+	_ "github.com/basalt-db/basalt/internal/store/index/geo"
 	"github.com/basalt-db/basalt/internal/store/index/similarity"
 	"github.com/basalt-db/basalt/internal/syntax"
 	"github.com/basalt-db/basalt/internal/value"

@@ -22,6 +22,7 @@ type join struct {
 	kind joinRules // Of node.Kind.
 
 	exact   *joinIndex
+	nearby  *nearby       // For a join without keys, if its condition allows.
 	kinds   []kindSet     // Of each of the build side's keys.
 	matched []atomic.Bool // By build row, if kind needs it.
 
@@ -74,6 +75,10 @@ func (r *run) join(n *plan.Join, splits int, open opener) error {
 	if j.exact, err = j.newIndex(nil); err != nil {
 		return err
 	}
+	if err := j.indexNearby(); err != nil {
+		return err
+	}
+	defer j.nearby.free(r)
 	if j.kind.buildMatched || j.kind.buildAlone {
 		j.matched = make([]atomic.Bool, j.rows.n)
 	}

@@ -29,6 +29,8 @@ type prober struct {
 	found      []value.Kind // By input row: Undefined without a match, Bool with one, and Null if IN cannot tell.
 	seekingNil bool         // Pairs are wanted whose last keys compare as null.
 
+	seeker seeker
+
 	probes, builds []uint32 // The pairs being tried.
 	joined         joined
 	batch          vector.Batch
@@ -99,12 +101,16 @@ func (p *prober) match() error {
 	// Where only the fact of a match matters, a row is settled by its first.
 	once := !p.kind.pairs && p.matched == nil
 	certain := p.cond == nil && !p.seekingNil && !slices.Contains(p.how, unfiled)
+	narrowed := p.nearby != nil && p.seeker.start(p)
 	p.probes, p.builds = p.probes[:0], p.builds[:0]
 	for row, g := range groups {
 		if g == group.Missing {
 			continue
 		}
 		rows := x.rows[x.starts[g]:x.starts[g+1]]
+		if narrowed {
+			rows = p.seeker.candidates(p.nearby, row, rows)
+		}
 		if certain && len(rows) > 0 {
 			if once {
 				rows = rows[:1]

@@ -186,6 +186,10 @@ member    SQL DROP AGGREGATING INDEX w.totals
 key       SQL SHOW ADVICE
 member    SQL CREATE SIMILARITY INDEX w.near ON FIELD w.c:v DIMENSION 2 AS 'faiss::IVF4,Flat'
 member    SQL DROP SIMILARITY INDEX w.near
+member    SQL CREATE GEOGRAPHY INDEX places ON w.c (g)
+member    SQL DROP GEOGRAPHY INDEX w.places
+member    SQL CREATE IP INDEX hosts ON w.c (ip)
+member    SQL DROP IP INDEX w.hosts
 read-only SQL SHOW CREATE TABLE w.t
 read-only SQL SHOW CREATE COLLECTION w.c
 read-only SQL SHOW CREATE VIEW w.v

@@ -40,7 +40,9 @@ type worker struct {
 	x      []float64
 }
 
-func (b *builder) newWorker() *worker { return &worker{builder: b, column: column{table: b.Table, path: b.Path}} }
+func (b *builder) newWorker() *worker {
+	return &worker{builder: b, column: column{table: b.Table, path: b.Path}}
+}
 
 // load returns the vector of a row as the index sees it.
 func (w *worker) load(row uint32) []float64 {

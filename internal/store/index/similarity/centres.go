@@ -19,7 +19,9 @@ type column struct {
 }
 
 // enter lists the arrays of at most a batch of rows, and reports whether the path has a column of them.
-func (c *column) enter(rows segment.Slots) bool { return c.table.Documents(rows).Enter(c.path, nil, &c.list) }
+func (c *column) enter(rows segment.Slots) bool {
+	return c.table.Documents(rows).Enter(c.path, nil, &c.list)
+}
 
 // at returns the vector of a row that is known to have one.
 func (c *column) at(row uint32) vector.Numbers {

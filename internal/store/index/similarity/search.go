@@ -2,11 +2,8 @@ package similarity
 
 import (
 	"cmp"
-	"container/heap"
-	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/store/index"
@@ -23,9 +20,7 @@ type search struct {
 	query  []float64 // Standardized.
 	nprobe int
 
-	limit atomic.Uint64 // The bits of the k-th least cost so far, or of infinity.
-	mu    sync.Mutex
-	best  costs
+	cutoff index.Cutoff
 }
 
 func newSearch(metric function.Metric, call *index.Call) (index.Search, error) {
@@ -42,38 +37,7 @@ func newSearch(metric function.Metric, call *index.Call) (index.Search, error) {
 	if n, ok := call.Args[len(call.Args)-1].Field("nprobe").ExactInt(); ok {
 		s.nprobe = int(min(max(n, 1), maxLists))
 	}
-	s.limit.Store(math.Float64bits(math.Inf(1)))
 	return s, nil
-}
-
-// costs is a heap with the greatest on top.
-type costs []float64
-
-func (c costs) Len() int           { return len(c) }
-func (c costs) Less(i, j int) bool { return c[i] > c[j] }
-func (c costs) Swap(i, j int)      { c[i], c[j] = c[j], c[i] }
-func (c *costs) Push(x any)        { *c = append(*c, x.(float64)) }
-func (c *costs) Pop() any          { panic("the costs never shrink") }
-
-// worst returns the greatest cost that can be among the first rows. It allows for the function's last rounding, which
-// can make unequal costs tie.
-func (s *search) worst() float64 {
-	limit := math.Float64frombits(s.limit.Load())
-	return limit + 1e-12*math.Abs(limit)
-}
-
-func (s *search) note(cost float64, k int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.best) < k {
-		heap.Push(&s.best, cost)
-	} else if cost < s.best[0] {
-		s.best[0] = cost
-		heap.Fix(&s.best, 0)
-	}
-	if len(s.best) == k {
-		s.limit.Store(math.Float64bits(s.best[0]))
-	}
 }
 
 // Ranks implements [index.Ranker].
@@ -87,13 +51,7 @@ func (s *search) Ranks(p index.Part, desc bool) *index.Index {
 	return nil
 }
 
-// costed is a row or list with its cost, or a bound on that.
-type costed struct {
-	cost float64
-	at   uint32
-}
-
-func byCost(a, b costed) int { return cmp.Compare(a.cost, b.cost) }
+func byCost(a, b index.Costed) int { return cmp.Compare(a.Cost, b.Cost) }
 
 // probing is the search of one part.
 type probing struct {
@@ -103,7 +61,7 @@ type probing struct {
 	part    index.Part
 	want    index.Wanted
 
-	lists, candidates, found []costed
+	lists, candidates, found []index.Costed
 	picked                   []int
 }
 
@@ -120,27 +78,10 @@ func (s *search) Best(part index.Part, x *index.Index, want index.Wanted) (rows 
 	p.search, p.part, p.want, p.found = s, part, want, p.found[:0]
 	p.column.table, p.column.path = part.Table, s.Path
 	p.scanner.start(r, s.query)
-	if err := p.readLists(cmp.Or(s.nprobe, r.nprobe)); err != nil || math.IsInf(s.worst(), 1) {
+	if err := p.readLists(cmp.Or(s.nprobe, r.nprobe)); err != nil {
 		return nil, false, err
 	}
-	for _, f := range p.found {
-		if f.cost <= s.worst() {
-			rows = append(rows, f.at)
-		}
-	}
-	for _, row := range r.odd {
-		if p.allowed(row) {
-			rows = append(rows, row)
-		}
-	}
-	return rows, true, nil
-}
-
-func (p *probing) allowed(row uint32) bool {
-	if p.want.Allowed != nil {
-		return p.want.Allowed[row/64]>>(row%64)&1 != 0
-	}
-	return !p.part.Dead.Has(row)
+	return s.cutoff.Best(&part, &want, p.found, r.odd)
 }
 
 // readLists reads the lists that may hold one of the first rows, or else the nprobe closest and more until k are found.
@@ -148,25 +89,25 @@ func (p *probing) readLists(nprobe int) error {
 	s := &p.scanner
 	p.read(s.closest)
 	p.lists = p.lists[:0]
-	for l, worst := 0, p.worst(); l < len(s.all); l++ {
+	for l, worst := 0, p.cutoff.Worst(); l < len(s.all); l++ {
 		if l == s.closest || s.all[l].First == s.all[l].End {
 			continue
 		}
 		if nprobe > 0 {
-			p.lists = append(p.lists, costed{s.toLists[l], uint32(l)})
+			p.lists = append(p.lists, index.Costed{Cost: s.toLists[l], Row: uint32(l)})
 		} else if least := s.leastCost(l); least <= worst {
-			p.lists = append(p.lists, costed{least, uint32(l)})
+			p.lists = append(p.lists, index.Costed{Cost: least, Row: uint32(l)})
 		}
 	}
 	slices.SortFunc(p.lists, byCost)
 	for i, l := range p.lists {
-		if nprobe == 0 && l.cost > p.worst() || nprobe > 0 && i+1 >= nprobe && !math.IsInf(p.worst(), 1) {
+		if nprobe == 0 && l.Cost > p.cutoff.Worst() || nprobe > 0 && i+1 >= nprobe && p.cutoff.Reached() {
 			break
 		}
 		if err := p.Pace(); err != nil {
 			return err
 		}
-		p.read(int(l.at))
+		p.read(int(l.Row))
 	}
 	return nil
 }
@@ -177,7 +118,7 @@ func (p *probing) read(l int) {
 	entries, codes, size := s.entries(list), s.codes(list), s.width/2
 	p.picked, p.candidates = p.picked[:0], p.candidates[:0]
 	for i := range entries {
-		if p.allowed(entries[i].Row) {
+		if p.want.Allows(&p.part, entries[i].Row) {
 			p.picked = append(p.picked, i)
 		}
 	}
@@ -189,7 +130,7 @@ func (p *probing) read(l int) {
 	if 4*len(p.picked) >= len(entries) {
 		all = s.multiply(codes)
 	}
-	worst := p.worst()
+	worst := p.cutoff.Worst()
 	for _, i := range p.picked {
 		var dot int32
 		if all != nil {
@@ -198,17 +139,16 @@ func (p *probing) read(l int) {
 			dot = s.multiply(codes[i*size:][:size])[0]
 		}
 		if cost, margin := s.estimate(&entries[i], dot); cost-margin <= worst {
-			p.candidates = append(p.candidates, costed{cost - margin, entries[i].Row})
+			p.candidates = append(p.candidates, index.Costed{Cost: cost - margin, Row: entries[i].Row})
 		}
 	}
 	slices.SortFunc(p.candidates, byCost)
 	for _, c := range p.candidates {
-		if c.cost > p.worst() {
+		if c.Cost > p.cutoff.Worst() {
 			break
 		}
-		if cost := p.exact(c.at); cost <= p.worst() {
-			p.found = append(p.found, costed{cost, c.at})
-			p.note(cost, p.want.K)
+		if cost := p.exact(c.Row); p.cutoff.Admit(cost, p.want.K) {
+			p.found = append(p.found, index.Costed{Cost: cost, Row: c.Row})
 		}
 	}
 }

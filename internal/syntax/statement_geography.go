@@ -1,0 +1,6 @@
+package syntax
+
+func init() {
+	DefineIndex("GEOGRAPHY")
+	DefineIndex("IP")
+}
