@@ -50,7 +50,7 @@ func TestQuantizedProducts(t *testing.T) {
 					return sum
 				}), "DotBytes")
 
-				nibbles, small := random[uint8](r, rows*width/2), random[int8](r, width)
+				dst, nibbles, small := random[int32](r, rows), random[uint8](r, rows*width/2), random[int8](r, width)
 				DotNibbles(dst, nibbles, small)
 				equal(r, dst, fill(rows, func(row int) (sum int32) {
 					for i := range small {

@@ -178,7 +178,7 @@ func symbolLength(a, b, c byte) int {
 		return 1
 	}
 	switch string([]byte{a, b, c}) {
-	case "->>", "#>>", "!~*":
+	case "->>", "#>>", "<->", "<=>", "<#>", "<<=", ">>=", "!~*":
 		return 3
 	}
 	switch string([]byte{a, b}) {

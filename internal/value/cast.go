@@ -18,12 +18,13 @@ var kindsByName = func() map[string]Kind {
 		Int:           "integer,int64,bigint,smallint,tinyint,int2,int4,int8,oid",
 		Float:         "double,double precision,real,float4,float8,float64",
 		Decimal:       "numeric,dec",
-		String:        "text,varchar,char,character,character varying,bpchar,name,uuid",
+		String:        "text,varchar,char,character,character varying,bpchar,name,uuid,inet,cidr",
 		Bytes:         "binary,varbinary,bytea",
 		Time:          "time without time zone",
 		Datetime:      "timestamp without time zone",
 		Timestamp:     "timestamptz,timestamp with time zone",
 		MicroInterval: "interval",
+		Array:         "vector",
 	} {
 		byName[kindNames[kind]] = Kind(kind)
 		for alias := range strings.FieldsFuncSeq(aliases, func(r rune) bool { return r == ',' }) {
@@ -167,7 +168,10 @@ func castString(text string, to Kind) (Value, bool) {
 	case MicroInterval, MonthInterval:
 		v, ok := ParseInterval(s)
 		return v, ok && v.kind == to
-	case Array, Object, Geography:
+	case Geography:
+		v, err := ParseGeography(s)
+		return v, err == nil
+	case Array, Object:
 		if v, err := ParseJSON(borrowBytes(s)); err == nil && (v.kind == to || v.kind == Object) {
 			if cast, ok := TryCast(v, to); ok {
 				return cast, true

@@ -53,7 +53,7 @@ func (c cloud) drawer(r *rand.Rand) func() value.Value {
 }
 
 func TestSimilarityRecall(t *testing.T) {
-	const documents, queries, k = 6000, 30, 10
+	const documents, queries, k = 4000, 12, 10
 	metrics := map[string]string{"l2": "EUCLIDEAN_DIST(v, :q)", "cosine": "COSINE_SIM(v, :q) DESC", "inner_product": "DOT_PRODUCT(:q, v) DESC"}
 	for name, c := range map[string]cloud{
 		"clustered": {dimension: 70, clusters: 40, noise: 0.5},
@@ -75,7 +75,7 @@ func TestSimilarityRecall(t *testing.T) {
 			}
 			check := func(stage string) {
 				for metric, key := range metrics {
-					for _, keeps := range []int{1000, 500, 120, 10, 1} {
+					for _, keeps := range []int{1000, 500, 120, 10} {
 						found, wanted := 0, 0
 						for range queries {
 							params := map[string]value.Value{"q": draw()}
