@@ -38,8 +38,8 @@ type postgres struct {
 }
 
 func installPostgres(ctx context.Context, cache string) (home string, err error) {
-	home = filepath.Join(cache, "postgresql-18")
-	return home, install(ctx, home, "micromamba", "create", "-y", "-p", home, "--override-channels", "-c", "conda-forge", "postgresql=18")
+	home = filepath.Join(cache, "postgresql-18-pgvector")
+	return home, install(ctx, home, "micromamba", "create", "-y", "-p", home, "--override-channels", "-c", "conda-forge", "postgresql=18", "pgvector")
 }
 
 func startPostgres(ctx context.Context, cache, dir string) (Engine, error) {
