@@ -83,6 +83,9 @@ func (s *Session) newSource(ctx context.Context, request value.Value) (def catal
 	if err := fault.Guard(func() error { return runner.Source.Check(ctx) }); err != nil {
 		return def, source.Explain(err, runner.Scrub)
 	}
+	// It may have noted where a stream ends now. The timer is for a source that is not made after all.
+	s.db.checked.Store(runner.ID, runner.Source)
+	time.AfterFunc(time.Minute, func() { s.db.checked.Delete(runner.ID) })
 	return def, nil
 }
 
@@ -95,7 +98,7 @@ func checkSources(entry *catalog.Collection) error {
 		if slices.ContainsFunc(entry.Sources[:i], func(other catalog.Source) bool { return other.Name == s.Name }) {
 			return fault.New(fault.Exists, "the collection has a source called %s already", s.Name)
 		}
-		if d, err := source.Find(s.Kind); err == nil && d.Mirror && (entry.Rules.KeepFirst || len(entry.Rules.Merge) > 0) {
+		if d, err := source.Find(s.Kind); err == nil && d.Mirror && !d.Events && (entry.Rules.KeepFirst || len(entry.Rules.Merge) > 0) {
 			return fault.New(fault.Invalid, "a %s source keeps a copy, which keep_first or merge_rules would make differ", s.Kind)
 		}
 	}

@@ -31,6 +31,7 @@ type sources struct {
 	following sync.Map   // Each source's *follower, by id. Changed under steering.
 	steering  sync.Mutex // Held to start and stop followers. It is never taken under DB.ddl.
 	tried     sync.Map   // The ids of the deleted sources whose clean-up has begun.
+	checked   sync.Map   // The source.Source that passed its check, by id, until it first runs.
 	// ledgers keeps a backup from seeing a ledger before an entry and a shard after it has left the positions.
 	ledgers sync.RWMutex
 }
@@ -128,6 +129,9 @@ func (f *follower) start() {
 	}
 	if f.broken != nil {
 		return
+	}
+	if checked, ok := d.checked.LoadAndDelete(f.def.ID); ok {
+		f.runner.Source = checked.(source.Source)
 	}
 	f.runner.Shard, f.runner.Sink = c.shard, f
 	if f.def.Suspended() && f.def.ResumeAt.IsZero() {

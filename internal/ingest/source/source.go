@@ -67,6 +67,8 @@ type Kind[I, S any] struct {
 	// Mirror says that the source copies a table, and so may call [Writer.Truncate] and [Writer.BeginSnapshot]. Its
 	// documents are stored with a _meta that names it.
 	Mirror bool
+	// Events says that a Mirror marks every record as an event if [Feed.Combines], and so may have such rules.
+	Events bool
 	// Anonymous says that a source may have no integration. It then gets a zero I.
 	Anonymous bool
 	// Open makes a source, without using the network.
@@ -75,8 +77,8 @@ type Kind[I, S any] struct {
 
 // A Driver is a registered [Kind], whose blocks are JSON.
 type Driver struct {
-	Name              string
-	Mirror, Anonymous bool
+	Name                      string
+	Mirror, Events, Anonymous bool
 
 	integration, settings func(block []byte) (any, error)
 	open                  func(env Env, integration, settings any) (Source, error)
@@ -86,7 +88,7 @@ var drivers = map[string]*Driver{}
 
 // Register adds a kind of source. Call it from init.
 func Register[I, S any](k Kind[I, S]) {
-	drivers[k.Name] = &Driver{k.Name, k.Mirror, k.Anonymous, decode[I], decode[S], func(env Env, integration, settings any) (Source, error) {
+	drivers[k.Name] = &Driver{k.Name, k.Mirror, k.Events, k.Anonymous, decode[I], decode[S], func(env Env, integration, settings any) (Source, error) {
 		given, _ := integration.(I) // Nil gives the zero value.
 		return k.Open(env, given, settings.(S))
 	}}
