@@ -39,6 +39,27 @@ func MakeDir(dir string) error {
 	return SyncDir(parent)
 }
 
+// paced hands a file to the disk as it grows. Otherwise its one sync would flush it all at once, and a log's small sync
+// would wait behind that.
+type paced struct {
+	file          *os.File
+	sent, written int64
+}
+
+func (p *paced) Write(data []byte) (n int, err error) {
+	const step = 1 << 20
+	for len(data) > 0 && err == nil {
+		var some int
+		some, err = p.file.Write(data[:min(len(data), step)])
+		n, data, p.written = n+some, data[some:], p.written+int64(some)
+		if whole := p.written / step * step; whole > p.sent {
+			startWriting(p.file, p.sent, whole-p.sent)
+			p.sent = whole
+		}
+	}
+	return n, err
+}
+
 // WriteTemp streams a new file into dir, syncs it and returns its path, for the caller to rename. On failure it leaves
 // nothing behind.
 func WriteTemp(dir string, write func(io.Writer) error) (string, error) {
@@ -46,7 +67,7 @@ func WriteTemp(dir string, write func(io.Writer) error) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	w := bufio.NewWriterSize(f, 64<<10)
+	w := bufio.NewWriterSize(&paced{file: f}, 64<<10)
 	if err = write(w); err == nil {
 		err = w.Flush()
 	}

@@ -15,3 +15,8 @@ func SyncData(f *os.File) error {
 		}
 	}
 }
+
+// startWriting is only a hint. The sync that follows reports any failure.
+func startWriting(f *os.File, offset, n int64) {
+	_ = unix.SyncFileRange(int(f.Fd()), offset, n, unix.SYNC_FILE_RANGE_WRITE)
+}
