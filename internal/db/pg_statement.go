@@ -345,7 +345,9 @@ func isShow(s syntax.Statement) bool {
 func changeOf(s syntax.Statement) *syntax.Change {
 	switch s := s.(type) {
 	case *syntax.Insert:
-		return &s.Change
+		if s.Export == nil {
+			return &s.Change
+		}
 	case *syntax.Update:
 		return &s.Change
 	case *syntax.Delete:

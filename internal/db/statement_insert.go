@@ -128,9 +128,16 @@ func (ch *change) checkConflictKey(c *syntax.Conflict) error {
 	return nil
 }
 
-// documents runs source and gives fn each batch of its rows as documents, which are valid only during the call. With no
-// fields, each row is one value, the document.
-func (ch *change) documents(source prepared, fields []string, fn func(docs []value.Value) error) error {
+// documents runs source and gives use each batch of its rows as transformed documents, which are valid only during the
+// call. With no fields, each row is one value, the document.
+func (ch *change) documents(source prepared, fields []string, use func(docs []value.Value) error) error {
+	fn := func(docs []value.Value) error {
+		transformed, err := ch.target.Transform(docs)
+		if err != nil {
+			return err
+		}
+		return use(transformed)
+	}
 	if ch.given != nil {
 		return ch.given(fn)
 	}
@@ -147,11 +154,7 @@ func (ch *change) documents(source prepared, fields []string, fn func(docs []val
 			}
 			docs = append(docs, doc)
 		}
-		transformed, err := ch.target.Transform(docs)
-		if err != nil {
-			return err
-		}
-		return fn(transformed)
+		return fn(docs)
 	})
 }
 
