@@ -99,6 +99,9 @@ func (ch *change) transact(fn func(ingest.Txn) error) (shard.Result, error) {
 
 // edit commits what fn adds after reading the collection, as if nothing was written in between.
 func (ch *change) edit(fn func(ingest.Txn) error) (shard.Result, error) {
+	if ch.collection.shard.Rules().AppendOnly {
+		return shard.Result{}, shard.ErrAppendOnly
+	}
 	attempt := ch.attempt(func(tx ingest.Txn) error {
 		ch.release()
 		c, def := ch.collection, ch.collection.definition()

@@ -60,6 +60,9 @@ func (s *Session) AddDocuments(ctx context.Context, name Name, array []byte) (Wr
 // DeleteDocuments deletes the documents with these ids. An id that no document has is not an error.
 func (s *Session) DeleteDocuments(ctx context.Context, name Name, ids []string) (offset uint64, err error) {
 	err = s.write(name, func(c *collection) error {
+		if c.shard.Rules().AppendOnly {
+			return shard.ErrAppendOnly
+		}
 		offset, err = c.shard.Delete(ctx, ids)
 		return err
 	})

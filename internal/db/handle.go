@@ -13,6 +13,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/catalog"
 	"github.com/basalt-db/basalt/internal/ingest"
+	"github.com/basalt-db/basalt/internal/ingest/transform"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/wal"
@@ -39,15 +40,16 @@ type collection struct {
 type definition struct {
 	catalog.Collection
 	serial    uint64
-	transform ingest.Transform // Nil for none.
-	fault     error            // Why the stored transformation no longer compiles.
+	transform ingest.Transform  // Nil for none.
+	rollup    *transform.Rollup // The same, if it is one.
+	fault     error             // Why the stored transformation no longer compiles.
 	columns   []plan.Column
 	table     *table // Nil if no columns are declared.
 }
 
 func (d *DB) define(entry catalog.Collection) *definition {
 	def := &definition{Collection: entry, serial: d.opened.Add(1), table: d.newTable(entry.ID, entry.Schema)}
-	def.transform, def.fault = compileTransformation(entry.Transformation)
+	def.fault = def.compile()
 	for _, c := range entry.Columns {
 		def.columns = append(def.columns, plan.Column{Name: c.Name, Kind: c.Holds()})
 	}

@@ -119,6 +119,9 @@ func (res *resolver) pin(name Name) (*pin, error) {
 		return nil, err
 	}
 	p := pin{relation: found, asked: name, policy: res.session.RowPolicy(name, found.collection != nil)}
+	if c := found.collection; c != nil && c.definition().rollup != nil {
+		p.policy = auth.And(p.policy, c.definition().rollup.Shown())
+	}
 	if v := found.view; v != nil {
 		p.maker = &resolver{run: res.run, session: res.session.as(v.maker)}
 		if target, ok := v.target(); ok {

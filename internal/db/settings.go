@@ -69,7 +69,7 @@ var settings = map[string]setting{
 			for field, rule := range c.Rules.Merge {
 				members = append(members, value.Member{Key: field, Value: value.NewString(string(rule))})
 			}
-			return orNull(value.NewObject(members), members != nil)
+			return orNull(value.NewObject(members), members != nil && !c.Rules.AppendOnly)
 		},
 		set: func(c *catalog.Collection, v value.Value) bool {
 			if c.Rules.Merge = nil; v.Kind() != value.Object {
@@ -125,6 +125,7 @@ func textSetting(field func(*catalog.Collection) *string) setting {
 }
 
 func configure(entry *catalog.Collection, with []Setting) error {
+	before := entry.Transformation
 	for _, given := range with {
 		switch s, known := settings[given.Key]; {
 		case !known:
@@ -133,7 +134,7 @@ func configure(entry *catalog.Collection, with []Setting) error {
 			return fault.New(fault.Invalid, "%s must be %s, not %s", given.Key, s.want, given.Value.Brief())
 		}
 	}
-	if _, err := compileTransformation(entry.Transformation); err != nil {
+	if err := checkTransformation(entry, before); err != nil {
 		return err
 	}
 	return checkRules(entry)

@@ -24,7 +24,12 @@ import (
 
 // target returns the way into a collection, for every door.
 func (c *collection) target() ingest.Target {
-	return ingest.Target{Shard: c.shard, Hook: c.definition().table.hook()}.After(c.definition().transform)
+	def := c.definition()
+	hook := def.table.hook()
+	if def.rollup != nil {
+		hook = def.rollup.Fold
+	}
+	return ingest.Target{Shard: c.shard, Hook: hook}.After(def.transform)
 }
 
 // allWriters is the weight of collection.writers.

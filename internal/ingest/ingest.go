@@ -87,7 +87,7 @@ func (t Target) Write(ctx context.Context, array []byte, opts WriteOptions) (Wri
 					status.ID = ids[first]
 				} else {
 					r := b.kept[row].refusal()
-					status = Status{ID: r.ID, Err: r.Err, Ignored: r.Err == nil}
+					status = Status{ID: r.ID, Err: r.Err, Ignored: r.Err == nil && !t.Shard.Rules().AppendOnly}
 				}
 				statuses, row = append(statuses, status), row+1
 			case refusals[0].Malformed:

@@ -131,7 +131,7 @@ func (t Target) prepare(items []Item, records []Record, now time.Time) (out Prep
 		}
 		if items = items[n:]; err != nil {
 			p.changes, out.Refused = p.changes[:before], append(out.Refused, Refusal{from, err})
-		} else if len(p.changes) == before {
+		} else if len(p.changes) == before && !p.rules.AppendOnly { // A rollup puts many records in one document.
 			out.Dropped++
 		}
 		for range p.changes[before:] {

@@ -1,6 +1,10 @@
 package syntax
 
-import "github.com/basalt-db/basalt/internal/value"
+import (
+	"strings"
+
+	"github.com/basalt-db/basalt/internal/value"
+)
 
 // CreateAggregatingIndex is CREATE AGGREGATING INDEX, whose keys include its aggregates.
 type CreateAggregatingIndex struct{ CreateKindIndex }
@@ -44,3 +48,17 @@ func (p *parser) primaryIndex() []Setting {
 }
 
 var endsKeys = wordSet("; WITH AS")
+
+// CutClusterBy cuts a transformation at the CLUSTER BY that may end it.
+func CutClusterBy(sql string) (query, keys string) {
+	last := -1 // Where the token before starts, if it is CLUSTER.
+	for kind, start, end := next(sql, 0); kind != tokenEnd && end > start; kind, start, end = next(sql, end) {
+		if last >= 0 && kind == tokenWord && strings.EqualFold(sql[start:end], "BY") && !strings.HasSuffix(sql[:last], ".") {
+			return sql[:last], strings.Trim(sql[end:], "; \t\r\n")
+		}
+		if last = -1; kind == tokenWord && strings.EqualFold(sql[start:end], "CLUSTER") {
+			last = start
+		}
+	}
+	return sql, ""
+}

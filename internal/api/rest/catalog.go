@@ -2,10 +2,12 @@ package rest
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/store/patch"
+	"github.com/basalt-db/basalt/internal/syntax"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -13,8 +15,8 @@ var (
 	workspaceRequest  = shape{name: "the request", known: []string{"name", "description"}}
 	collectionRequest = shape{
 		name:    "the request",
-		known:   append([]string{"name", "sources", "storage_compression_type", "source_download_soft_limit_bytes"}, db.CollectionSettings...),
-		unbuilt: []string{"field_mappings", "clustering_key", "event_time_info", "insert_only"},
+		known:   append([]string{"name", "sources", "clustering_key", "storage_compression_type", "source_download_soft_limit_bytes"}, db.CollectionSettings...),
+		unbuilt: []string{"field_mappings", "event_time_info", "insert_only"},
 	}
 	collectionUpdate = shape{name: "the request", known: db.CollectionSettings}
 )
@@ -137,10 +139,15 @@ func createCollection(c call) error {
 	if !body.Field("sources").IsNull() {
 		sources = showAll(f.array(body, "sources"), withoutReported)
 	}
+	settings := settingsIn(body)
+	if !body.Field("clustering_key").IsNull() {
+		keys := showAll(f.array(body, "clustering_key"), func(key value.Value) string { return syntax.QuoteName(f.requiredText(key, "field_name")) })
+		settings = append(settings, db.Setting{Key: "primary_index", Value: value.NewString(strings.Join(keys, ", "))})
+	}
 	if f.err != nil {
 		return f.err
 	}
-	info, err := c.session.CreateCollectionFrom(c.r.Context(), name, sources, settingsIn(body)...)
+	info, err := c.session.CreateCollectionFrom(c.r.Context(), name, sources, settings...)
 	created := showCollection(info)
 	created.Status = "CREATED"
 	return c.replyData(created, err)

@@ -21,7 +21,7 @@ import (
 const Input = "_input"
 
 // ErrRollup is the error for a query that aggregates across records.
-var ErrRollup = fault.New(fault.Unsupported, "a transformation with GROUP BY, DISTINCT or aggregates is a rollup, which is not supported here")
+var ErrRollup = fault.New(fault.Unsupported, "a transformation with GROUP BY, DISTINCT or aggregates is a rollup, which only a collection's own transformation can be")
 
 // Query is a compiled transformation. It implements ingest.Transform.
 type Query struct {
@@ -69,6 +69,18 @@ func (catalog) Tables() []*segment.Table    { return nil }
 
 // Compile plans a transformation.
 func Compile(sql string) (*Query, error) {
+	q, err := planQuery(sql)
+	if err != nil {
+		return nil, err
+	}
+	if err := refuseAcrossRecords(q.plan.Root); err != nil {
+		return nil, err
+	}
+	q.flatten()
+	return q, nil
+}
+
+func planQuery(sql string) (*Query, error) {
 	script, err := syntax.Parse(sql)
 	if err != nil {
 		return nil, err
@@ -88,10 +100,6 @@ func Compile(sql string) (*Query, error) {
 			return nil, fault.New(fault.Query, "the transformation gives two fields called %.100q; name them with AS", o.Name)
 		}
 	}
-	if err := refuseAcrossRecords(q.plan.Root); err != nil {
-		return nil, err
-	}
-	q.flatten()
 	return q, nil
 }
 

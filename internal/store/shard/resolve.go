@@ -189,6 +189,8 @@ func (r *resolver) apply(c *Change, old, in holding, b *Batch) (next holding, ap
 	}
 	exists := old.is == present
 	switch {
+	case rules.AppendOnly && op != Upsert:
+		return old, false, ErrAppendOnly
 	case op == Create && exists:
 		return old, false, fault.New(fault.Exists, "a document with the _id %q exists already", c.ID)
 	case op == Patch && !exists:

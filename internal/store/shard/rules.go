@@ -46,11 +46,16 @@ type Rules struct {
 	Order string `json:"order,omitempty"`
 	// OrderTuned says that self-tuning chose the order, so that old segments are sorted at leisure.
 	OrderTuned bool `json:"order_tuned,omitzero"`
+	// AppendOnly, which is for rollups, refuses every change but a Put or an Upsert.
+	AppendOnly bool `json:"append_only,omitzero"`
 	// Untuned keeps self-tuning away from the collection.
 	Untuned bool `json:"untuned,omitzero"`
 
 	derived atomic.Value // Only on the shard's own copy.
 }
+
+// ErrAppendOnly refuses an update or a delete under [Rules.AppendOnly].
+var ErrAppendOnly = fault.New(fault.Invalid, "a rollup keeps no events, so they can be added but not updated or deleted")
 
 // Derived returns what derive first made of the snapshot's rules: state that lasts as long as they are in force.
 func (s *Snapshot) Derived(derive func(*Rules) any) any {
