@@ -80,6 +80,7 @@ func TestRollupRefusesChanges(t *testing.T) {
 	for _, query := range []string{
 		"SELECT COUNT(DISTINCT a) AS n FROM _input", "SELECT ARRAY_AGG(a) AS n FROM _input", "SELECT a AS _id, COUNT(*) AS n FROM _input GROUP BY a",
 		"SELECT a, COUNT(*) AS n FROM _input GROUP BY ROLLUP (a)", "SELECT MAX(a) AS _event_time FROM _input",
+		"SELECT COUNT(*) AS n FROM _input UNION ALL SELECT a FROM _input",
 		"SELECT a FROM _input GROUP BY a HAVING MAX(b) > NOW()",
 	} {
 		wantRefusal(t, s, "CREATE COLLECTION bad WITH field_mapping_query = "+syntax.QuoteString(query), fault.Query)

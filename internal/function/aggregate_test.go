@@ -30,6 +30,14 @@ func aggregateArgument(r *rand.Rand, name string, i, style, spread int) value.Va
 		s := distinctSketch{precision: 8}
 		s.insert(value.Hash(value.NewInt(n)))
 		return s.save()
+	case name == "merge_state":
+		state, x := StateOf(aggregates["avg"]).New(), new(vector.Vector)
+		state.Grow(1)
+		x.Push(value.NewInt(n))
+		if state.Add(1, nil, []*vector.Vector{x}) != nil || state.Result(nil, x) != nil {
+			panic("AVG failed on an int")
+		}
+		return x.Value(0)
 	case name[:3] == "bit" || style < 2:
 		return value.NewInt(n)
 	case style >= 4 && slices.Contains([]string{"min", "max", "min_by", "max_by", "mode", "array_agg", "approx_distinct"}, name):

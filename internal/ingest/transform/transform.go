@@ -5,6 +5,7 @@
 package transform
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -111,6 +112,16 @@ func refuseAcrossRecords(node plan.Node) error {
 		return refuseAcrossRecords(n.Input)
 	case *plan.Aggregate:
 		return ErrRollup
+	case *plan.Join:
+		if n.Kind == plan.FullOuter { // As grouping sets with a grand total are planned.
+			return cmp.Or(refuseAcrossRecords(n.Probe), refuseAcrossRecords(n.Build))
+		}
+	case *plan.Union:
+		for _, input := range n.Inputs {
+			if err := refuseAcrossRecords(input); err != nil {
+				return err
+			}
+		}
 	case *plan.Sort, *plan.Window:
 		return fault.New(fault.Query, "a transformation sees each record alone, so it cannot have ORDER BY, LIMIT or a window function")
 	}
