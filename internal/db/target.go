@@ -168,27 +168,15 @@ func (t *table) key(doc value.Value) (id string, ok bool) {
 	parts := room[:0]
 	for _, name := range t.PrimaryKey {
 		v := doc.Field(name)
-		switch kind := v.Kind(); { // Equal values must be spelt alike.
-		case kind.IsNull():
+		if v.IsNull() {
 			return "", false
-		case kind == value.Float && v.Float() == 0:
-			v = value.NewFloat(0)
-		case kind == value.Decimal:
-			for d := v.Dec(); d.Scale() > 0 && d.Trunc(d.Scale()-1).Cmp(d) == 0; d = v.Dec() {
-				v = value.NewDecimal(d.Trunc(d.Scale() - 1))
-			}
 		}
 		parts = append(parts, v)
 	}
-	switch {
-	case len(parts) == 0:
+	if len(parts) == 0 {
 		return "", false
-	case len(parts) > 1:
-		return value.Borrow(value.AppendJSON(nil, value.NewArray(slices.Clone(parts)))), true
-	case parts[0].Kind() == value.String:
-		return parts[0].Text(), true
 	}
-	return value.Borrow(value.AppendText(nil, parts[0])), true
+	return document.Key(parts...), true
 }
 
 // formula is a DEFAULT or a CHECK: a query whose parameters are the columns that it may mention.
