@@ -128,10 +128,10 @@ func (m *Measure) run(c *Call) error {
 }
 
 func (f family) measure(name, signature, description, example, result string, m Measure) {
-	run := loop(m.run, vectorParam, vectorParam)
+	run := gives[float64](loop(m.run, vectorParam, vectorParam))
 	overloads := []overload{run}
 	if m.Approximate {
-		overloads = append(overloads, loop(m.run, vectorParam, vectorParam, paramFor(value.Object)))
+		overloads = append(overloads, gives[float64](loop(m.run, vectorParam, vectorParam, paramFor(value.Object))))
 	}
 	s := f.scalar(name, signature, description, example, result, overloads...)
 	if measures[s] = &m; m.Approximate {
