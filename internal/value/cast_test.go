@@ -32,7 +32,7 @@ func TestCast(t *testing.T) {
 		{`"é"`, "bytea,text", `"é"`},
 		{`{"__rockset_type":"bytes","value":"/w==","encoding":"base64"}`, "text", refused},
 		{`{"a":[1]}`, "text,object", `{"a":[1]}`},
-		{`"{}"`, "array", refused},
+		{`"{}"`, "array", `[]`},
 		{`"2018-1-1"`, "date,timestamp", `2018-01-01T00:00:00.000000Z`},
 		{`"2023-02-29"`, "date", refused},
 		{`"9:30:45.456"`, "time", `09:30:45.456000`},
