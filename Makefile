@@ -5,8 +5,11 @@ LINT         := $(CURDIR)/.tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 CONCURRENT := $(addprefix ./internal/,api/... auth bucket catalog cpu db exec ingest ingest/source memory meta plan store/shard wal)
 
 # For builds that only have to succeed. Not optimizing saves a third of their time.
-QUICK := -gcflags='all=-N -l'
+QUICK := -gcflags='all=-N -l -dwarf=false'
 
+# The tag leaves out the part of Google's storage client that only its gRPC transport uses, which is slow to build.
+TAGS := disable_grpc_modules
+export GOFLAGS := $(shell go env GOFLAGS) -tags=$(TAGS)
 export CGO_ENABLED := 0
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
@@ -43,12 +46,12 @@ sqllogic:
 
 # Real servers and real clients, which the tests install. One that cannot be had is listed as skipped, or fails if CI is set.
 services:
-	go test -vet=off -tags clients,services -v $$(grep -rlE '^//go:build (clients|services)' --include='*_test.go' test internal | xargs -n1 dirname | sort -u | sed 's|^|./|') \
+	go test -vet=off -tags clients,services,$(TAGS) -v $$(grep -rlE '^//go:build (clients|services)' --include='*_test.go' test internal | xargs -n1 dirname | sort -u | sed 's|^|./|') \
 		| grep -vE '^ *(=== |--- PASS)'
 
 # The race detector needs cgo. With -short, the tests on large data are left to the run above.
 race:
-	CGO_ENABLED=1 go test -vet=off -race -short $(CONCURRENT)
+	CGO_ENABLED=1 go test -vet=off -race -short $(QUICK) -gcflags='./...=' $(CONCURRENT)
 
 cross:
 	GOOS=linux GOARCH=arm64 go build $(QUICK) -o /dev/null ./cmd/basalt

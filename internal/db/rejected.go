@@ -87,7 +87,7 @@ func valueOf(binary []byte) value.Value {
 func (d *DB) keepRejected(ctx context.Context, c *collection, by rejectedBy, bad []source.Rejected) error {
 	records := make([]rejected, len(bad))
 	for i, b := range bad {
-		r := rejected{rejectedBy: by, Time: time.Now().UTC(), Position: b.At.String(), Message: b.Err.Error(), Raw: b.Raw, Format: b.Format}
+		r := rejected{rejectedBy: by, Time: time.Now().UTC(), Position: b.String(), Message: b.Err.Error(), Raw: b.Raw, Format: b.Format}
 		if in := b.Record; in != nil {
 			r.Decoded, r.Op, r.ID, r.Raw, r.Old, r.Meta = true, in.Op, in.ID, in.JSON, binaryOf(in.Old), binaryOf(in.Meta)
 			if in.JSON == nil {

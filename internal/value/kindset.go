@@ -27,6 +27,7 @@ func (s KindSet) Only() Kind {
 
 // All yields the kinds in s.
 func (s KindSet) All(yield func(Kind) bool) {
-	for ; s != 0 && yield(Kind(bits.TrailingZeros32(uint32(s)))); s &= s - 1 {
+	for s != 0 && yield(Kind(bits.TrailingZeros32(uint32(s)))) {
+		s &= s - 1
 	}
 }

@@ -68,7 +68,7 @@ func numbered(from, to int) string {
 }
 
 func (s *server) neverStored(secrets ...string) {
-	s.must(filepath.WalkDir(s.config.Data, func(path string, entry fs.DirEntry, err error) error {
+	s.must(filepath.WalkDir(s.config.Data, func(path string, _ fs.DirEntry, err error) error {
 		data, _ := os.ReadFile(path) // A folder has none.
 		for _, secret := range secrets {
 			if bytes.Contains(data, []byte(secret)) {

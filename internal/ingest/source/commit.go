@@ -15,8 +15,10 @@ import (
 const (
 	// A source that is behind builds segments directly. It commits at least this often,
 	bulkSpan = 3 * time.Second
-	// and as soon as it has been quiet for this long.
-	bulkPatience = 10 * time.Millisecond
+	// and as soon as it has been quiet for this long,
+	bulkPatience = 100 * time.Millisecond
+	// or its changes are no older than this.
+	caughtUp = 500 * time.Millisecond
 	// mostKept is how many bytes of a transaction's records are kept in case the shard refuses one.
 	mostKept = 64 << 20
 )
@@ -60,7 +62,7 @@ func (f *Feed) commitSome(groups []*group, s step) (left []*group, next step, er
 	if c.state.Copying = s == begins || c.state.Copying && s != ends; r.Mirror {
 		c.target.Origin = r.origin(c.state.Snapshot)
 	}
-	if len(groups) > 2 && !groups[0].solitary && s == noStep {
+	if len(groups) > 2 && groups[0].behind() && !groups[0].solitary && s == noStep {
 		left, next, err = c.bulk(groups)
 	} else {
 		err = c.transact(groups, s)
@@ -146,6 +148,9 @@ func (c *commit) mark() shard.Mark {
 	return shard.Mark{Positions: positions}
 }
 
+// behind reports whether the changes are old, or of unknown age.
+func (g *group) behind() bool { return time.Since(g.time) > caughtUp }
+
 // bulk loads groups, and those that keep coming, straight into segments. A group is one piece, and so visible whole.
 func (c *commit) bulk(groups []*group) (left []*group, s step, err error) {
 	load := c.target.Shard.NewLoad(c.feed.ctx)
@@ -162,7 +167,7 @@ func (c *commit) bulk(groups []*group) (left []*group, s step, err error) {
 		})
 		if groups = nil; err != nil {
 			return nil, noStep, err
-		} else if time.Now().After(until) {
+		} else if time.Now().After(until) || !c.whole.behind() {
 			break
 		}
 	}

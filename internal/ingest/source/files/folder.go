@@ -75,8 +75,8 @@ type folder struct {
 // guard refuses a name that leads into the database's own folder.
 func (f *folder) guard(name string) error {
 	for at := filepath.Join(f.Name(), name); ; at = filepath.Dir(at) {
-		if real, err := filepath.EvalSymlinks(at); err == nil {
-			at = real
+		if resolved, err := filepath.EvalSymlinks(at); err == nil {
+			at = resolved
 		}
 		if info, err := os.Stat(at); err == nil && f.data != nil && os.SameFile(info, f.data) {
 			return fault.New(fault.Forbidden, "%.200q is in the database's own folder", name)
