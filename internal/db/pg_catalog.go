@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/basalt-db/basalt/internal/syntax"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -170,9 +171,18 @@ func init() {
 		func(r *run, _ *pgObjects, add func(pgRow)) {
 			for name, s := range pgSettings {
 				text, _ := r.query.conn.get(name)
-				add(pgRow{"name": s.name, "setting": text, "boot_val": s.value})
+				add(pgRow{"name": s.name, "setting": text, "boot_val": s.value, "reset_val": r.query.conn.resetValue(name)})
 			}
 		})
+	define("pg_get_keywords", "word catcode barelabel:b catdesc baredesc", func(_ *run, _ *pgObjects, add func(pgRow)) {
+		for word, reserved := range syntax.Keywords() {
+			row := pgRow{"word": strings.ToLower(word), "catcode": "U", "catdesc": "unreserved", "baredesc": "requires AS"}
+			if reserved {
+				row["catcode"], row["catdesc"] = "R", "reserved"
+			}
+			add(row)
+		}
+	})
 	define("pg_am", "oid:i amname amhandler amtype",
 		fixedRows(pgRow{"oid": oidHeap, "amname": "heap", "amtype": "t"}, pgRow{"oid": oidBtree, "amname": "btree", "amtype": "i"}))
 	define("pg_tablespace", "oid:i spcname spcowner:i=10 spcacl:a spcoptions:a", fixedRows(pgRow{"oid": 1663, "spcname": "pg_default"}))
@@ -203,6 +213,7 @@ func init() {
 		"pg_matviews":              "schemaname matviewname matviewowner tablespace hasindexes:b ispopulated:b definition",
 		"pg_opclass":               "oid:i opcmethod:i opcname opcnamespace:i opcowner:i opcfamily:i opcintype:i opcdefault:b opckeytype:i",
 		"pg_partitioned_table":     "partrelid:i partstrat partnatts:i partdefid:i partattrs:a",
+		"pg_policies":              "schemaname tablename policyname permissive roles:a cmd qual with_check",
 		"pg_policy":                "oid:i polname polrelid:i polcmd polpermissive:b polroles:a polqual polwithcheck",
 		"pg_publication":           "oid:i pubname pubowner:i puballtables:b pubinsert:b pubupdate:b pubdelete:b pubtruncate:b pubviaroot:b",
 		"pg_publication_namespace": "oid:i pnpubid:i pnnspid:i",

@@ -213,6 +213,16 @@ func (c *Conn) get(name string) (string, error) {
 	return "", stateError("42704", fault.NotFound, "unrecognized configuration parameter %.100q", name)
 }
 
+// resetValue returns what RESET would give one of pgSettings. c may be nil.
+func (c *Conn) resetValue(name string) string {
+	if c != nil {
+		if text, ok := c.initial[name]; ok {
+			return text
+		}
+	}
+	return pgSettings[name].value
+}
+
 // set changes a setting. A name with a dot is the application's own.
 func (c *Conn) set(name, text string, local bool) error {
 	name = strings.ToLower(name)
@@ -255,7 +265,7 @@ func (c *Conn) store(name string, text *string, local bool) error {
 	case size > maxSettingBytes:
 		return fault.New(fault.TooLarge, "the settings of a connection may take at most %d KiB", maxSettingBytes>>10)
 	case local && !c.tx.open:
-		c.notices = append(c.notices, "a setting for one transaction has no effect outside BEGIN")
+		c.warn("a setting for one transaction has no effect outside BEGIN")
 		return nil
 	case !local && c.tx.open:
 		c.tx.lasting = with(c.tx.lasting)
@@ -366,9 +376,10 @@ func (c *Conn) control(ctx context.Context, s *syntax.Control, out Table) (tag s
 		}
 		return s.Words, rows.send(rows.layout().columns, out)
 	case "DISCARD ALL":
-		if c.tx.open {
+		if c.Status() != 'I' {
 			return "", stateError("25001", fault.Conflict, "DISCARD ALL cannot run inside a transaction block")
 		}
+		c.tx.lasting = c.initial
 		c.adopt(c.initial)
 	case "RESET":
 		if s.Name != "" {

@@ -124,12 +124,18 @@ func (all *pgObjects) find(r *run) error {
 			all.add(name.String(), &pgObject{Name: name, kind: "v", oid: map[string]int64{"pg_class": oidClass, "pg_namespace": oidNamespace}[name.Name]})
 		}
 	}
-	workspaces, err := r.session.Workspaces(&r.ctx)
+	workspaces, err := r.db.catalog.Workspaces(&r.ctx)
 	if err != nil {
 		return err
 	}
 	for _, w := range workspaces {
-		all.add("workspace "+w.Name, &pgObject{Name: Name{Name: w.Name}, kind: "n", description: w.Description})
+		// Drivers read the catalog as they connect, so a key that is confined to some workspaces must get those.
+		if listed := r.session.may(auth.ListWorkspaces, ""); listed || r.session.may(auth.ListResources, w.Name) {
+			o := all.add("workspace "+w.Name, &pgObject{Name: Name{Name: w.Name}, kind: "n"})
+			if listed {
+				o.description = w.Description
+			}
+		}
 	}
 	collections, err := r.session.Collections(&r.ctx, "")
 	for i := range collections {

@@ -10,7 +10,6 @@ import (
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest/document"
 	"github.com/basalt-db/basalt/internal/plan"
-	"github.com/basalt-db/basalt/internal/syntax"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -42,8 +41,18 @@ type layout struct {
 	named   []string // The outputs that hide a spread's members.
 }
 
-// typeAt returns the type of the values at a path: as declared, or else as they are.
-func (p *pin) typeAt(path value.Path) (t plan.Type) {
+// typeAt returns the type of the values at a path: as declared, or else as they are in all rows.
+func (p *pin) typeAt(path value.Path) plan.Type { return p.typeBy(path, p.kindsAt) }
+
+func (p *pin) kindsAt(path value.Path) (kinds value.KindSet) {
+	for i := range p.Parts {
+		kinds |= p.Parts[i].Table.Kinds(path, p.Parts[i].Dead)
+	}
+	return kinds
+}
+
+// typeBy is typeAt with another way to find the kinds that are stored.
+func (p *pin) typeBy(path value.Path, stored func(value.Path) value.KindSet) (t plan.Type) {
 	if len(path) == 0 {
 		return plan.Type{Kinds: value.Object.Set()}
 	}
@@ -58,7 +67,7 @@ func (p *pin) typeAt(path value.Path) (t plan.Type) {
 	}
 	switch whole := len(path) == 1; {
 	case whole && declared.Array:
-		elem := p.typeAt(value.Path{path[0], {Index: value.AnyElement}})
+		elem := p.typeBy(value.Path{path[0], {Index: value.AnyElement}}, stored)
 		return plan.Type{Kinds: value.Array.Set(), Elem: &elem}
 	case whole && (declared.Spelling == "json" || declared.Spelling == "jsonb"):
 		return plan.Type{Kinds: value.AnyKind, Declared: "jsonb"}
@@ -73,9 +82,7 @@ func (p *pin) typeAt(path value.Path) (t plan.Type) {
 	case len(path) == 2 && declared.Array && path[1].Index != 0 && declared.Kind != value.Array:
 		t = plan.Type{Kinds: declared.Kind.Set(), Declared: declared.Spelling}
 	}
-	for i := range p.Parts {
-		t.Kinds |= p.Parts[i].Table.Kinds(path, p.Parts[i].Dead)
-	}
+	t.Kinds |= stored(path)
 	return t
 }
 
@@ -101,53 +108,12 @@ func (k keys) addMembers(v value.Value) {
 	}
 }
 
-// onePin is a catalog in which one name is pinned already.
-type onePin struct {
-	plan.Catalog
-	pin *pin
-}
-
-func (c onePin) Collection(name Name) (plan.Collection, error) {
-	if name == c.pin.asked {
-		return c.pin, nil
-	}
-	return c.Catalog.Collection(name)
-}
-
-// storedKeys finds the members of the objects at a path. Under a row policy it reads the rows that may be seen, since
-// the statistics would name the fields of the others.
-func (r *run) storedKeys(of *pin, path value.Path, found keys) (err error) {
-	if len(path) == 0 && of.collection != nil {
-		found.add(document.ID, value.String.Set())
-		found.add(document.EventTime, value.Timestamp.Set())
-	}
-	if of.policy == "" || of.columns != nil {
-		for i := range of.Parts {
-			of.Parts[i].Table.Members(path, of.Parts[i].Dead, found.add)
-		}
-		return nil
-	}
-	var p prepared
-	names, all := onePin{&r.resolver, of}, &syntax.Select{Items: []syntax.Item{{Expr: &syntax.Star{}}}}
-	all.From = &syntax.Table{Workspace: of.asked.Workspace, Name: of.asked.Name}
-	if p.Plan, p.params, err = plan.Embedded(names, plan.Request{}, nil, &syntax.Query{Body: all}); err == nil {
-		p.opened, err = p.Open(nil, names)
-	}
-	if err != nil {
-		return err
-	}
-	return r.each(p, func(row []value.Value) error {
-		row[0].Each(path, found.addMembers)
-		return nil
-	})
-}
-
 // spreadKeys finds the members of a spread output. Those of computed objects are known only by running the query.
-func (r *run) spreadKeys(p prepared, output int, t plan.Type) (keys, error) {
-	found := keys{}
+func (s *sight) spreadKeys(output int, t plan.Type) (keys, error) {
+	r, p, found := s.run, s.prepared, keys{}
 	places, computed := t.Places()
 	for _, at := range places {
-		if err := r.storedKeys(p.opened[at.Source].(*pin), at.Path, found); err != nil {
+		if err := s.storedKeys(at, found); err != nil {
 			return nil, err
 		}
 	}
@@ -168,13 +134,18 @@ func (r *run) layOut(p prepared, params map[string]plan.Type) (*layout, error) {
 			l.named = append(l.named, o.Name)
 		}
 	}
-	for i, t := range p.Types(p.statistics, p.params, params) {
+	seen := sight{run: r, prepared: p}
+	types := p.Types(seen.typeAt, p.params, params)
+	if seen.err != nil {
+		return nil, seen.err
+	}
+	for i, t := range types {
 		o, before := p.Outputs[i], len(l.columns)
 		if !o.Spread {
 			l.columns, l.widths[i] = append(l.columns, Column{cmp.Or(o.Label, o.Name), pgTypeFor(t), t.Kinds}), 1
 			continue
 		}
-		found, err := r.spreadKeys(p, i, t)
+		found, err := seen.spreadKeys(i, t)
 		if err != nil {
 			return nil, err
 		}
@@ -241,6 +212,9 @@ func (l *layout) spread(row []value.Value, columns []Column, output int, object 
 // tabulate runs a plan and gives its rows to out, in the columns that the statement has announced, if it has. With no
 // out it only checks that they fit.
 func (r *run) tabulate(p prepared, out Table) (err error) {
+	if err := r.refuseOwnWrites(p); err != nil {
+		return err
+	}
 	st := r.query.statement
 	l := st.layout
 	if l == nil {

@@ -256,14 +256,18 @@ func (c *Conn) TypeParameters(ctx context.Context, st *Statement) error {
 		st.typed = true
 		return nil
 	}
-	err := c.examine(ctx, st, st.standIns(), false, func(_ *run, p prepared) error {
+	err := c.examine(ctx, st, st.standIns(), false, func(r *run, p prepared) error {
 		known := map[string]plan.Type{}
 		for _, param := range st.Params {
 			if param.stated {
 				known[param.Name] = param.Type.planType()
 			}
 		}
-		wants, settled := p.Wants(p.statistics, p.params, known), true
+		seen := sight{run: r, prepared: p}
+		wants, settled := p.Wants(seen.typeAt, p.params, known), true
+		if seen.err != nil {
+			return seen.err
+		}
 		for i := range st.Params {
 			param, wanted := &st.Params[i], wants[st.Params[i].Name]
 			if param.wanted = wanted.Kinds; param.stated {
@@ -321,15 +325,18 @@ func (c *Conn) Describe(ctx context.Context, st *Statement, params map[string]va
 			st.layout = rows.layout()
 		}
 	case st.parsed == nil || returnsRows(st.parsed):
-		err = c.examine(ctx, st, params, true, func(r *run, p prepared) (err error) {
+		describe := func(r *run, p prepared) (err error) {
 			if st.parsed != nil {
 				err = r.session.allow(auth.QueryData, p.opened[0].(*pin).name.Workspace)
+			} else if c.tx.implicit {
+				err = r.refuseOwnWrites(p)
 			}
 			if err == nil {
 				st.layout, err = r.layOut(p, st.paramTypes(params))
 			}
 			return err
-		})
+		}
+		err = c.unhindered(ctx, func() error { return c.examine(ctx, st, params, true, describe) })
 	}
 	if st.layout == nil {
 		return nil, err
@@ -369,11 +376,14 @@ func (c *Conn) Run(ctx context.Context, st *Statement, params map[string]value.V
 	if q.table = out; patient {
 		q.Timeout = MaxAsyncTimeout
 	}
-	if st.parsed == nil {
-		stats, err = c.session.Query(ctx, q, nil)
-	} else {
-		stats, err = c.command(ctx, q)
-	}
+	err = c.unhindered(ctx, func() (err error) {
+		if st.parsed == nil {
+			stats, err = c.session.Query(ctx, q, nil)
+		} else {
+			stats, err = c.command(ctx, q)
+		}
+		return err
+	})
 	if err != nil && errors.Is(err, ErrOutgrown) {
 		st.outgrown = true
 	}
@@ -437,6 +447,9 @@ func (c *Conn) CopyColumns(ctx context.Context, s *syntax.Control) (params []Pla
 	})
 	if err == nil {
 		err = c.beforeWrite(ctx, false)
+	}
+	if err == nil && c.tx.implicit { // Its rows cannot be read a second time.
+		err = c.commitEarly(ctx)
 	}
 	return params, err
 }

@@ -101,5 +101,9 @@ func (t *PGType) carries(v value.Value) bool {
 	if !t.Holds.Has(v.Kind()) {
 		return v.IsNull()
 	}
+	if t == PGUUID {
+		_, ok := value.ParseUUID(v.Text())
+		return ok
+	}
 	return t.Elem == nil || !slices.ContainsFunc(v.Elems(), func(elem value.Value) bool { return !t.Elem.carries(elem) })
 }

@@ -18,17 +18,21 @@ import (
 )
 
 const (
-	maxSavepoints   = 1024
-	heldChangeBytes = 128 // What a held change takes besides its document.
+	maxSavepoints    = 1024
+	maxSavepointName = 256
+	heldChangeBytes  = 128 // What a held change takes besides its document.
 )
 
-// transaction is what lies between BEGIN and COMMIT.
+// transaction is what lies between BEGIN and COMMIT, or else a batch: see [Conn.Batch].
 //
 // A write in it is worked out at once, so that its count, RETURNING and errors are true, but its changes are held.
 // COMMIT applies them all or none. It takes no locks: instead it fails if a row that a change was worked out from has
 // changed since.
 type transaction struct {
 	open, failed bool
+	implicit     bool              // It is a batch.
+	direct       bool              // The running statement of a batch commits by itself.
+	hindered     bool              // A statement has been refused only because writes are held.
 	defined      bool              // It has run DDL, which ROLLBACK cannot undo.
 	lasting      map[string]string // The settings to keep after COMMIT.
 	marks        []savepoint       // The first is BEGIN.
@@ -59,8 +63,9 @@ type savepoint struct {
 // ErrAborted refuses a statement in a transaction that has failed.
 var ErrAborted = stateError("25P02", fault.Conflict, "current transaction is aborted, commands ignored until end of transaction block")
 
-func errOwnWrites(name Name) error {
-	return fault.New(fault.Unsupported, "this transaction holds writes to %s until COMMIT, and cannot read or change them before", name)
+func (tx *transaction) errOwnWrites() error {
+	tx.hindered = true
+	return fault.New(fault.Unsupported, "this transaction holds writes to %s until COMMIT, and cannot read or change them before", tx.target)
 }
 
 // Status returns the protocol's letter for the state of the transaction.
@@ -68,14 +73,21 @@ func (c *Conn) Status() byte {
 	switch {
 	case c.tx.failed:
 		return 'E'
-	case c.tx.open:
+	case c.tx.open && !c.tx.implicit:
 		return 'T'
 	}
 	return 'I'
 }
 
-// Fail notes that the client has been sent an error, which spoils its transaction.
-func (c *Conn) Fail() { c.tx.failed = c.tx.open }
+// Fail notes that the client has been sent an error, which spoils its transaction or undoes its batch.
+func (c *Conn) Fail() {
+	if c.tx.failed = c.tx.open; c.tx.implicit {
+		if c.tx.defined {
+			c.warn("the error does not undo the statements of this batch that had to commit at once, nor the writes that came before them")
+		}
+		c.end(c.tx.marks[0].values)
+	}
+}
 
 // Admits returns an error if a statement may not run now.
 func (c *Conn) Admits(st *Statement) error {
@@ -85,12 +97,22 @@ func (c *Conn) Admits(st *Statement) error {
 	return nil
 }
 
-func (c *Conn) warn(text string) { c.notices = append(c.notices, text) }
+// warn keeps one of each text, since set_config may give the same for every row.
+func (c *Conn) warn(text string) {
+	if !slices.Contains(c.notices, text) {
+		c.notices = append(c.notices, text)
+	}
+}
 
 // steer runs a statement that begins, ends or marks a transaction.
 func (c *Conn) steer(ctx context.Context, s *syntax.Control) (tag string, err error) {
 	tx := &c.tx
 	switch ends := s.Words == "COMMIT" || s.Words == "ROLLBACK"; {
+	case s.Words == "BEGIN" && tx.implicit:
+		tx.implicit, tx.direct = false, false
+		if err = c.setAll(s.Settings, true); err != nil {
+			tx.implicit = true
+		}
 	case s.Words == "BEGIN" && tx.open:
 		c.warn("there is already a transaction in progress")
 	case s.Words == "BEGIN":
@@ -100,7 +122,7 @@ func (c *Conn) steer(ctx context.Context, s *syntax.Control) (tag string, err er
 		}
 	case ends && !tx.open:
 		c.warn("there is no transaction in progress")
-	case !tx.open:
+	case !tx.open || tx.implicit && !ends:
 		err = stateError("25P01", fault.Conflict, "%s can only be used in transaction blocks", s.Words)
 	case ends:
 		tag, values := "ROLLBACK", tx.marks[0].values
@@ -117,8 +139,10 @@ func (c *Conn) steer(ctx context.Context, s *syntax.Control) (tag string, err er
 		return tag, err
 	case s.Words == "SAVEPOINT" && len(tx.marks) > maxSavepoints:
 		err = fault.New(fault.TooLarge, "a transaction may have at most %d savepoints", maxSavepoints)
+	case s.Words == "SAVEPOINT" && len(s.Name) > maxSavepointName:
+		err = fault.New(fault.TooLarge, "the name of a savepoint may have at most %d bytes", maxSavepointName)
 	case s.Words == "SAVEPOINT":
-		tx.marks = append(tx.marks, savepoint{s.Name, len(tx.changes), c.values, tx.lasting})
+		tx.marks = append(tx.marks, savepoint{strings.Clone(s.Name), len(tx.changes), c.values, tx.lasting})
 	default:
 		return strings.TrimSuffix(s.Words, " TO"), c.returnTo(s)
 	}
@@ -145,7 +169,8 @@ func (c *Conn) warnOfDDL() {
 // returnTo releases a savepoint or rolls back to it.
 func (c *Conn) returnTo(s *syntax.Control) error {
 	tx, i := &c.tx, len(c.tx.marks)-1
-	for ; i > 0 && tx.marks[i].name != s.Name; i-- {
+	for i > 0 && tx.marks[i].name != s.Name {
+		i--
 	}
 	switch mark := tx.marks[i]; {
 	case i == 0:
@@ -242,7 +267,8 @@ func (c *Conn) commit(ctx context.Context) error {
 		docs := tx.docs.View()
 		for first, n := 0, 0; first < len(tx.changes); first += n {
 			op := tx.changes[first].op
-			for n = 1; n < vector.Size && first+n < len(tx.changes) && tx.changes[first+n].op == op; n++ {
+			for n = 1; n < vector.Size && first+n < len(tx.changes) && tx.changes[first+n].op == op; {
+				n++
 			}
 			if err := into.Add(op, mapped(vector.Sequence(nil, first, n), docs.Document)...); err != nil {
 				return err
@@ -269,7 +295,7 @@ func (c *Conn) commit(ctx context.Context) error {
 
 // holding returns the transaction that the run's writes are held in, or nil. DDL that writes is not held.
 func (r *run) holding() *transaction {
-	if c := r.query.conn; c != nil && c.tx.open && (r.query.work != nil || changeOf(r.script.Statement) != nil) {
+	if c := r.query.conn; c != nil && c.tx.open && !c.tx.direct && (r.query.work != nil || changeOf(r.script.Statement) != nil) {
 		return &c.tx
 	}
 	return nil
@@ -279,8 +305,9 @@ func (r *run) holding() *transaction {
 func (r *run) refuseOwnWrites(p prepared) error {
 	if c := r.query.conn; c != nil && c.tx.changes != nil {
 		for _, opened := range p.opened {
-			if p := opened.(*pin); p.name == c.tx.target && p.asked.Workspace != ownWorkspace {
-				return errOwnWrites(p.name)
+			// A batch can commit early, so the catalogs need not lag behind its writes.
+			if p := opened.(*pin); p.name == c.tx.target && p.asked.Workspace != ownWorkspace || c.tx.implicit && virtuals[p.name] != nil {
+				return c.tx.errOwnWrites()
 			}
 		}
 	}
@@ -306,6 +333,7 @@ func (ch *change) holdIn(tx *transaction, reads bool, fn func(ingest.Txn) error)
 		tx.target, tx.serial, tx.docs, tx.lease = ch.collection.name(), def.serial, segment.NewBuilder(), ch.db.memory.Lease()
 		tx.ids, tx.gone = map[string]bool{}, map[string]bool{}
 	case tx.target != ch.collection.name():
+		tx.hindered = true
 		return shard.Result{}, fault.New(fault.Unsupported, "a transaction can write to one collection only, and this one holds writes to %s", tx.target)
 	case reads:
 		ch.held.earlier = tx.docs.View()
@@ -353,7 +381,7 @@ func (ch *change) holdChanges(op shard.Op, docs []value.Value, first int) (err e
 		touched := h.ids[id] || h.own[id]
 		switch {
 		case h.reads && h.ids[id]:
-			return errOwnWrites(h.target)
+			return h.errOwnWrites()
 		case h.gone[id]:
 		case op == shard.Create && (touched || prints[id] != 0):
 			return fault.New(fault.Exists, "a document with the _id %q exists already", id)
@@ -362,6 +390,7 @@ func (ch *change) holdChanges(op shard.Op, docs []value.Value, first int) (err e
 			continue
 		}
 		if err := hold(h.docs, docs[i], "a transaction"); err != nil {
+			h.hindered = true
 			return err
 		}
 		h.changes, h.own[id] = append(h.changes, heldChange{op, id, h.reads, prints[id]}), true
@@ -370,6 +399,7 @@ func (ch *change) holdChanges(op shard.Op, docs []value.Value, first int) (err e
 		}
 	}
 	if !h.lease.Resize(int64(h.docs.Size()) + heldChangeBytes*int64(len(h.changes))) {
+		h.hindered = true
 		return fault.New(fault.Exhausted, "there is not enough memory to hold this transaction's writes until COMMIT")
 	}
 	return nil
@@ -383,7 +413,7 @@ func (ch *change) refuseIfHeldMatch(from syntax.Relation, where syntax.Expr) err
 		return nil
 	}
 	if h.opaque {
-		return errOwnWrites(h.target)
+		return h.errOwnWrites()
 	}
 	stored := ch.relations[0]
 	rows := relation{Snapshot: shard.Transient(h.earlier), columns: withFields(stored.columns, stored.Fields())}
@@ -395,6 +425,6 @@ func (ch *change) refuseIfHeldMatch(from syntax.Relation, where syntax.Expr) err
 	if err != nil {
 		return err
 	}
-	_, err = ch.execute(p, func([]*vector.Vector, int) error { return errOwnWrites(h.target) })
+	_, err = ch.execute(p, func([]*vector.Vector, int) error { return h.errOwnWrites() })
 	return err
 }

@@ -2,6 +2,7 @@ package function
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/value"
@@ -79,6 +80,8 @@ func init() {
 		pure1(func(name string) string { return strings.TrimPrefix(name, "pg_catalog.") }), pure1(func(oid int64) int64 { return oid }))
 	f.scalar("pg_get_expr", "(text, oid[, pretty])", "A default in SQL, which is how the catalog holds it.", "PG_GET_EXPR('1', 0)", `"1"`,
 		fnRow(func(_ *Call, args []value.Value) (string, error) { return args[0].Text(), nil }, text, anyParam).repeated(2))
+	f.scalar("parse_ident", "(name)", "The parts of a qualified name, without their quotes. They keep their case.", `PARSE_IDENT('shop."a.b"')`,
+		`["shop","a.b"]`, fn1(parseIdent))
 	f.scalar("pg_size_pretty", "(bytes)", "A size in a unit that suits it.", "PG_SIZE_PRETTY(20480)", `"20 kB"`, pure1(prettySize))
 	f.scalar("pg_encoding_to_char", "(n)", "The one encoding.", "PG_ENCODING_TO_CHAR(6)", `"UTF8"`, always(value.NewString("UTF8"), value.String))
 	f.scalar("pg_numbered", "(array)", "Each element as x, with its position n: the rows of _PG_EXPANDARRAY.", "PG_NUMBERED([7])", `[{"n":1,"x":7}]`, fn1(numbered))
@@ -90,6 +93,22 @@ func init() {
 	f.scalar("col_description shobj_description pg_get_serial_sequence pg_get_partkeydef pg_get_ruledef pg_get_triggerdef pg_tablespace_location "+
 		"pg_get_statisticsobjdef_columns pg_get_function_result pg_get_function_arguments pg_get_function_identity_arguments", "(...)",
 		"Null: Basalt has no such objects.", "COL_DESCRIPTION(1259, 1)", "null", always(value.NewNull(), value.String))
+}
+
+var namePart = regexp.MustCompile(`^\s*(?:"((?:[^"]|"")+)"|([\pL_][\pL\pN_$]*))\s*(\.|$)`)
+
+func parseIdent(c *Call, name string) (array, error) {
+	list := c.elements()
+	for rest := name; ; {
+		m := namePart.FindStringSubmatch(rest)
+		if m == nil {
+			return array{}, problemf("%s is not a name", brief(name))
+		}
+		list, rest = append(list, value.NewString(strings.ReplaceAll(m[1], `""`, `"`)+m[2])), rest[len(m[0]):]
+		if m[3] == "" {
+			return c.array(list)
+		}
+	}
 }
 
 func prettySize(bytes float64) string {

@@ -79,6 +79,8 @@ func (p *parser) relation() Relation {
 		return &Derived{Pos: pos, Query: &Query{Pos: pos, Body: all}, Suffix: suffix}
 	case p.peek(1) == "(" && p.accept("VALUES"):
 		return &Derived{Pos: pos, Query: &Query{Pos: pos, Body: p.values(pos)}, Suffix: p.suffix()}
+	case p.accept("PG_GET_KEYWORDS", "(", ")"):
+		return &Table{Pos: pos, Workspace: "pg_catalog", Name: "pg_get_keywords", Suffix: p.suffix()}
 	case p.accept("UNNEST", "("):
 		return p.unnest(pos)
 	case p.peek(1) == "(" && p.key != "" && p.startsName():

@@ -182,7 +182,7 @@ func symbolLength(a, b, c byte) int {
 		return 3
 	}
 	switch string([]byte{a, b}) {
-	case "<=", ">=", "<>", "!=", "||", "::", "->", "#>", "@>", "<@", "?|", "?&", "&&", "~*", "!~", "<<", ">>":
+	case "<=", ">=", "<>", "!=", "||", "::", "->", "#>", "#-", "@>", "<@", "?|", "?&", "&&", "~*", "!~", "<<", ">>":
 		return 2
 	}
 	if strings.IndexByte("-<>:?~&|#", a) >= 0 {
@@ -250,6 +250,13 @@ func ErrorAt(sql string, pos Pos, kind fault.Kind, format string, args ...any) *
 	return err
 }
 
+// malformedAt returns a syntax error.
+func malformedAt(sql string, pos Pos, format string, args ...any) *fault.Error {
+	err := ErrorAt(sql, pos, fault.Query, format, args...)
+	err.State = "42601"
+	return err
+}
+
 func checkText(sql string) *fault.Error {
 	if len(sql) > MaxLength {
 		return fault.New(fault.TooLarge, "the query is %d bytes long; the limit is %d", len(sql), MaxLength)
@@ -268,7 +275,7 @@ func checkText(sql string) *fault.Error {
 
 func badToken(sql string, kind tokenKind, start, end int) *fault.Error {
 	fail := func(format string, args ...any) *fault.Error {
-		return ErrorAt(sql, Pos(start), fault.Query, format, args...)
+		return malformedAt(sql, Pos(start), format, args...)
 	}
 	switch c := sql[start]; {
 	case kind == tokenIllegal && (isDigit(c) || c == '.'):

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -164,7 +165,7 @@ func (p *parser) oneOf(keys ...string) string {
 }
 
 func (p *parser) fail(pos Pos, format string, args ...any) {
-	panic(ErrorAt(p.sql, pos, fault.Query, format, args...))
+	panic(malformedAt(p.sql, pos, format, args...))
 }
 
 func (p *parser) expected(what string) {
@@ -251,6 +252,15 @@ var (
 	connectives = wordSet(`CROSS END FETCH FULL GROUP ILIKE INNER INTO LEFT LIMIT NATURAL OFFSET ORDER QUALIFY RETURNING RIGHT
 		TABLESAMPLE USING WINDOW`)
 )
+
+// Keywords returns the words that cannot be names everywhere, and for each whether it is reserved or only needs AS.
+func Keywords() map[string]bool {
+	all := maps.Clone(reserved)
+	for word := range connectives {
+		all[word] = false
+	}
+	return all
+}
 
 func (p *parser) isName(n int) bool { return p.kind(n) == tokenWord || p.kind(n) == tokenQuoted }
 

@@ -49,6 +49,9 @@ func (p *parser) primary() Expr {
 		return e
 	}
 	switch {
+	case t.kind == tokenQuoted && p.peek(1) == "(": // PostgreSQL prints some functions so, and tools copy it.
+		p.key = upperASCII(p.sql[t.start+1 : t.end-1])
+		return p.call()
 	case t.kind != tokenWord || !p.startsName():
 	case p.peek(1) == "(":
 		return p.call()

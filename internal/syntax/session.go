@@ -226,7 +226,8 @@ func (p *parser) queryText() string {
 
 func (p *parser) declare(c *Control) {
 	c.Words, c.Name = "DECLARE CURSOR", p.identifier()
-	for p.accept("NO", "SCROLL") || p.accept("INSENSITIVE") || p.accept("ASENSITIVE") {
+	for more := true; more; {
+		more = p.accept("NO", "SCROLL") || p.accept("INSENSITIVE") || p.accept("ASENSITIVE")
 	}
 	if p.key == "SCROLL" || p.key == "BINARY" {
 		p.unsupported("a " + p.key + " cursor")

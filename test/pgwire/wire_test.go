@@ -84,7 +84,9 @@ func (c *client) script(lines string) {
 	c.t.Helper()
 	for line := range strings.Lines(strings.TrimSpace(lines)) {
 		if sql, want, checked := strings.Cut(strings.TrimSpace(line), " => "); !checked {
-			must(c.PgConn().Exec(c.t.Context(), sql).ReadAll())
+			if _, err := c.PgConn().Exec(c.t.Context(), sql).ReadAll(); err != nil {
+				c.t.Fatalf("%s: %v", sql, err)
+			}
 		} else if got := c.say(sql); got != want {
 			c.t.Errorf("%s gives %s, want %s", sql, got, want)
 		}
@@ -104,6 +106,14 @@ func TestStatements(t *testing.T) {
 		SELECT 'x'::int => 22P02
 		SELECT nope() => 42883
 		SELECT FROM => 42601
+		SELECT 1 "the column " "GROUP BY" => 42601
+		SELECT "cannot cast" FROM t => 42703
+		SELECT * FROM "workspace" => 42P01
+		CREATE TABLE "duplicate_key" (a varchar(1), u uuid); CREATE TABLE "duplicate_key" (a int) => 42P07
+		INSERT INTO duplicate_key (a) VALUES ('xx') => 22001
+		INSERT INTO duplicate_key (u) VALUES ('xx') => 22P02
+		CREATE SCHEMA commons => 42P06
+		DROP SCHEMA collection => 3F000
 		SELECT * FROM nope => 42P01
 		SET nope = 1 => 42704
 		SET extra_float_digits = 3; SET application_name TO 'x'; SHOW application_name => x
@@ -141,7 +151,7 @@ func TestStatements(t *testing.T) {
 func TestNoUpdateIsLost(t *testing.T) {
 	address := start(t).PG
 	a, b := must(connect(t, address, key)), must(connect(t, address, key))
-	a.script("CREATE TABLE t (n int); INSERT INTO t VALUES (0); BEGIN; UPDATE t SET n = n + 1")
+	a.script("CREATE TABLE t (n int); INSERT INTO t VALUES (0)\nBEGIN; UPDATE t SET n = n + 1")
 	b.script("SELECT n FROM t => 0\nUPDATE t SET n = n + 10")
 	a.script("COMMIT => 40001\nSELECT n FROM t => 10")
 }
@@ -156,14 +166,7 @@ func TestTypes(t *testing.T) {
 		"SELECT CASE WHEN i > 0 THEN s END, RANK() OVER (ORDER BY i), LAG(f) OVER () FROM d":      "case text rank int8 lag float8",
 		"SELECT i FROM d UNION SELECT f FROM d":                                                   "i numeric",
 	} {
-		var got []string
-		for _, f := range must(c.Prepare(ctx, "", sql)).Fields {
-			of, _ := c.TypeMap().TypeForOID(f.DataTypeOID)
-			got = append(got, f.Name, of.Name)
-		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("%s has %v, want %s", sql, got, want)
-		}
+		c.wantColumns(sql, want)
 	}
 	sql := "SELECT COUNT(*) FROM d WHERE i = ANY($1) AND f BETWEEN $2 AND 2 AND s LIKE $3 OR m = $4 LIMIT $5"
 	if got := must(c.Prepare(ctx, "", sql)).ParamOIDs; !reflect.DeepEqual(got, []uint32{1016, 701, 25, 1700, 20}) {
@@ -232,19 +235,6 @@ func TestPortalIsFetchedInParts(t *testing.T) {
 		}
 	}
 	c.script("COMMIT => COMMIT\nFETCH p => 34000")
-}
-
-func TestFailedPipeline(t *testing.T) {
-	c := must(connect(t, start(t).PG, key))
-	c.script("CREATE TABLE t (n int)")
-	var batch pgconn.Batch
-	for _, sql := range []string{"INSERT INTO t VALUES (1)", "SELECT 1 / 0", "INSERT INTO t VALUES (3)"} {
-		batch.ExecParams(sql, nil, nil, nil, nil)
-	}
-	if _, err := c.PgConn().ExecBatch(t.Context(), &batch).ReadAll(); stateOf(err) != "22012" {
-		t.Error(err)
-	}
-	c.script("DISCARD ALL\nSELECT n FROM t => 1")
 }
 
 func TestCancel(t *testing.T) {

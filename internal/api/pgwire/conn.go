@@ -48,9 +48,12 @@ type conn struct {
 	statements  map[string]*statement
 	prepared    int // The bytes of their texts.
 	portals     map[string]*portal
+	bound       int     // The bytes that they hold.
 	spare       *portal // An ended one, whose memory the next reuses.
 	undescribed *portal // See describe.
-	skipping    bool    // An error has been sent, so messages are dropped until Sync.
+	unrun       *portal // A write whose Execute waits for the next message, which tells whether it is alone in its batch.
+	unrunLimit  int64
+	skipping    bool // An error has been sent, so messages are dropped until Sync.
 }
 
 var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 4<<10)) }}
@@ -154,6 +157,12 @@ func (c *conn) converse() error {
 }
 
 func (c *conn) handle(message pgproto3.FrontendMessage) {
+	if p := c.unrun; p != nil {
+		_, last := message.(*pgproto3.Sync)
+		c.unrun = nil
+		c.session.Batch(!last)
+		c.run(p, c.unrunLimit)
+	}
 	if execute, ok := message.(*pgproto3.Execute); c.undescribed != nil && (!ok || c.portals[execute.Portal] != c.undescribed) {
 		c.check(c.describeNow(), "")
 	}
@@ -185,9 +194,12 @@ func (c *conn) act(message pgproto3.FrontendMessage) {
 	case *pgproto3.Describe:
 		c.describe(m)
 	case *pgproto3.Execute:
-		if p, err := c.portal(m.Portal); c.check(err, "") {
-			sql := p.SQL
-			c.check(c.execute(p, int64(m.MaxRows)), sql)
+		switch p, err := c.portal(m.Portal); {
+		case !c.check(err, ""):
+		case p.Writes() && c.session.Status() == 'I':
+			c.unrun, c.unrunLimit = p, int64(m.MaxRows)
+		default:
+			c.run(p, int64(m.MaxRows))
 		}
 	case *pgproto3.Close:
 		if m.ObjectType == 'S' {
@@ -204,12 +216,17 @@ func (c *conn) act(message pgproto3.FrontendMessage) {
 	}
 }
 
+func (c *conn) run(p *portal, limit int64) {
+	sql := p.SQL
+	c.check(c.execute(p, limit), sql)
+}
+
 // check sends an error, if there is one, and reports whether there was none. Its place is in sql.
 func (c *conn) check(err error, sql string) bool {
 	if err != nil {
+		c.session.Fail()
 		c.warnings()
 		c.send(c.describeError("ERROR", err, sql))
-		c.session.Fail()
 		c.skipping, c.undescribed = true, nil
 	}
 	return err == nil
@@ -239,6 +256,7 @@ func (c *conn) warnings() { c.notify("warning", "WARNING", "01000", c.session.Wa
 
 // ready ends a round of messages.
 func (c *conn) ready() {
+	c.check(c.session.EndBatch(c.ctx), "")
 	status := c.session.Status()
 	if status == 'I' {
 		c.closePortals(false)

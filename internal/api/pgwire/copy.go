@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -345,6 +346,9 @@ func (r *copyReader) split() ([][]byte, error) {
 			}
 			if r.fields, start, from = append(r.fields, field), len(r.text), i+1; c != r.delimiter {
 				return r.fields, nil
+			}
+			if len(r.fields) == math.MaxInt16 { // The most that the protocol can count.
+				return nil, malformed("a row has more than %d values", len(r.fields))
 			}
 		case !r.csv && c == '\\':
 			b, n := unescape(r.line[i+1:])

@@ -36,7 +36,10 @@ func (c *conn) decodeText(t *db.PGType, text string) (value.Value, error) {
 	case db.PGJSON, db.PGJSONB:
 		return value.ParseJSON([]byte(text))
 	case db.PGUUID:
-		return value.NewString(strings.ToLower(text)), nil
+		if id, ok := value.ParseUUID(text); ok {
+			return value.NewString(string(value.AppendUUID(nil, id))), nil
+		}
+		return value.Value{}, fmt.Errorf("%s is not a UUID", value.NewString(text).Brief())
 	case db.PGNumeric:
 		if d, ok := value.TryCast(value.NewString(text), value.Decimal); ok {
 			return d, nil

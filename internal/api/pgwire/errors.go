@@ -3,6 +3,7 @@ package pgwire
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -28,10 +29,10 @@ var states = map[fault.Kind]struct {
 	fault.Query: {"42000", [][2]string{{"cannot cast", "22P02"}, {"the column ", "42703"}, {"has no column", "42703"}, {"unknown function", "42883"},
 		{"cannot be applied to", "42883"}, {" argument", "42883"}, {"unknown type", "42704"}, {"is ambiguous", "42702"}, {"GROUP BY", "42803"},
 		{"division by zero", "22012"}, {"overflow", "22003"}, {"does not fit", "22003"}, {"more than one row", "21000"},
-		{"no value was given", "42P02"}, {"expected ", "42601"}, {"never closed", "42601"}, {"is not a number", "42601"}}},
+		{"no value was given", "42P02"}}},
 	fault.Unsupported:     {usual: "0A000"},
-	fault.NotFound:        {"42P01", [][2]string{{"relation", "42P01"}, {"collection", "42P01"}, {"workspace", "3F000"}}},
-	fault.Exists:          {"42P07", [][2]string{{"duplicate key", "23505"}, {"a document with", "23505"}, {"collection", "42P07"}, {"workspace", "42P06"}}},
+	fault.NotFound:        {"42P01", [][2]string{{`workspace "" does not exist`, "3F000"}}},
+	fault.Exists:          {"42P07", [][2]string{{"duplicate key", "23505"}, {"a document with", "23505"}, {"collection ", "42P07"}, {"view ", "42P07"}, {"workspace ", "42P06"}}},
 	fault.TooLarge:        {usual: "54000"},
 	fault.Unauthenticated: {usual: "28P01"},
 	fault.Forbidden:       {usual: "42501"},
@@ -45,6 +46,9 @@ var states = map[fault.Kind]struct {
 	fault.Exhausted:       {usual: "53200"},
 }
 
+// quoted matches the names and values in a message, which are the user's words and must not choose its SQLSTATE.
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"?`)
+
 // clean makes text fit for a message, in which a zero byte would end a field.
 func clean(text string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
@@ -53,8 +57,9 @@ func clean(text string) string {
 func (c *conn) describeError(severity string, err error, sql string) *pgproto3.ErrorResponse {
 	kind := fault.KindOf(err)
 	reply := &pgproto3.ErrorResponse{Severity: severity, SeverityUnlocalized: severity, Code: cmp.Or(states[kind].usual, "XX000"), Message: clean(err.Error())}
+	wording := quoted.ReplaceAllString(reply.Message, `""`)
 	for _, finer := range states[kind].finer {
-		if strings.Contains(reply.Message, finer[0]) {
+		if strings.Contains(wording, finer[0]) {
 			reply.Code = finer[1]
 			break
 		}

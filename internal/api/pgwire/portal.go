@@ -19,6 +19,7 @@ type portal struct {
 	formats []int16
 	columns []db.Column // Set once it has started.
 	stats   db.Stats
+	size    int // What it counts for against maxBound.
 
 	simple     bool // It is of a simple query, which has no message for the lack of a result.
 	describing bool // The client awaits its columns.
@@ -51,13 +52,15 @@ func (c *conn) newPortal(st *statement) *portal {
 }
 
 func (c *conn) open(name string, p *portal) error {
-	switch {
+	switch p.size += len(name) + len(p.SQL); {
 	case c.portals[name] != nil:
 		return newError("42P03", "cursor %.100q already exists", name)
 	case len(c.portals) == maxPortals:
 		return fault.New(fault.TooLarge, "a connection may have at most %d portals and cursors", maxPortals)
+	case c.bound+p.size > maxBound:
+		return fault.New(fault.TooLarge, "the portals and cursors of a connection may take at most %d MiB", maxBound>>20)
 	}
-	c.portals[name] = p
+	c.portals[name], c.bound = p, c.bound+p.size
 	return nil
 }
 
@@ -71,6 +74,7 @@ func (c *conn) portal(name string) (*portal, error) {
 func (c *conn) closePortal(name string) {
 	if p := c.portals[name]; p != nil {
 		delete(c.portals, name)
+		c.bound -= p.size
 		c.retire(p)
 	}
 }

@@ -18,8 +18,11 @@ const (
 	// maxPrepared bounds the memory of one connection's prepared statements. Each counts as its text and a little more.
 	maxPrepared   = 64 << 20
 	statementSize = 1 << 10
+	parameterSize = 32
 	// maxPortals bounds one connection's portals and cursors.
 	maxPortals = 256
+	// maxBound bounds their names, texts and parameters together.
+	maxBound = 2 * maxMessage
 )
 
 // statement is a prepared statement. An empty one has no SQL.
@@ -34,7 +37,8 @@ func (c *conn) query(script string) {
 		c.signal('I')
 	}
 	rest := script
-	for _, sql := range all {
+	for i, sql := range all {
+		c.session.Batch(i < len(all)-1)
 		_, rest, _ = strings.Cut(rest, sql)
 		st, err := c.session.Prepare(sql, nil)
 		if err == nil {
@@ -91,7 +95,7 @@ func (c *conn) parse(m *pgproto3.Parse) error {
 }
 
 func sizeOf(name string, st *statement) int {
-	return statementSize + len(name) + len(st.SQL) + 32*len(st.Params)
+	return statementSize + len(name) + len(st.SQL) + parameterSize*len(st.Params)
 }
 
 func (c *conn) forget(name string) {
@@ -135,7 +139,7 @@ func (c *conn) bind(m *pgproto3.Bind) error {
 		if err != nil {
 			return newError("22P02", "parameter $%s: %v", param.Name, err)
 		}
-		p.params[param.Name] = v
+		p.params[param.Name], p.size = v, p.size+len(raw)+parameterSize
 	}
 	if err := c.open(m.DestinationPortal, p); err != nil {
 		return err
@@ -313,7 +317,7 @@ func (c *conn) declare(p *portal) error {
 	if c.session.Status() == 'I' && !p.Control.Hold {
 		return newError("25P01", "DECLARE CURSOR can only be used in transaction blocks")
 	}
-	cursor := &portal{conn: c, statement: p.Inner(), params: map[string]value.Value{}, held: p.Control.Hold}
+	cursor := &portal{conn: c, statement: p.Inner(), params: map[string]value.Value{}, held: p.Control.Hold, size: p.size}
 	for name, v := range p.params {
 		cursor.params[name] = v
 	}
