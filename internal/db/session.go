@@ -1,6 +1,9 @@
 package db
 
-import "github.com/basalt-db/basalt/internal/auth"
+import (
+	"github.com/basalt-db/basalt/internal/auth"
+	"github.com/basalt-db/basalt/internal/fault"
+)
 
 // Session is a caller's access to the database. It holds no rights of its own: each call asks for the present ones, so
 // a change to a role or key reaches a long-lived session with its next call.
@@ -69,10 +72,19 @@ func (s *Session) payer() *Session {
 
 func (s *Session) isAdmin() bool { return s.who.Rights().Full() && (s.via == nil || s.via.isAdmin()) }
 
+// losesUpstream reports whether a row policy takes an action away because it reaches what sources read. There the rows are
+// unfiltered, and a transformation could relabel them to meet the policy.
+func (s *Session) losesUpstream(action auth.Action) bool {
+	return action&(auth.CreateIntegration|auth.DeleteIntegration|auth.UseIntegration) != 0 && s.Scope() != ""
+}
+
 // allow is the one place where privileges are checked. The resource is a workspace, integration or virtual instance,
 // and is ignored for a global action. A maker lends only the right to read: anything else, the caller must have too.
 func (s *Session) allow(action auth.Action, resource string) error {
 	err := s.who.Rights().Allow(action, resource)
+	if err == nil && s.losesUpstream(action) {
+		err = fault.New(fault.Forbidden, "the privilege %.200s is needed, which a row policy takes away", action)
+	}
 	if own := action &^ auth.QueryData; err == nil && s.via != nil && own != 0 {
 		return s.via.allow(own, resource)
 	}
@@ -85,7 +97,7 @@ func (s *Session) allow(action auth.Action, resource string) error {
 // may is [Session.allow] for filtering a list.
 func (s *Session) may(action auth.Action, resource string) bool {
 	own := action &^ auth.QueryData
-	return s.who.Rights().May(action, resource) && (s.via == nil || own == 0 || s.via.may(own, resource))
+	return s.who.Rights().May(action, resource) && !s.losesUpstream(action) && (s.via == nil || own == 0 || s.via.may(own, resource))
 }
 
 // Maker returns what to store with an object that will read data on this session's authority.
