@@ -288,7 +288,6 @@ func (t *transfer) loadObject(c *collection, target ingest.Target, o files.Objec
 		return err
 	})
 	t.stats.Written, t.stats.Offset = c.name(), max(t.stats.Offset, report.Offset)
-	t.db.metrics.documents.Add(float64(report.Loaded))
 	if len(t.stats.Notices) < ingest.MaxErrors {
 		for _, note := range report.Notes {
 			t.notice(o.Key + ": " + note)

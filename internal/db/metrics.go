@@ -45,7 +45,7 @@ func newMetrics(d *DB) *metrics {
 	m.queryErrors = with.NewCounterVec(prometheus.CounterOpts{Name: "basalt_query_errors_total", Help: "Statements that failed."}, []string{"kind"})
 	m.webhooks = with.NewCounterVec(prometheus.CounterOpts{Name: "basalt_webhooks_total", Help: "Webhooks, by outcome."}, []string{"outcome"})
 	m.documents = counter("basalt_ingested_documents_total", "Documents written.")
-	m.bytes = counter("basalt_ingested_bytes_total", "Size of the documents written, as they arrived, but for loads.")
+	m.bytes = counter("basalt_ingested_bytes_total", "Size of the documents written, as they arrived in REST writes and loads.")
 	m.ingestErrors = counter("basalt_ingest_errors_total", "Records refused.")
 	m.refusals = counter("basalt_access_refusals_total", "Requests refused for their key or privileges.")
 	gauge("basalt_queries_running", "Statements that are running or queued.", func() (n int64) {
@@ -65,6 +65,10 @@ func (m *metrics) observe(r *run, err error) {
 	seconds := r.stats.Elapsed().Seconds()
 	if m.queryLatency.Observe(seconds); r.query.lambda != nil {
 		m.lambdaLatency.Observe(seconds)
+	}
+	if r.stats.Offset > 0 { // A write inside a transaction has none until its COMMIT.
+		m.dataLatency.Observe(seconds)
+		m.documents.Add(float64(r.stats.Affected))
 	}
 	if err != nil {
 		m.queryErrors.WithLabelValues(fault.KindOf(err).String()).Inc()
@@ -106,7 +110,7 @@ type ingestError struct {
 	Message    string    `json:"message"`
 	ID         string    `json:"id,omitzero"` // Of one that is kept to be replayed.
 	Record     string    `json:"record,omitzero"`
-	user       string
+	by         rejectedBy
 }
 
 type ingestErrors struct {
@@ -119,7 +123,7 @@ func (s *Session) recordIngestError(name Name, source, position string, err erro
 	d := s.db
 	d.metrics.ingestErrors.Inc()
 	keep := func(s string) string { return strings.Clone(strings.ToValidUTF8(s[:min(len(s), 1024)], "")) }
-	e := ingestError{time.Now(), keep(name.Workspace), keep(name.Name), keep(source), keep(position), keep(err.Error()), "", "", s.user}
+	e := ingestError{time.Now(), keep(name.Workspace), keep(name.Name), keep(source), keep(position), keep(err.Error()), "", "", s.sender(source)}
 	d.refusedRecords.mu.Lock()
 	defer d.refusedRecords.mu.Unlock()
 	*d.refusedRecords.last.slot(keptIngestErrors) = e
@@ -131,7 +135,7 @@ func (s *Session) ingestErrors() []ingestError {
 	all := slices.Clone(s.db.refusedRecords.last.items)
 	s.db.refusedRecords.mu.Unlock()
 	for i, e := range all {
-		if !s.maySee(rejectedBy{User: e.user}) && s.db.transforms(Name{Workspace: e.Workspace, Name: e.Collection}) {
+		if !s.maySee(e.by) && s.db.transforms(Name{Workspace: e.Workspace, Name: e.Collection}) {
 			all[i].Message = withheld
 		}
 	}

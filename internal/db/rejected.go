@@ -38,7 +38,8 @@ var errRejectedFull = fault.New(fault.Exhausted,
 type rejectedBy struct {
 	Source      string // A source's id, or else the door.
 	Integration string
-	User        string // Who sent them, unless a source did.
+	User        string // Who sent them, unless a source did,
+	Key         string // and the id of the key that they used.
 }
 
 // rejected is a bad record. It is stored encrypted, since it is as it was before any transformation.
@@ -164,7 +165,7 @@ func (d *DB) rejectedOf(ctx context.Context, c *collection) (records []rejected,
 // so the load goes on when no more can be kept.
 func (s *Session) rejecter(ctx context.Context, c *collection, door, file string) func([]format.Refusal, format.Options) error {
 	return func(bad []format.Refusal, replay format.Options) error {
-		err := s.db.keepRejected(ctx, c, rejectedBy{Source: door, User: s.user}, source.RejectedOf(cmp.Or(file, "line"), bad, replay))
+		err := s.db.keepRejected(ctx, c, s.sender(door), source.RejectedOf(cmp.Or(file, "line"), bad, replay))
 		if errors.Is(err, errRejectedFull) {
 			return nil
 		}
@@ -172,12 +173,20 @@ func (s *Session) rejecter(ctx context.Context, c *collection, door, file string
 	}
 }
 
-// maySee reports whether the session could have seen a record before it was transformed.
+// sender describes the session as the origin of records.
+func (s *Session) sender(door string) rejectedBy {
+	return rejectedBy{Source: door, User: s.user, Key: s.actor().KeyID()}
+}
+
+// maySee reports whether the session could have seen a record before it was transformed. A key that is narrowed by a
+// role or a policy may have been given to somebody else than its user, so it sees only what it sent itself.
 func (s *Session) maySee(by rejectedBy) bool {
-	if by.User != "" {
-		return by.User == s.user || s.isAdmin()
+	if by.User == "" {
+		return s.mayReadSource(by.Integration)
 	}
-	return s.mayReadSource(by.Integration)
+	key := s.actor().Maker()
+	narrowed := len(key.Limits) > 0 || len(key.Policies) > 0
+	return s.isAdmin() || by.User == s.user && (!narrowed || by.Key == s.actor().KeyID())
 }
 
 const withheld = "the record was refused; why is shown to those who can see where it came from"

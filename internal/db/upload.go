@@ -5,6 +5,8 @@ import (
 	"context"
 	"io"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest"
@@ -36,7 +38,8 @@ func runPrefix(run string) (string, error) {
 
 // Upload loads a file, and returns when its documents are durable and visible.
 func (s *Session) Upload(ctx context.Context, name Name, u Upload) (report ingest.Report, err error) {
-	in := format.Input{Name: u.Name, Reader: u.Body, TempDir: s.db.spillDir}
+	body := &arrival{Reader: u.Body}
+	in := format.Input{Name: u.Name, Reader: body, TempDir: s.db.spillDir}
 	opts := LoadOptions{Key: u.Key, Format: u.Options}
 	if u.Run != "" {
 		if opts.Source, err = runPrefix(u.Run); err != nil {
@@ -54,7 +57,7 @@ func (s *Session) Upload(ctx context.Context, name Name, u Upload) (report inges
 		}
 		defer func() { _ = file.Close() }() // Only read by then.
 		var optionsErr error
-		if in.Size, err = io.Copy(spool.Spooled(file), u.Body); err == nil {
+		if in.Size, err = io.Copy(spool.Spooled(file), body); err == nil {
 			opts.Format, optionsErr = u.Late()
 		}
 		if err := cmp.Or(err, optionsErr); err != nil {
@@ -62,7 +65,24 @@ func (s *Session) Upload(ctx context.Context, name Name, u Upload) (report inges
 		}
 		in.At, in.Reader = file, io.NewSectionReader(file, 0, in.Size)
 	}
-	return s.LoadOnce(ctx, name, in, opts)
+	if report, err = s.LoadOnce(ctx, name, in, opts); err == nil && report.Loaded > 0 {
+		s.db.observeWrite(0, body.bytes.Load(), *body.last.Load())
+	}
+	return report, err
+}
+
+// arrival measures a body as it is read. A load lasts as long as its sender likes, so its latency counts from its last bytes.
+type arrival struct {
+	io.Reader
+	bytes atomic.Int64
+	last  atomic.Pointer[time.Time]
+}
+
+func (a *arrival) Read(p []byte) (int, error) {
+	n, err := a.Reader.Read(p)
+	a.bytes.Add(int64(n))
+	a.last.Store(new(time.Now()))
+	return n, err
 }
 
 // EndRun forgets how far the parts of a run have got.
