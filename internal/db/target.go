@@ -44,9 +44,9 @@ func (c *collection) admit() (done func()) {
 // table makes documents fit a schema.
 type table struct {
 	catalog.Schema
-	sorted []int // The columns in order of name, which is the order of an object's members.
-	checks []formula
-	number func(column string) (value.Value, error) // Gives a serial column its next value.
+	sorted  []int // The columns in order of name, which is the order of an object's members.
+	checks  []formula
+	serials []serialColumn // By column; set for those that are serial.
 }
 
 // newTable returns nil for a collection that declares nothing.
@@ -54,9 +54,11 @@ func (d *DB) newTable(collectionID string, schema catalog.Schema) *table {
 	if len(schema.Columns) == 0 {
 		return nil
 	}
-	t := &table{Schema: schema, number: func(column string) (value.Value, error) { return d.nextSerial(collectionID, column) }}
-	for i := range schema.Columns {
-		t.sorted = append(t.sorted, i)
+	t := &table{Schema: schema, serials: make([]serialColumn, len(schema.Columns))}
+	for i, c := range schema.Columns {
+		if t.sorted = append(t.sorted, i); c.Serial {
+			t.serials[i] = d.serial(collectionID, c.Name)
+		}
 	}
 	slices.SortFunc(t.sorted, func(a, b int) int { return cmp.Compare(schema.Columns[a].Name, schema.Columns[b].Name) })
 	for _, check := range schema.Checks {
@@ -74,7 +76,7 @@ func (t *table) hook() ingest.Hook {
 	defaults := make([]func() (value.Value, error), len(t.Columns))
 	for i, c := range t.Columns {
 		if c.Serial {
-			defaults[i] = func() (value.Value, error) { return t.number(c.Name) }
+			defaults[i] = t.serials[i].next
 		} else if c.Default != "" {
 			f := newFormula(c.Default, nil)
 			defaults[i] = func() (value.Value, error) { return f.eval(value.Value{}, now) }
@@ -116,6 +118,9 @@ func (t *table) fit(doc value.Value, whole bool, defaults []func() (value.Value,
 		}
 		if err == nil {
 			v, err = c.Cast(v)
+		}
+		if err == nil && c.Serial && v.Kind() == value.Int {
+			err = t.serials[i].pass(v.Word())
 		}
 		switch {
 		case err != nil:
