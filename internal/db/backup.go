@@ -54,7 +54,7 @@ func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Wri
 	d.ddl.Lock() // The catalog must list just the collections that are taken.
 	d.ledgers.Lock()
 	collections := d.acquireAll("")
-	pairs, err := readPairs(ctx, d.meta)
+	var err error
 	exports := make([]*shard.Export, len(collections))
 	for i, c := range collections {
 		defer c.release()
@@ -63,9 +63,11 @@ func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Wri
 			defer exports[i].Release()
 		}
 	}
+	// Last, since serial numbers and bad records are stored before the writes that rely on them.
+	pairs, failure := readPairs(ctx, d.meta)
 	d.ledgers.Unlock()
 	d.ddl.Unlock()
-	if err != nil {
+	if err = errors.Join(err, failure); err != nil {
 		return err
 	}
 	catalog, err := json.Marshal(pairs)
@@ -165,13 +167,16 @@ type Checked struct {
 	Err      error
 }
 
+// checkOptions open a folder without changing its data or calling out.
+func checkOptions(dir string) Options { return Options{Dir: dir, Manual: true, idle: true} }
+
 // Check verifies every checksum in a data folder that no server has open, and reports each collection in turn. Like a
-// start, it first recovers from any crash.
+// start, it first recovers from any crash, but it runs no source or schedule.
 func Check(ctx context.Context, dir string, report func(Checked)) (err error) {
 	if _, err := os.Stat(filepath.Join(dir, metaFile)); err != nil {
 		return fmt.Errorf("%s is not a data folder: %w", dir, err)
 	}
-	d, err := Open(ctx, Options{Dir: dir, Manual: true})
+	d, err := Open(ctx, checkOptions(dir))
 	if err != nil {
 		return err
 	}

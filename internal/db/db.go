@@ -39,6 +39,8 @@ type Options struct {
 	ResultDisk int64 // Bytes that stored results may take; zero is [DefaultResultDisk].
 	Sources    SourceOptions
 	Outbound   outbound.Guard // The addresses that webhooks may call.
+
+	idle bool // Nothing runs by itself: no source, schedule or tuning.
 }
 
 // Name is the full name of a collection.
@@ -142,7 +144,7 @@ func (d *DB) recover(ctx context.Context) (err error) {
 			return ctx.Err()
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err := group.Wait(); err != nil || d.opts.idle {
 		return err
 	}
 	return d.startServices(ctx)
