@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -30,6 +31,7 @@ func TestMain(m *testing.M) {
 //	serve [ARG...]   starts basalt serve on the folder data, and sets BASALT_URL and ADDR
 //	stop TERM|KILL   signals it and waits; after TERM it must exit with success
 //	gzip FILE        writes FILE.gz
+//	capture VAR RE   sets VAR to the first group that RE finds in the last output
 func TestScripts(t *testing.T) {
 	unset := httptest.NewServer(http.NotFoundHandler()) // So that no script can reach a server that is not its own.
 	t.Cleanup(unset.Close)
@@ -42,7 +44,7 @@ func TestScripts(t *testing.T) {
 			env.Values[serverKey{}] = new(exec.Cmd)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"serve": serve, "stop": stop, "gzip": zip},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"serve": serve, "stop": stop, "gzip": zip, "capture": capture},
 	})
 }
 
@@ -82,6 +84,10 @@ func stop(ts *testscript.TestScript, _ bool, args []string) {
 	if err := cmd.Wait(); args[0] == "TERM" {
 		ts.Check(err)
 	}
+}
+
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(args[0], regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))[1])
 }
 
 func zip(ts *testscript.TestScript, _ bool, args []string) {

@@ -64,7 +64,8 @@ func (cmd *loadCommand) Run() error {
 	if l.client, err = cmd.connect(ctx); err != nil {
 		return err
 	}
-	if err := l.client.ensureCollection(ctx, l.name); err != nil {
+	// A key that may not create a collection may still write to one. If not, the load says so.
+	if err := l.client.ensureCollection(ctx, l.name); err != nil && !hasStatus(err, http.StatusForbidden) {
 		return err
 	}
 	if cmd.Key != "" || slices.ContainsFunc(inputs, func(in input) bool { return in.size < 0 }) {
@@ -160,7 +161,7 @@ func (l *loader) loadAll(ctx context.Context, inputs []input) error {
 		part := digest([]any{path, repeats[path]})
 		repeats[path]++
 		group.Go(func() error {
-			if err := l.loadFile(ctx, in, part); err != nil {
+			if err := l.loadPatiently(ctx, in, part); err != nil {
 				return fmt.Errorf("%s: %w", in.name, err)
 			}
 			return nil
@@ -179,6 +180,19 @@ func (p progress) Write(b []byte) (int, error) {
 	defer p.mu.Unlock()
 	_ = p.bar.Add(len(b)) // It fails if a file has grown.
 	return len(b), nil
+}
+
+// loadPatiently sends a file again, each second for half a minute, while the server asks it to wait. That is safe only
+// when the server knows how far the file has got.
+func (l *loader) loadPatiently(ctx context.Context, in input, part string) error {
+	repeatable := in.size >= 0 && (l.run != "" || l.Key != "")
+	for range 30 {
+		if err := l.loadFile(ctx, in, part); !repeatable || !hasStatus(err, http.StatusTooManyRequests) {
+			return err
+		}
+		time.Sleep(time.Second)
+	}
+	return l.loadFile(ctx, in, part)
 }
 
 // loadFile loads one file and says how it went.

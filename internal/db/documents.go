@@ -33,7 +33,7 @@ func (s *Session) write(name Name, fn func(*collection) error) error {
 // Write makes the changes in a JSON array of documents.
 func (s *Session) Write(ctx context.Context, name Name, array []byte, opts WriteOptions) (w Written, err error) {
 	received := time.Now()
-	err = s.write(name, func(c *collection) error {
+	err = s.writeMetered(name, func(c *collection) error {
 		defer c.admit()()
 		w, err = c.target().Write(ctx, array, opts)
 		return err
@@ -59,7 +59,7 @@ func (s *Session) AddDocuments(ctx context.Context, name Name, array []byte) (Wr
 
 // DeleteDocuments deletes the documents with these ids. An id that no document has is not an error.
 func (s *Session) DeleteDocuments(ctx context.Context, name Name, ids []string) (offset uint64, err error) {
-	err = s.write(name, func(c *collection) error {
+	err = s.writeMetered(name, func(c *collection) error {
 		if c.shard.Rules().AppendOnly {
 			return shard.ErrAppendOnly
 		}
@@ -76,14 +76,14 @@ func (s *Session) Load(ctx context.Context, name Name, r io.Reader) (ingest.Repo
 
 // LoadOnce is [Session.Load] that can be repeated, and then resumes.
 func (s *Session) LoadOnce(ctx context.Context, name Name, r io.Reader, opts LoadOptions) (report ingest.Report, err error) {
-	err = s.write(name, func(c *collection) error {
+	err = s.writeMetered(name, func(c *collection) error {
 		defer c.admit()()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(c.listed, cancel)()
 		opts.Reject = s.rejecter(ctx, c, "load", "")
 		report, err = c.target().Load(ctx, r, opts)
-		s.db.metrics.documents.Add(float64(report.Loaded)) // A load lasts as long as its sender likes, so it has no latency.
+		s.db.metrics.documents.Add(float64(report.Loaded))
 		if c.listed.Err() != nil {
 			return context.Cause(c.listed)
 		}
