@@ -16,7 +16,7 @@ import (
 
 type backupCommand struct {
 	clientFlags
-	To   string `arg:"" help:"A folder, or a URL such as s3://bucket/folder."`
+	To   string `arg:"" help:"A folder, or an s3://, gs:// or azblob:// URL."`
 	Keep uint   `help:"Afterwards, delete all but this many of the newest backups there. 0 keeps all." placeholder:"N"`
 }
 

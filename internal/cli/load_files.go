@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,11 +13,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"gocloud.dev/blob"
-	_ "gocloud.dev/blob/azureblob" // For azblob:// URLs.
-	_ "gocloud.dev/blob/gcsblob"   // For gs:// URLs.
-	_ "gocloud.dev/blob/s3blob"    // For s3:// URLs.
 	"golang.org/x/term"
 
+	"github.com/basalt-db/basalt/internal/bucket/cloud"
 	"github.com/basalt-db/basalt/internal/ingest/format"
 )
 
@@ -121,17 +118,12 @@ func (f *finder) onDisk(arg string) error {
 
 // inBucket finds an object, a folder of them or a pattern, with the credentials that the provider's own tools use.
 func (f *finder) inBucket(ctx context.Context, arg string) error {
-	u, err := url.Parse(arg)
+	store, key, err := cloud.Connect(ctx, arg) // It is used until the command ends.
 	if err != nil {
 		return err
 	}
-	key := strings.TrimPrefix(u.Path, "/")
-	u.Path, u.RawPath = "", ""
-	store, err := blob.OpenBucket(ctx, u.String()) // It is used until the command ends.
-	if err != nil {
-		return err
-	}
-	root := u.Scheme + "://" + u.Host + "/"
+	scheme, rest, _ := strings.Cut(arg, "://")
+	root := scheme + "://" + rest[:strings.IndexAny(rest+"/", "/?")] + "/"
 	add := func(key string, size int64) {
 		f.found = append(f.found, input{root + key, size, func(ctx context.Context) (io.ReadCloser, error) { return store.NewReader(ctx, key, nil) }})
 	}

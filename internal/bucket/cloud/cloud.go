@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"gocloud.dev/blob"
-	_ "gocloud.dev/blob/s3blob" // For s3:// URLs.
+	_ "gocloud.dev/blob/azureblob" // For azblob:// URLs.
+	_ "gocloud.dev/blob/gcsblob"   // For gs:// URLs.
+	_ "gocloud.dev/blob/s3blob"    // For s3:// URLs.
 	"gocloud.dev/gcerrors"
 
 	"github.com/basalt-db/basalt/internal/bucket"
@@ -18,20 +20,26 @@ import (
 
 type cloud struct{ store *blob.Bucket }
 
-// Open returns the bucket at a URL such as s3://name/folder?region=eu-west-1. Credentials come from where the
-// provider's own tools look for them.
-func Open(ctx context.Context, address string) (bucket.Bucket, error) {
+// Connect opens the store of an s3://, gs:// or azblob:// URL, and returns the URL's path as a key. Credentials come from
+// where the provider's own tools look for them.
+func Connect(ctx context.Context, address string) (store *blob.Bucket, key string, err error) {
 	u, err := url.Parse(address)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	folder := strings.Trim(u.Path, "/")
+	key = strings.TrimPrefix(u.Path, "/")
 	u.Path, u.RawPath = "", ""
-	store, err := blob.OpenBucket(ctx, u.String())
+	store, err = blob.OpenBucket(ctx, u.String())
+	return store, key, err
+}
+
+// Open returns the bucket at a URL such as s3://name/folder?region=eu-west-1.
+func Open(ctx context.Context, address string) (bucket.Bucket, error) {
+	store, folder, err := Connect(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	if folder != "" {
+	if folder = strings.Trim(folder, "/"); folder != "" {
 		store = blob.PrefixedBucket(store, folder+"/")
 	}
 	return cloud{store}, nil
