@@ -83,9 +83,14 @@ func (s *Session) UpdateCollection(ctx context.Context, name Name, with ...Setti
 }
 
 // redefine changes a collection's definition. change gets a shallow copy of the present one.
-func (s *Session) redefine(ctx context.Context, name Name, change func(*catalog.Collection) error) (info Collection, err error) {
+func (s *Session) redefine(ctx context.Context, name Name, change func(*catalog.Collection) error) (Collection, error) {
+	return s.redefineWith(ctx, auth.UpdateCollection, name, change)
+}
+
+// redefineWith is [Session.redefine] for a change that has a privilege of its own.
+func (s *Session) redefineWith(ctx context.Context, needed auth.Action, name Name, change func(*catalog.Collection) error) (info Collection, err error) {
 	defer s.audit(&err, "update collection", name)
-	if err := s.allow(auth.UpdateCollection, name.Workspace); err != nil {
+	if err := s.allow(needed, name.Workspace); err != nil {
 		return info, err
 	}
 	d := s.db
@@ -100,11 +105,8 @@ func (s *Session) redefine(ctx context.Context, name Name, change func(*catalog.
 			return err
 		}
 		if entry.Name != name.Name {
-			if err := d.refuseIfUsed("collection", name, "renamed"); err != nil {
+			if err := cmp.Or(d.refuseIfUsed("collection", name, "renamed"), d.refuseIfInPolicy("collection", name)); err != nil {
 				return err
-			}
-			if holders := d.keys.PoliciesOn(name.Workspace, name.Name); holders != nil {
-				return fault.New(fault.Dependent, "collection %s cannot be renamed, because it is in a row policy of %s", name, brieflyList(holders))
 			}
 		}
 		if err := d.catalog.UpdateCollection(ctx, catalog.Name(name), entry); err != nil {
@@ -120,6 +122,14 @@ func (s *Session) redefine(ctx context.Context, name Name, change func(*catalog.
 		return err
 	})
 	return info, err
+}
+
+// refuseIfInPolicy refuses a rename that would take a collection or view out of a row policy.
+func (d *DB) refuseIfInPolicy(kind string, name Name) error {
+	if holders := d.keys.PoliciesOn(name.Workspace, name.Name); holders != nil {
+		return fault.New(fault.Dependent, "%s %s cannot be renamed, because it is in a row policy of %s", kind, name, brieflyList(holders))
+	}
+	return nil
 }
 
 // Collection describes one collection.

@@ -144,7 +144,7 @@ func (s *Session) CreateIndex(ctx context.Context, on Name, def index.Definition
 	if _, _, taken := s.db.findIndex(Name{Workspace: on.Workspace, Name: def.Name}); taken {
 		return fault.New(fault.Exists, "index %s.%s already exists", on.Workspace, def.Name)
 	}
-	_, err := s.db.Admin().redefine(ctx, on, func(entry *catalog.Collection) error {
+	_, err := s.redefineWith(ctx, create, on, func(entry *catalog.Collection) error {
 		all := entry.Rules.Indexes
 		if i := slices.IndexFunc(all, func(x index.Definition) bool { return x.Key() == def.Key() }); i >= 0 {
 			return fault.New(fault.Exists, "collection %s has such an index already, called %s", on, all[i].Name)
@@ -170,7 +170,7 @@ func (s *Session) DropIndex(ctx context.Context, kind string, name Name) error {
 	if !found || kind != "" && def.Kind != kind {
 		return catalog.Missing(strings.TrimSpace(kind+" index"), catalog.Name(name))
 	}
-	_, err := s.db.Admin().redefine(ctx, on, func(entry *catalog.Collection) error {
+	_, err := s.redefineWith(ctx, drop, on, func(entry *catalog.Collection) error {
 		entry.Rules.Indexes = slices.DeleteFunc(slices.Clone(entry.Rules.Indexes), func(x index.Definition) bool { return x.Name == name.Name })
 		return nil
 	})

@@ -53,7 +53,9 @@ func (ch *change) source(s *syntax.Insert) (query *syntax.Query, fields []string
 	var columns []*catalog.Column
 	for i, name := range s.Columns {
 		field, column, err := ch.column(name)
-		if err != nil {
+		if err != nil && ch.collection.definition().transform != nil { // Its input need not be the table's columns.
+			field = name.Text
+		} else if err != nil {
 			return nil, nil, err
 		}
 		s.Columns[i].Text, columns = field, append(columns, column)

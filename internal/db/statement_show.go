@@ -173,6 +173,8 @@ func spellValue(v value.Value) string {
 	switch v.Kind() {
 	case value.String:
 		return syntax.QuoteString(v.Text())
+	case value.Array:
+		return "[" + strings.Join(mapped(v.Elems(), spellValue), ", ") + "]"
 	case value.Object:
 		pairs := mapped(v.Members(), func(m value.Member) string { return syntax.QuoteString(m.Key) + ": " + spellValue(m.Value) })
 		return "{" + strings.Join(pairs, ", ") + "}"
