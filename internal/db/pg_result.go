@@ -225,7 +225,7 @@ func (r *run) tabulate(p prepared, out Table) (err error) {
 		return ErrOutgrown
 	}
 	if r.replied = true; out != nil {
-		if st.layout == nil && st.parsed == nil { // What RETURNING gives is typed by each run's own rows.
+		if st.layout == nil && st.kind == selecting { // What RETURNING gives is typed by each run's own rows.
 			st.layout = l
 		}
 		if err := out.Start(l.columns); err != nil {
@@ -248,7 +248,7 @@ func (r *run) tabulate(p prepared, out Table) (err error) {
 		}
 		return nil
 	})
-	if st.parsed == nil {
+	if st.kind == selecting {
 		r.stats.Stats, r.stats.Affected = stats, r.stats.Rows
 	}
 	return err

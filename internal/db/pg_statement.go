@@ -24,12 +24,22 @@ type Statement struct {
 	Control *syntax.Control // Set if it is about the connection.
 	Params  []Placeholder
 
-	parsed    syntax.Statement // Set for a command.
-	layout    *layout          // Nil until it is known.
-	announced bool             // The client has been told its types, and may rely on them for every run.
-	typed     bool             // Every parameter has been given a type by the data.
+	kind      statementKind // Its tree is not kept, being many times the size of its text.
+	returning bool
+	layout    *layout // Nil until it is known.
+	announced bool    // The client has been told its types, and may rely on them for every run.
+	typed     bool    // Every parameter has been given a type by the data.
 	outgrown  bool
 }
+
+type statementKind uint8
+
+const (
+	selecting statementKind = iota // Or about the connection.
+	showing
+	changing
+	defining
+)
 
 // Placeholder is one of $1, $2 and so on.
 type Placeholder struct {
@@ -69,8 +79,14 @@ func (c *Conn) Prepare(sql string, oids []uint32) (st *Statement, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if _, isCommand := script.Statement.(interface{ Tag() string }); isCommand {
-			st.parsed = script.Statement
+		command, isCommand := script.Statement.(interface{ Tag() string })
+		switch change := changeOf(script.Statement); {
+		case change != nil:
+			st.kind, st.returning = changing, change.Returning != nil
+		case isCommand && strings.HasPrefix(command.Tag(), "SHOW"):
+			st.kind = showing
+		case isCommand:
+			st.kind = defining
 		}
 	}
 	n := int64(len(oids))
@@ -142,7 +158,7 @@ func (c *Conn) examine(ctx context.Context, st *Statement, params map[string]val
 		}
 		return r.steadily(func() (err error) {
 			var p prepared
-			if st.parsed == nil {
+			if st.kind == selecting {
 				p, err = r.planQuery()
 			} else if r.script, err = syntax.Parse(st.SQL); err == nil {
 				p, err = r.planChange(returning)
@@ -319,14 +335,14 @@ func (c *Conn) Describe(ctx context.Context, st *Statement, params map[string]va
 		rows, err := c.show(st.Control.Name)
 		return rows.layout().columns, err
 	case st.Control != nil:
-	case st.parsed != nil && isShow(st.parsed):
+	case st.kind == showing:
 		var rows commandRows
 		if _, err = c.session.Query(ctx, c.query(st, params), &rows); err == nil {
 			st.layout = rows.layout()
 		}
-	case st.parsed == nil || returnsRows(st.parsed):
+	case st.kind == selecting || st.returning:
 		describe := func(r *run, p prepared) (err error) {
-			if st.parsed != nil {
+			if st.kind != selecting {
 				err = r.session.allow(auth.QueryData, p.opened[0].(*pin).name.Workspace)
 			} else if c.tx.implicit {
 				err = r.refuseOwnWrites(p)
@@ -344,10 +360,6 @@ func (c *Conn) Describe(ctx context.Context, st *Statement, params map[string]va
 	return st.layout.columns, err
 }
 
-func isShow(s syntax.Statement) bool {
-	return strings.HasPrefix(s.(interface{ Tag() string }).Tag(), "SHOW")
-}
-
 // changeOf returns what an INSERT, UPDATE and DELETE have in common, or nil.
 func changeOf(s syntax.Statement) *syntax.Change {
 	switch s := s.(type) {
@@ -363,8 +375,6 @@ func changeOf(s syntax.Statement) *syntax.Change {
 	return nil
 }
 
-func returnsRows(s syntax.Statement) bool { return changeOf(s) != nil && changeOf(s).Returning != nil }
-
 // Run runs a statement that is not about portals or COPY, and gives its result to out. If patient is set, the client
 // takes the rows at its own pace, so the statement gets more time.
 func (c *Conn) Run(ctx context.Context, st *Statement, params map[string]value.Value, out Table, patient bool) (stats Stats, err error) {
@@ -377,7 +387,7 @@ func (c *Conn) Run(ctx context.Context, st *Statement, params map[string]value.V
 		q.Timeout = MaxAsyncTimeout
 	}
 	err = c.unhindered(ctx, func() (err error) {
-		if st.parsed == nil {
+		if st.kind == selecting {
 			stats, err = c.session.Query(ctx, q, nil)
 		} else {
 			stats, err = c.command(ctx, q)
@@ -392,8 +402,8 @@ func (c *Conn) Run(ctx context.Context, st *Statement, params map[string]value.V
 
 func (c *Conn) command(ctx context.Context, q Query) (stats Stats, err error) {
 	st := q.statement
-	if !isShow(st.parsed) {
-		if err := c.beforeWrite(ctx, changeOf(st.parsed) == nil); err != nil {
+	if st.Writes() {
+		if err := c.beforeWrite(ctx, st.kind == defining); err != nil {
 			return stats, err
 		}
 	}
@@ -401,7 +411,7 @@ func (c *Conn) command(ctx context.Context, q Query) (stats Stats, err error) {
 	if stats, err = c.session.Query(ctx, q, &rows); err != nil {
 		return stats, err
 	}
-	c.tx.defined = c.tx.defined || c.tx.open && changeOf(st.parsed) == nil && !isShow(st.parsed)
+	c.tx.defined = c.tx.defined || c.tx.open && st.kind == defining
 	switch {
 	case len(rows.names) == 0:
 	case st.layout != nil:

@@ -262,6 +262,9 @@ func (r *run) renameView(old View, name string) error {
 	if err := r.session.allow(auth.DeleteView, old.Workspace); err != nil {
 		return err
 	}
+	if err := r.db.refuseIfInPolicy("view", Name(old.FullName())); err != nil {
+		return err
+	}
 	v := View{Workspace: old.Workspace, SQL: old.SQL, Columns: old.Columns, SearchIn: old.SearchIn}
 	v.Name, v.Description = name, old.Description
 	if _, err := r.session.SaveView(&r.ctx, v, Saving{}); err != nil {

@@ -26,7 +26,7 @@ func (c *Conn) EndBatch(ctx context.Context) error {
 }
 
 // Writes reports whether a statement changes documents or definitions.
-func (st *Statement) Writes() bool { return st.parsed != nil && !isShow(st.parsed) }
+func (st *Statement) Writes() bool { return st.kind == changing || st.kind == defining }
 
 // commitEarly commits what a batch holds, and lets its running statement commit by itself.
 func (c *Conn) commitEarly(ctx context.Context) error {

@@ -62,6 +62,15 @@ func TestBatchIsOneTransaction(t *testing.T) {
 		SHOW a.b => 42704`)
 }
 
+func TestRowOfCopyIsBounded(t *testing.T) {
+	c := must(connect(t, start(t).PG, key))
+	c.script("CREATE TABLE t (n int)")
+	_, err := c.PgConn().CopyFrom(t.Context(), strings.NewReader(strings.Repeat(",", 40_000)), "COPY t FROM STDIN CSV")
+	if stateOf(err) != "22P04" || !strings.Contains(err.Error(), "more than") {
+		t.Error(err)
+	}
+}
+
 func TestWarningsDoNotPileUp(t *testing.T) {
 	c := must(connect(t, start(t).PG, key))
 	if c.script("SELECT COUNT(set_config('a.b', i::text, true)) FROM GENERATE_SERIES(1, 50) i => 50"); len(c.notices) != 1 {

@@ -8,7 +8,8 @@ import (
 
 func TestHiddenRowsShapeNoResult(t *testing.T) {
 	n, ctx := start(t), t.Context()
-	must(connect(t, n.PG, key)).script(`
+	admin := must(connect(t, n.PG, key))
+	admin.script(`
 		CREATE SCHEMA private; CREATE COLLECTION private.c; CREATE TABLE private.t (tenant int, j jsonb)
 		INSERT INTO private.c VALUES ({'tenant': 1, 'x': 1, 'o': {'a': 1}, 'l': [1]}), ({'tenant': 2, 'x': 'a', 'secret': true, 'o': {'b': 1}, 'l': ['a']})
 		INSERT INTO private.t VALUES (1, {'a': 1}), (2, {'b': 1})
@@ -23,6 +24,7 @@ func TestHiddenRowsShapeNoResult(t *testing.T) {
 		return must(connect(t, n.PG, must(secret, err)))
 	}
 	direct, viewer, borrower := as("direct", "private", policy[0]), as("viewer", "commons", policy[1:]...), as("borrower", "lent")
+	admin.script("ALTER TABLE whole RENAME TO unpoliced => 2BP01")
 	const visible = "_event_time timestamptz _id text l jsonb o jsonb tenant int8 x int8"
 	direct.wantColumns("SELECT * FROM private.c", visible)
 	direct.wantColumns("SELECT x, secret, l[1] AS e, c.o.* FROM private.c", "x int8 secret text e int8 a int8")
