@@ -52,10 +52,11 @@ func init() {
 		"JSONB_INSERT([1, 3], '{1}', 2)", "[1,2,3]", fn4(func(c *Call, x, path, with value.Value, after truth) (value.Value, error) {
 			return c.editAt(x, path, edit{with: with, creates: true, after: after != 0})
 		}).or(value.NewBool(false)))
-	f.scalar("jsonb_delete_path", "(x, path)", "x without the value at a path.", "JSONB_DELETE_PATH({'a': [1, 2]}, '{a,0}')", `{"a":[2]}`,
-		fn2(func(c *Call, x, path value.Value) (value.Value, error) {
-			return c.editAt(x, path, edit{replaces: true})
-		}))
+	without := func(c *Call, x, path value.Value) (value.Value, error) {
+		return c.editAt(x, path, edit{replaces: true})
+	}
+	f.scalar("#-", "x #- path", "x without the value at a path.", "{'a': [1, 2], 'b': 3} #- '{a,-1}'", `{"a":[1],"b":3}`, fn2(without))
+	f.scalar("jsonb_delete_path", "(x, path)", "x #- path.", "JSONB_DELETE_PATH({'a': [1, 2]}, '{a,0}')", `{"a":[2]}`, fn2(without))
 	f.scalar("-", "x - key, x - keys, x - n", "An object without those keys, or an array without those strings or the element counted from 0.",
 		"{'a': 1, 'b': 2} - 'a'", `{"b":2}`,
 		fn2(func(c *Call, x object, keys value.Value) (value.Value, error) { return c.withoutKeys(x.Value, keys) }),
