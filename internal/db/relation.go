@@ -118,7 +118,9 @@ func (res *resolver) pin(name Name) (*pin, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := pin{relation: found, asked: name, policy: res.session.RowPolicy(name, found.collection != nil)}
+	// An alias counts as a collection of its workspace, wherever it points.
+	isCollection := found.collection != nil || found.view != nil && found.view.Alias
+	p := pin{relation: found, asked: name, policy: res.session.RowPolicy(name, isCollection)}
 	if c := found.collection; c != nil && c.definition().rollup != nil {
 		p.policy = auth.And(p.policy, c.definition().rollup.Shown())
 	}

@@ -156,3 +156,20 @@ func TestShownStatementCanBeRun(t *testing.T) {
 	const statement = "CREATE COLLECTION commons.docs WITH (merge_rules = {'n': 'add'}, unindexed = ['a', 'b'])"
 	wantAnswer(t, s, statement+"; SHOW CREATE TABLE docs", `statement="`+statement+`"`)
 }
+
+func TestWorkspacePolicyCoversItsAliases(t *testing.T) {
+	d, s := open(t, t.TempDir())
+	must(answer(t, s, `CREATE WORKSPACE raw; CREATE COLLECTION raw.a AS SELECT t FROM UNNEST([7, 8]) AS t; CREATE COLLECTION raw.b AS SELECT 9 AS t;
+		CREATE ALIAS one FOR raw.a; CREATE ALIAS two FOR raw.a, raw.b; CREATE ROLE reader; GRANT QUERY_DATA_WS ON commons TO ROLE reader`))
+	tenant := keyed(t, d, "tenant", KeySpec{Role: "reader", Policies: []auth.Policy{{Workspace: "commons", Filter: "t = 7"}}})
+	wantAnswer(t, tenant, "SELECT t FROM one", "t=7")
+	wantAnswer(t, tenant, "SELECT t FROM two", "t=7")
+}
+
+func TestRollupUnderAPolicy(t *testing.T) {
+	d, s := open(t, t.TempDir())
+	must(answer(t, s, "CREATE COLLECTION docs WITH (field_mapping_query = 'SELECT t, SUM(n) AS n FROM _input GROUP BY t'); CREATE ALIAS a FOR docs"))
+	check(t, upload(t, s, `{"t": 7, "n": 1} {"t": 8, "n": 2} {"t": 7, "n": 4}`))
+	tenant := keyed(t, d, "tenant", KeySpec{Policies: []auth.Policy{{Filter: "t = 7"}}})
+	wantAnswer(t, tenant, "SELECT * FROM docs UNION ALL SELECT * FROM a", "t=7 n=5; t=7 n=5")
+}

@@ -112,7 +112,7 @@ func (s *Session) as(maker *auth.Principal) *Session {
 }
 
 // RowPolicy returns the SQL condition that the rows of a relation must meet, or "" if the session may see them all. A
-// policy on every collection is left to the collections under a view or alias.
+// policy on every collection is left to the collections under a view.
 func (s *Session) RowPolicy(name Name, isCollection bool) string {
 	filter := ""
 	for ; s != nil; s = s.via {
