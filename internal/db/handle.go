@@ -198,7 +198,7 @@ func (d *DB) discard(ctx context.Context, c *collection) {
 
 // purge removes the files of a dropped collection.
 func (d *DB) purge(ctx context.Context, id string) error {
-	if err := d.deletePrefix(ctx, rejectedPrefix(id)); err != nil {
+	if err := errors.Join(d.deletePrefix(ctx, rejectedPrefix(id)), d.deletePrefix(ctx, serialPrefix(id))); err != nil {
 		return err
 	}
 	names, err := d.bucket.List(ctx, bucketPrefix(id))

@@ -146,9 +146,16 @@ func TestSerialPassesTheNumbersThatRowsBring(t *testing.T) {
 	must(s.AddDocuments(t.Context(), docs, []byte(`[{"n": 3}, {"id": 1026, "n": 4}, {"id": 1027, "n": 5}]`)))
 	wantAnswer(t, s, "SELECT id FROM docs WHERE n <= 3", "id=1; id=2; id=3")
 	check(t, d.Close())
-	_, s = open(t, dir)
+	d, s = open(t, dir)
 	wantAnswer(t, s, "INSERT INTO docs (n) VALUES (6) RETURNING id > 1027 AS above", "above=true")
 	wantRefusal(t, s, "INSERT INTO docs VALUES (9223372036854775807, 7), (DEFAULT, 8)", fault.Invalid)
+
+	must(answer(t, s, "DROP TABLE docs"))
+	for _, p := range must(readPairs(t.Context(), d.meta)) {
+		if bytes.HasPrefix(p.Key, []byte("serial/")) {
+			t.Errorf("%s outlives its table", p.Key)
+		}
+	}
 }
 
 func TestShownStatementCanBeRun(t *testing.T) {

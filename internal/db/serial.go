@@ -25,8 +25,10 @@ type serialNumbers struct{ last, reserved int64 }
 
 // serial returns the numbers of a collection's column.
 func (d *DB) serial(collectionID, column string) serialColumn {
-	return serialColumn{d, "serial/" + collectionID + "/" + column}
+	return serialColumn{d, serialPrefix(collectionID) + column}
 }
+
+func serialPrefix(collectionID string) string { return "serial/" + collectionID + "/" }
 
 type serialColumn struct {
 	db  *DB
