@@ -43,6 +43,10 @@ func installPostgres(ctx context.Context, cache string) (home string, err error)
 }
 
 func startPostgres(ctx context.Context, cache, dir string) (Engine, error) {
+	return startPostgresWith(ctx, cache, dir, postgresSettings)
+}
+
+func startPostgresWith(ctx context.Context, cache, dir string, settings []string) (Engine, error) {
 	home, err := installPostgres(ctx, cache)
 	if err != nil {
 		return nil, err
@@ -56,7 +60,7 @@ func startPostgres(ctx context.Context, cache, dir string) (Engine, error) {
 		return nil, err
 	}
 	cmd := postgresCommand(home, dir, "postgres", "-p", ports[0])
-	for _, setting := range postgresSettings {
+	for _, setting := range settings {
 		cmd.Args = append(cmd.Args, "-c", setting)
 	}
 	p := &postgres{}

@@ -8,10 +8,7 @@ import (
 
 // StartUpstreamPostgres starts a server with default settings whose tables can be followed, and connects to it.
 func StartUpstreamPostgres(ctx context.Context, cache, dir string) (_ *pgx.Conn, stop func() error, _ error) {
-	tuned := postgresSettings // Engines start one at a time.
-	defer func() { postgresSettings = tuned }()
-	postgresSettings = []string{"listen_addresses=" + loopback, "unix_socket_directories=", "wal_level=logical"}
-	e, err := startPostgres(ctx, cache, dir)
+	e, err := startPostgresWith(ctx, cache, dir, []string{"listen_addresses=" + loopback, "unix_socket_directories=", "wal_level=logical"})
 	if err != nil {
 		return nil, nil, err
 	}
