@@ -47,7 +47,7 @@ sqllogic:
 # Real servers and real clients, which the tests install. One that cannot be had is listed as skipped, or fails if CI is set.
 services:
 	go test -vet=off -tags clients,services,$(TAGS) -v $$(grep -rlE '^//go:build (clients|services)' --include='*_test.go' test internal | xargs -n1 dirname | sort -u | sed 's|^|./|') \
-		| grep -vE '^ *(=== |--- PASS)'
+		| grep -vE '^ *(=== |--- PASS|time=)'
 
 # The race detector needs cgo. With -short, the tests on large data are left to the run above.
 race:

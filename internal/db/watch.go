@@ -116,7 +116,7 @@ func (r *run) charge(m *auth.Meter) (time.Duration, error) {
 
 // opened is called for each stored collection that the statement reads, before it runs, with the snapshot's offset.
 func (r *run) opened(name Name, offset uint64) error {
-	if r.slot == 0 { // It is not a statement.
+	if r.stopper.Context == nil { // It is not a statement.
 		return nil
 	}
 	seen := slices.DeleteFunc(r.stats.Freshness, func(f Freshness) bool { return f.Name == name })
