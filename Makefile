@@ -22,7 +22,9 @@ each = $(1) && (cd internal/kernel/gen && $(1)) && (cd bench && CGO_ENABLED=1 $(
 build:
 	go build -o bin/basalt ./cmd/basalt
 
-test: lint generated unit sqllogic services race cross
+# The service tests mostly wait, so the cross-builds run beside them.
+test: lint generated unit sqllogic race
+	$(MAKE) -j2 services cross
 
 $(LINT):
 	GOBIN=$(dir $(LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
@@ -54,5 +56,5 @@ race:
 	CGO_ENABLED=1 go test -vet=off -race -short $(QUICK) -gcflags='./...=' $(CONCURRENT)
 
 cross:
-	GOOS=linux GOARCH=arm64 go build $(QUICK) -o /dev/null ./cmd/basalt
-	GOOS=darwin GOARCH=arm64 go build $(QUICK) -o /dev/null ./cmd/basalt
+	GOOS=linux GOARCH=arm64 nice go build $(QUICK) -o /dev/null ./cmd/basalt
+	GOOS=darwin GOARCH=arm64 nice go build $(QUICK) -o /dev/null ./cmd/basalt
