@@ -31,11 +31,12 @@ const (
 )
 
 var (
-	cores   = runtime.GOMAXPROCS(0)
-	turns   = make(chan struct{}, cores) // One element for each job whose turn it is. Its senders queue in order.
-	waiting atomic.Int32
-	helping atomic.Int32
-	epoch   = time.Now()
+	cores     = runtime.GOMAXPROCS(0)
+	turns     = make(chan struct{}, cores) // One element for each job whose turn it is. Its senders queue in order.
+	waiting   atomic.Int32
+	helping   atomic.Int32
+	lastStart atomic.Int64
+	epoch     = time.Now()
 )
 
 // Cores returns how many goroutines it takes to use the whole machine. Use it in place of GOMAXPROCS.
@@ -46,6 +47,7 @@ func Now() time.Duration { return time.Since(epoch) }
 
 // Job is one piece of work, such as a query, on any number of goroutines.
 type Job struct {
+	began  time.Duration
 	until  atomic.Int64 // When it must next ask for a turn.
 	mu     sync.Mutex
 	timer  *time.Timer // Runs during a turn.
@@ -53,7 +55,17 @@ type Job struct {
 }
 
 // Start begins a job, which must later End.
-func (j *Job) Start() { j.until.Store(int64(Now() + free)) }
+func (j *Job) Start() {
+	j.began = Now()
+	j.until.Store(int64(j.began + free))
+	lastStart.Store(int64(j.began))
+}
+
+// Crowded reports whether the job is still short and others have started since. The cores that [Reserve] takes for idle
+// are then probably busy with those.
+func (j *Job) Crowded() bool {
+	return time.Duration(lastStart.Load()) > j.began && Now() < j.began+free
+}
 
 // Pace is called between small steps of the work. It waits if others are due, and fails once ctx has ended.
 func (j *Job) Pace(ctx context.Context) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/basalt-db/basalt/internal/store/index"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
+	"github.com/basalt-db/basalt/internal/vector"
 )
 
 // scan shares the parts of a snapshot among goroutines. Each takes a part of its own while there are any, because what
@@ -226,7 +227,7 @@ func (s *scan) busiest() (best *task) {
 
 // recruit starts helpers on the spare cores, if the scan is not short and has work for them.
 func (s *scan) recruit(t *task) {
-	if cpu.Now()-s.began < shortWork {
+	if cpu.Now()-s.began < shortWork || s.job.Crowded() {
 		return
 	}
 	s.mu.Lock()
@@ -300,8 +301,12 @@ func (s *scan) survey() {
 // minCoded is the fewest rows for which working on dictionary codes repays setting it up.
 const minCoded = 64
 
-// recruitEvery is how many pieces pass between looks for a spare core, after the first few.
-const recruitEvery = 16
+const (
+	// recruitEvery is how many batches pass between looks for a spare core, after the first few.
+	recruitEvery = 16
+	// maxStride is the most pieces that make one batch.
+	maxStride = 16
+)
 
 func (w *worker) readTask(t *task) error {
 	s := w.scan
@@ -310,27 +315,28 @@ func (w *worker) readTask(t *task) error {
 	for i, f := range s.filterers {
 		keyFilters[i].keySet, keyFilters[i].reader.Path = f.keySet, f.path
 	}
-	var filtering time.Duration
-	defer func() { s.filtering.Add(int64(filtering)) }()
+	// Pieces that leave few rows are taken several at a time and make one batch, which spreads the cost of each batch.
+	pieces := t.selection.Pieces()
+	stride := min(max(pieces*vector.Size/(2*t.selection.Expected+1), 1), maxStride)
+	w.gathered = w.gathered[:0]
 	for !s.crew.stop.Load() {
-		piece := int(t.next.Add(1)) - 1
-		if piece >= t.selection.Pieces() {
+		first := int(t.next.Add(int32(stride))) - stride
+		if first >= pieces {
 			break
 		}
 		if err := s.pace(); err != nil {
 			return err
 		}
-		began := cpu.Now()
-		rows := t.selection.Piece(piece, &w.matcher)
-		if t.mask != nil && !slices.Contains(t.selection.Indexed, segment.Given) {
-			rows = t.mask.Keep(rows, &w.masked)
-		}
-		for i := 0; i < len(keyFilters) && rows.N > 0; i++ {
-			rows = keyFilters[i].apply(t.part.Table.Documents(rows))
-		}
-		filtering += cpu.Now() - began
-		if rows.N > 0 {
-			if err := w.stages[0].push(t.part.Table.Documents(rows)); err != nil {
+		w.since = cpu.Now()
+		for piece := first; piece < min(first+stride, pieces); piece++ {
+			rows := t.selection.Piece(piece, &w.matcher)
+			if t.mask != nil && !slices.Contains(t.selection.Indexed, segment.Given) {
+				rows = t.mask.Keep(rows, &w.masked)
+			}
+			for i := 0; i < len(keyFilters) && rows.N > 0; i++ {
+				rows = keyFilters[i].apply(t.part.Table.Documents(rows))
+			}
+			if err := w.gather(rows, piece == min(first+stride, pieces)-1); err != nil {
 				return err
 			}
 		}
@@ -339,4 +345,30 @@ func (w *worker) readTask(t *task) error {
 		}
 	}
 	return nil
+}
+
+// gather adds rows to the next batch, and sends that if it is full enough or they are the last for now.
+func (w *worker) gather(rows segment.Slots, last bool) error {
+	if len(w.gathered) > 0 || !last && rows.N < vector.Size/2 {
+		if rows.At != nil && len(w.gathered)+rows.N <= vector.Size || rows.N == 0 {
+			if w.gathered, rows = append(w.gathered, rows.At[:rows.N]...), (segment.Slots{}); !last {
+				return nil
+			}
+		}
+		gathered := segment.Slots{At: w.gathered, N: len(w.gathered)}
+		w.gathered = w.gathered[:0]
+		if err := w.send(gathered); err != nil || rows.N == 0 {
+			return err
+		}
+	}
+	return w.send(rows)
+}
+
+func (w *worker) send(rows segment.Slots) (err error) {
+	w.filtering += cpu.Now() - w.since
+	if rows.N > 0 {
+		err = w.stages[0].push(w.task.part.Table.Documents(rows))
+	}
+	w.since = cpu.Now()
+	return err
 }

@@ -14,18 +14,20 @@ import (
 
 // worker is one goroutine's part in a scan.
 type worker struct {
-	scan     *scan
-	leads    bool // It runs on the query's own goroutine.
-	next     sink
-	stages   []stage
-	matcher  segment.Matcher
-	task     *task
-	pieces   int // Read so far.
-	emitted  int // Rows sent on so far.
-	fetching time.Duration
-	buffers  [3][]uint32
-	masked   []uint32
-	computed []computed // For each column.
+	scan                *scan
+	leads               bool // It runs on the query's own goroutine.
+	next                sink
+	stages              []stage
+	matcher             segment.Matcher
+	task                *task
+	pieces              int // Read so far.
+	emitted             int // Rows sent on so far.
+	fetching, filtering time.Duration
+	since               time.Duration // When it last began to filter.
+	gathered            []uint32      // Rows for the next batch.
+	buffers             [3][]uint32
+	masked              []uint32
+	computed            []computed // For each column.
 }
 
 // stage is the rows at one level of a scan: documents, or the elements of arrays in the rows of the stage before.
@@ -59,6 +61,8 @@ var workers = sync.Pool{New: func() any { return new(worker) }}
 // retire gives a worker back, without its hold on the query.
 func (w *worker) retire() {
 	w.scan.fetching.Add(int64(w.fetching))
+	w.scan.filtering.Add(int64(w.filtering))
+	w.filtering = 0
 	w.scan, w.next, w.task, w.computed = nil, nil, nil, nil
 	for i := range w.stages {
 		clear(w.stages[i].filters)

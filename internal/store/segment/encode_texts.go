@@ -56,7 +56,7 @@ func (e *encoder) writeTexts(c *column, texts []string) {
 
 	e.writeTextEntries(c, entries, &e.sizes.Columns)
 	c.Dictionary, c.Entries = pack(e, &e.sizes.Columns, e.codes, codeWidth(top)), len(entries)
-	writeIndex(e, c, e.codes, top, sortCodes(e, e.codes))
+	writeIndex(e, c, e.codes, top)
 	c.Index.TextSamples = sampleTexts(len(entries), func(i int) string { return entries[i] })
 	e.writeTextSketch(c, entries)
 }
@@ -92,7 +92,7 @@ func (e *encoder) distinct(texts []string, regardless bool) (distinct []string) 
 	var hashes []uint32
 	e.codes, e.table = vector.Resize(e.codes, len(texts)), vector.Zeroed(e.table, 4*group)
 	for start := 0; start < len(texts); start += group {
-		if start == uniqueProbe && !regardless && len(distinct) > uniqueProbe*49/50 {
+		if !regardless && (start == uniqueProbe && len(distinct) > start*49/50 || start == 2*uniqueProbe && len(distinct) > start*9/10) {
 			return nil
 		}
 		if 2*(len(distinct)+group) > len(e.table) {

@@ -31,49 +31,70 @@ func (e *encoder) writeWords(c *column, words []int64) {
 	}
 	top := uint64(hi-lo) / step
 
-	sorted := sortCodes(e, codes)
-	distinct := 1
-	for i, key := range e.keys[1:] {
-		if key != e.keys[i] {
-			distinct++
+	// Dense codes are counted, which is several times quicker than sorting them.
+	var entries []uint64
+	dense, distinct := counted(top, len(codes)), 1
+	if dense {
+		entries = e.numberCodes(codes, top)
+		distinct = len(entries)
+	} else {
+		e.sortCodes(codes)
+		for i, key := range e.keys[1:] {
+			if key != e.keys[i] {
+				distinct++
+			}
 		}
+		entries = e.keys
 	}
 	width, entryWidth := codeWidth(top), codeWidth(uint64(distinct-1))
 	if saved := len(codes)*int(width-entryWidth) - distinct*int(width); distinct > maxCounted || saved < 4*len(codes) {
 		c.Numbers.Codes = *pack(e, &e.sizes.Columns, codes, width)
-		writeIndex(e, c, codes, top, sorted)
-		e.writeNumberSketch(c, e.keys)
+		writeIndex(e, c, codes, top)
+		e.writeNumberSketch(c, entries)
 		return
 	}
 
-	entries := make([]uint64, 0, distinct)
-	for i, key := range e.keys {
-		if i == 0 || key != entries[len(entries)-1] {
-			entries = append(entries, key)
+	if dense {
+		for i, code := range codes {
+			codes[i] = uint64(e.table[code])
 		}
-		e.keys[i] = uint64(len(entries) - 1)
-		codes[e.order[i]] = e.keys[i]
+	} else {
+		entries = make([]uint64, 0, distinct)
+		for i, key := range e.keys {
+			if i == 0 || key != entries[len(entries)-1] {
+				entries = append(entries, key)
+			}
+			codes[e.order[i]] = uint64(len(entries) - 1)
+		}
 	}
 	c.Numbers.Codes = *pack(e, &e.sizes.Columns, entries, width)
 	c.Dictionary, c.Entries = pack(e, &e.sizes.Columns, codes, entryWidth), distinct
-	writeIndex(e, c, codes, uint64(distinct-1), sorted)
+	writeIndex(e, c, codes, uint64(distinct-1))
 	e.writeNumberSketch(c, entries)
 }
 
-// sortCodes leaves the codes in order in e.keys and their positions in e.order, and reports whether they were so already.
-func sortCodes[T uint32 | uint64](e *encoder, codes []T) (sorted bool) {
-	e.keys, e.order = vector.Resize(e.keys, len(codes)), vector.Sequence(e.order, 0, len(codes))
-	sorted = true
-	previous := T(0)
-	for i, code := range codes {
-		e.keys[i] = uint64(code)
-		sorted = sorted && previous <= code
-		previous = code
+// counted reports whether n codes up to top are dense enough for the index to keep a count of each.
+func counted(top uint64, n int) bool { return top < uint64(min(maxCounted, n/4)) }
+
+// numberCodes returns the distinct codes in order, and leaves each one's place among them in e.table.
+func (e *encoder) numberCodes(codes []uint64, top uint64) (distinct []uint64) {
+	table := vector.Zeroed(e.table, int(top)+1)
+	for _, code := range codes {
+		table[code] = 1
 	}
-	if !sorted {
-		kernel.SortPairs(e.keys, e.order, &e.sort)
+	for code, used := range table {
+		if used != 0 {
+			table[code], distinct = uint32(len(distinct)), append(distinct, uint64(code))
+		}
 	}
-	return sorted
+	e.table = table
+	return distinct
+}
+
+// sortCodes leaves the codes in order in e.keys, and their positions in e.order.
+func (e *encoder) sortCodes(codes []uint64) {
+	e.keys, e.order = append(e.keys[:0], codes...), vector.Sequence(e.order, 0, len(codes))
+	kernel.SortPairs(e.keys, e.order, &e.sort)
 }
 
 // commonStep returns the greatest number that divides every word's distance from lo.

@@ -54,8 +54,8 @@ func (c *column) codes() *packed {
 	return nil
 }
 
-// writeIndex indexes a column by its codes, which sortCodes has just sorted.
-func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64, sorted bool) {
+// writeIndex indexes a column by its codes. Unless they are a dictionary's or [counted], sortCodes has just sorted them.
+func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64) {
 	x := &index{Top: top}
 	c.Index = x
 	var zones []uint64
@@ -71,22 +71,19 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64,
 	if c.Unlisted {
 		return
 	}
-	n, order := len(codes), e.order
-	if c.Dictionary != nil || top < uint64(min(maxCounted, n/4)) {
+	n, order, sorted := len(codes), e.order, slices.IsSorted(codes)
+	if c.Dictionary != nil || counted(top, n) {
 		counts := vector.Zeroed(e.starts, int(top)+2)
-		for rank, key := range e.keys {
-			counts[key+1] = uint32(rank + 1)
+		for _, code := range codes {
+			counts[code+1]++
 		}
-		order = order[:0]
 		for code := range top + 1 {
-			counts[code+1] = max(counts[code+1], counts[code])
-			if lo, hi := int(counts[code]), int(counts[code+1]); !sorted && hi-lo >= max(n/commonShare, minCommon) {
-				x.Common = append(x.Common, [2]int{lo, hi})
-			} else {
-				order = append(order, e.order[lo:hi]...)
-			}
+			counts[code+1] += counts[code]
 		}
 		e.starts, x.Counts = counts, pack(e, &e.sizes.Index, counts, widthOf(uint64(n)))
+		if !sorted {
+			order = listRare(e, x, codes, counts)
+		}
 	} else if n >= minSampled {
 		for i := range samples {
 			x.CodeSamples = append(x.CodeSamples, e.keys[i*n/samples])
@@ -95,6 +92,28 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64,
 	if !sorted {
 		x.Order = pack(e, &e.sizes.Index, order, widthOf(uint64(n-1)))
 	}
+}
+
+// listRare notes the common values in x, and returns the positions of the others in order. It overwrites counts.
+func listRare[T uint32 | uint64](e *encoder, x *index, codes []T, counts []uint32) []uint32 {
+	// Each code gets a cursor. Those of common values lie past the others, where what they write is cut off.
+	n, listed, last := len(codes), 0, len(codes)
+	for code := range len(counts) - 1 {
+		if lo, hi := int(counts[code]), int(counts[code+1]); hi-lo >= max(n/commonShare, minCommon) {
+			last -= hi - lo
+			x.Common, counts[code] = append(x.Common, [2]int{lo, hi}), uint32(last)
+		} else {
+			counts[code], listed = uint32(listed), listed+hi-lo
+		}
+	}
+	e.order = vector.Resize(e.order, n)
+	if order := e.order; listed > 0 {
+		for position, code := range codes {
+			order[counts[code]] = uint32(position)
+			counts[code]++
+		}
+	}
+	return e.order[:listed]
 }
 
 // writeTextIndex indexes a column of texts that has no dictionary.

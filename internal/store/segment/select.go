@@ -301,6 +301,13 @@ func (n *node) holders(elements []uint32) []uint32 {
 	arrays, position := n.column(value.Array), 0
 	elements = ascending(elements, n.elem.slots)
 	for i, element := range elements {
+		// Arrays of the mean length put a guess within a few cache lines, where a gallop from the last would miss often.
+		for range 2 {
+			guess := position + (int(element)-int(arrays.Offsets.at(position)))*arrays.Present.Count/n.elem.slots*31/32
+			if guess-position > 64 && guess < arrays.Present.Count && arrays.Offsets.at(guess) <= element {
+				position = guess
+			}
+		}
 		position = gallop(position, arrays.Present.Count, func(p int) bool { return arrays.Offsets.at(p+1) > element })
 		elements[i] = uint32(position)
 	}
