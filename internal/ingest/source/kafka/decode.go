@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/ingest/document"
 	"github.com/basalt-db/basalt/internal/ingest/format/record"
 	"github.com/basalt-db/basalt/internal/ingest/source"
@@ -72,7 +72,7 @@ func (d *decoder) decodeAll(ctx context.Context, fetches kgo.Fetches, messages [
 		return messages, d.decodeRun(ctx, messages)
 	}
 	group, ctx := stream.NewGroup(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(cpu.Cores())
 	for run := range slices.Chunk(messages, runSize) {
 		group.Go(func() error { return d.decodeRun(ctx, run) })
 	}
