@@ -39,7 +39,7 @@ func page() []byte {
 	families := slices.Sorted(maps.Keys(byFamily))
 	out := bytes.NewBuffer(fmt.Appendf(nil, preface, function.MaxValueSize>>20))
 	for _, name := range families {
-		fmt.Fprintf(out, "- [%s](#%s)\n", name, strings.NewReplacer(" ", "-", ",", "").Replace(strings.ToLower(name)))
+		fmt.Fprintf(out, "- [%s](#%s)\n", name, strings.NewReplacer(" ", "-", ",", "", "'", "").Replace(strings.ToLower(name)))
 	}
 	for _, name := range families {
 		fmt.Fprintf(out, "\n## %s\n\n| Function | Meaning | Example | Result |\n|---|---|---|---|\n", name)
