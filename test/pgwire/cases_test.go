@@ -129,7 +129,8 @@ func TestSQLCases(t *testing.T) {
 			case "delete":
 				must(admin.DeleteDocuments(ctx, name, lines))
 			case "query":
-				if !strings.HasPrefix(d.Input, "EXPLAIN") {
+				// This server builds indexes in the background, so their state may change between two queries.
+				if !strings.HasPrefix(d.Input, "EXPLAIN") && !strings.Contains(d.Input, "_system.") {
 					agree(t, admin, c, d.Input)
 				}
 			case "where", "eval":
