@@ -164,7 +164,8 @@ func (s *Shard) Purge(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := s.checkpointer.takeStep(ctx); err != nil {
+		// Entries without rows make no checkpoint due, but must leave the log too.
+		if err := s.checkpointer.turn.do(ctx, func() error { return s.checkpointPast(ctx, s.current.Load().Offset) }); err != nil {
 			return err
 		}
 		return s.removeRetired(ctx)

@@ -121,8 +121,13 @@ func (s *Shard) stateOf(snap *Snapshot) *state {
 // checkpoint writes a manifest and then drops what that makes needless: the start of the log, and older manifests.
 // Nothing is dropped on the strength of a manifest merely found in the bucket, which may not be durable.
 func (s *Shard) checkpoint(ctx context.Context) error {
+	return s.checkpointPast(ctx, s.current.Load().checkpointDue)
+}
+
+// checkpointPast writes a manifest unless one covers the offset already.
+func (s *Shard) checkpointPast(ctx context.Context, offset uint64) error {
 	snap := s.current.Load() // No table is read, so no reference is needed.
-	if snap.checkpointDue <= s.checkpointed.Load() {
+	if offset <= s.checkpointed.Load() {
 		return nil
 	}
 	st := s.stateOf(snap)

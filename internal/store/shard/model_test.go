@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -34,7 +35,13 @@ var simulatedRules = []Rules{
 
 func TestModel(t *testing.T) {
 	crashes := 0
+	histories := []uint64{24, 157} // In these a purge follows an entry without rows.
 	for seed := range uint64(*seeds) {
+		if !slices.Contains(histories, seed) {
+			histories = append(histories, seed)
+		}
+	}
+	for _, seed := range histories {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := &simulation{rig: newRig(t, true), rng: rand.New(rand.NewPCG(seed, 0)), flaky: seed%4 != 0}
 			s.rules, s.clock = simulatedRules[seed%uint64(len(simulatedRules))], func() time.Time { return time.Unix(1+s.seconds, 0) }
