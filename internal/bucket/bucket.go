@@ -1,6 +1,7 @@
 // Package bucket stores immutable files under slash-separated names.
 //
-// [OpenFolder] gives a bucket in a local folder, and [Twin] one in memory that fails on demand.
+// [OpenFolder] gives a bucket in a local folder, [OpenRemote] one in an object store, and [Twin] one in memory that
+// fails on demand.
 package bucket
 
 import (

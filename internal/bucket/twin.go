@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 )
 
-// Twin is a [Bucket] in memory that fails on demand, for tests.
+// Twin is a [Shared] bucket in memory that fails on demand, for tests.
 type Twin struct {
 	fail func(step string) error
 	open atomic.Int64
@@ -71,8 +71,26 @@ func (t *Twin) Create(ctx context.Context, name string, write func(io.Writer) er
 	return err
 }
 
-// Open implements [Bucket]. Closing the file wipes its bytes, to show up a reader that stays too long.
-func (t *Twin) Open(_ context.Context, name string) (File, error) {
+// CreateNew implements [Shared]. If its "bucket sync" fails the file is there all the same, as after a timeout.
+func (t *Twin) CreateNew(ctx context.Context, name string, data []byte) error {
+	if err := errors.Join(checkName(name), ctx.Err(), t.fail("bucket create")); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	_, exists := t.visible[name]
+	if !exists {
+		t.visible[name] = slices.Clone(data)
+		t.durable[name] = t.visible[name]
+	}
+	t.mu.Unlock()
+	if exists {
+		return taken(name)
+	}
+	return t.fail("bucket sync")
+}
+
+// Read implements [Shared].
+func (t *Twin) Read(_ context.Context, name string) ([]byte, error) {
 	if err := t.fail("bucket open"); err != nil {
 		return nil, err
 	}
@@ -82,8 +100,17 @@ func (t *Twin) Open(_ context.Context, name string) (File, error) {
 	if !ok {
 		return nil, notFound(name)
 	}
+	return slices.Clone(data), nil
+}
+
+// Open implements [Bucket]. Closing the file wipes its bytes, to show up a reader that stays too long.
+func (t *Twin) Open(ctx context.Context, name string) (File, error) {
+	data, err := t.Read(ctx, name)
+	if err != nil {
+		return nil, err
+	}
 	t.open.Add(1)
-	return &twinFile{mapping{slices.Clone(data)}, t}, nil
+	return &twinFile{mapping{data}, t}, nil
 }
 
 // List implements [Bucket].
