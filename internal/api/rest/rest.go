@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/basalt-db/basalt/internal/api/console"
 	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/fault"
@@ -41,7 +42,8 @@ type Options struct {
 
 type server struct {
 	Options
-	mux *http.ServeMux
+	mux     *http.ServeMux
+	console http.Handler
 }
 
 // call is one request. Its session is nil on the routes outside [Prefix].
@@ -57,7 +59,7 @@ type methods map[string]func(call) error
 
 // New returns the API's handler.
 func New(opts Options) http.Handler {
-	s := &server{Options: opts, mux: http.NewServeMux()}
+	s := &server{Options: opts, mux: http.NewServeMux(), console: console.Handler()}
 	s.mux.HandleFunc("/", noRoute)
 	for pattern, handlers := range routesByPath() {
 		if get := handlers["GET"]; get != nil {
@@ -75,6 +77,11 @@ func New(opts Options) http.Handler {
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, console.Path) || r.URL.Path == console.Path[:len(console.Path)-1] {
+		limitUnreadBody(w, r)
+		s.console.ServeHTTP(w, r)
+		return
+	}
 	if s.crossOrigin(w, r) {
 		return
 	}
@@ -176,8 +183,14 @@ func init() {
 	)
 }
 
-// ping answers with the exact text that Rockset's Go client looks for.
-func ping(c call) error { return c.reply(map[string]string{"message": "GO ROCKSET!"}) }
+// ping answers with the exact text that Rockset's Go client looks for, and sends a browser on to the console.
+func ping(c call) error {
+	if header(c.r, "Sec-Fetch-Dest") == "document" {
+		http.Redirect(c.w, c.r, console.Path, http.StatusFound)
+		return nil
+	}
+	return c.reply(map[string]string{"message": "GO ROCKSET!"})
+}
 
 func health(c call) error { return c.reply(map[string]string{"status": "ok"}) }
 
