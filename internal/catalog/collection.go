@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"strconv"
 
 	"github.com/basalt-db/basalt/internal/meta"
 	"github.com/basalt-db/basalt/internal/store/shard"
@@ -13,7 +14,8 @@ type Collection struct {
 	Object
 	Workspace string `json:"workspace"`
 	Schema
-	Rules shard.Rules `json:"rules,omitzero"`
+	Shards int         `json:"shards,omitzero"` // Zero means one.
+	Rules  shard.Rules `json:"rules,omitzero"`
 
 	Transformation string   `json:"transformation,omitzero"`
 	Sources        []Source `json:"sources,omitzero"`
@@ -21,6 +23,15 @@ type Collection struct {
 
 // FullName returns the collection's workspace and name.
 func (c *Collection) FullName() Name { return Name{c.Workspace, c.Name} }
+
+// ShardIDs returns the id of each shard, which names its log and its folder. The first is the collection's own.
+func (c *Collection) ShardIDs() []string {
+	ids := []string{c.ID}
+	for i := 1; i < c.Shards; i++ {
+		ids = append(ids, c.ID+"."+strconv.Itoa(i))
+	}
+	return ids
+}
 
 // CreateCollection records a new collection in an existing workspace and returns it.
 func (c *Catalog) CreateCollection(ctx context.Context, entry Collection) (Collection, error) {
@@ -60,7 +71,7 @@ func (c *Catalog) Collections(ctx context.Context) ([]Collection, error) {
 	return list[Collection](ctx, c.store, collectionPrefix)
 }
 
-// DropCollection frees a collection's name and adds its id to [Catalog.Dropped].
+// DropCollection frees a collection's name and adds the ids of its shards to [Catalog.Dropped].
 func (c *Catalog) DropCollection(ctx context.Context, name Name) error {
 	key := name.key(collectionPrefix)
 	return c.store.Update(ctx, func(tx meta.Tx) error {
@@ -68,10 +79,12 @@ func (c *Catalog) DropCollection(ctx context.Context, name Name) error {
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(changeSources(tx, entry.Sources, nil), put(tx, droppedPrefix+entry.ID, entry.ID)); err != nil {
-			return err
+		for _, id := range entry.ShardIDs() {
+			if err := put(tx, droppedPrefix+id, id); err != nil {
+				return err
+			}
 		}
-		return tx.Delete(key)
+		return cmp.Or(changeSources(tx, entry.Sources, nil), tx.Delete(key))
 	})
 }
 

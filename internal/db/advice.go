@@ -84,14 +84,14 @@ func (d *DB) adviceOn(c *collection) (advice []Advice) {
 		}
 		advice = slices.Insert(advice, 0, a)
 	}
-	snapshot := c.shard.Snapshot()
+	snapshot := c.shards.Local()
 	defer snapshot.Release()
 	for _, state := range snapshot.Indexes() {
 		if state.Tuned {
 			exists(state.Definition, state.Built, state.Segments)
 		}
 	}
-	if rules := c.shard.Rules(); rules.OrderTuned {
+	if rules := c.shards.Rules(); rules.OrderTuned {
 		segments, sorted := snapshot.Sorting()
 		exists(orderDefinition(rules.Order), sorted, segments)
 	}

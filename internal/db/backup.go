@@ -59,7 +59,7 @@ func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Wri
 	for i, c := range collections {
 		defer c.release()
 		if err = errors.Join(err, c.broken); c.broken == nil {
-			exports[i] = c.shard.Export()
+			exports[i] = c.shards.Export()
 			defer exports[i].Release()
 		}
 	}
@@ -184,7 +184,7 @@ func Check(ctx context.Context, dir string, report func(Checked)) (err error) {
 	for _, c := range d.acquireAll("") {
 		checked := Checked{Name: c.name(), Err: c.broken}
 		if c.broken == nil {
-			checked.Segments, checked.Bytes, checked.Err = c.shard.Verify(ctx)
+			checked.Segments, checked.Bytes, checked.Err = c.shards.Verify(ctx)
 		}
 		c.release()
 		report(checked)

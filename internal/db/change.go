@@ -83,7 +83,7 @@ func (r *run) write(t *syntax.Table, fn func(*collection) error) error {
 		return err
 	}
 	defer c.release()
-	if err := r.opened(c.name(), c.shard.Offset()); err != nil {
+	if err := r.opened(c.name(), c.shards.Offset()); err != nil {
 		return err
 	}
 	return fn(c)
@@ -99,14 +99,18 @@ func (ch *change) transact(fn func(ingest.Txn) error) (shard.Result, error) {
 
 // edit commits what fn adds after reading the collection, as if nothing was written in between.
 func (ch *change) edit(fn func(ingest.Txn) error) (shard.Result, error) {
-	if ch.collection.shard.Rules().AppendOnly {
+	if ch.collection.shards.Rules().AppendOnly {
 		return shard.Result{}, shard.ErrAppendOnly
 	}
 	attempt := ch.attempt(func(tx ingest.Txn) error {
 		ch.release()
 		c, def := ch.collection, ch.collection.definition()
+		snapshot, err := c.shards.Snapshot(&ch.ctx)
+		if err != nil {
+			return err
+		}
 		c.users.Add(1)
-		ch.relations = []relation{{Snapshot: c.shard.Snapshot(), name: c.name(), serial: def.serial, columns: def.columns, collection: c}}
+		ch.relations = []relation{{Snapshot: snapshot, name: c.name(), serial: def.serial, columns: def.columns, collection: c}}
 		return fn(tx)
 	})
 	if tx := ch.holding(); tx != nil {

@@ -30,7 +30,7 @@ func (s *Session) describe(c *collection) Collection {
 	if c.broken != nil || s.RowPolicy(c.name(), true) != "" {
 		return info
 	}
-	snapshot := c.shard.Snapshot()
+	snapshot := c.shards.Local()
 	defer snapshot.Release()
 	info.Documents = snapshot.Documents()
 	for _, part := range snapshot.Parts {
@@ -117,7 +117,7 @@ func (s *Session) redefineWith(ctx context.Context, needed auth.Action, name Nam
 			c.def.Store(d.define(entry))
 			d.collections[c.name()] = c
 		})
-		err := c.shard.SetRules(context.WithoutCancel(ctx), entry.Rules)
+		err := c.shards.SetRules(context.WithoutCancel(ctx), entry.Rules)
 		info = s.describe(c)
 		return err
 	})
@@ -214,12 +214,12 @@ func (d *DB) drop(ctx context.Context, c *collection) error {
 
 // Seal moves a collection's fresh rows into a segment now.
 func (s *Session) Seal(ctx context.Context, name Name) error {
-	return s.maintain(name, func(c *collection) error { return c.shard.Seal(ctx) })
+	return s.maintain(name, func(c *collection) error { return c.shards.Seal(ctx) })
 }
 
 // Merge merges a collection's segments now.
 func (s *Session) Merge(ctx context.Context, name Name) error {
-	return s.maintain(name, func(c *collection) error { return c.shard.Merge(ctx) })
+	return s.maintain(name, func(c *collection) error { return c.shards.Merge(ctx) })
 }
 
 func (s *Session) maintain(name Name, fn func(*collection) error) error {

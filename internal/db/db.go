@@ -181,7 +181,7 @@ func (d *DB) Jobs() int {
 	jobs := 0
 	for _, c := range d.acquireAll("") {
 		if c.broken == nil {
-			jobs += c.shard.Jobs()
+			jobs += c.shards.Jobs()
 		}
 		c.release()
 	}

@@ -60,10 +60,10 @@ func (s *Session) AddDocuments(ctx context.Context, name Name, array []byte) (Wr
 // DeleteDocuments deletes the documents with these ids. An id that no document has is not an error.
 func (s *Session) DeleteDocuments(ctx context.Context, name Name, ids []string) (offset uint64, err error) {
 	err = s.writeMetered(name, func(c *collection) error {
-		if c.shard.Rules().AppendOnly {
+		if c.shards.Rules().AppendOnly {
 			return shard.ErrAppendOnly
 		}
-		offset, err = c.shard.Delete(ctx, ids)
+		offset, err = c.shards.Delete(ctx, ids)
 		return err
 	})
 	return offset, err
@@ -100,7 +100,7 @@ func (s *Session) Offset(name Name) (offset uint64, err error) {
 		}
 	}
 	err = s.db.use(name, func(c *collection) error {
-		offset = c.shard.Offset()
+		offset = c.shards.Offset()
 		return nil
 	})
 	return offset, err

@@ -25,8 +25,9 @@ type collection struct {
 	id     string
 	def    atomic.Pointer[definition] // Replaced under DB.ddl.
 	log    wal.Log
-	shard  *shard.Shard
-	broken error // Why it could not be opened; then log and shard are nil.
+	shards *shard.Collection
+	only   *shard.Shard
+	broken error // Why it could not be opened; then log and shards are nil.
 
 	writers *semaphore.Weighted // See admit.
 
@@ -83,7 +84,7 @@ func (d *DB) openShard(ctx context.Context, c *collection) error {
 	if err != nil {
 		return err
 	}
-	c.shard, err = shard.Open(ctx, shard.Options{
+	c.only, err = shard.Open(ctx, shard.Options{
 		Log:    log,
 		Bucket: d.bucket,
 		Prefix: bucketPrefix(c.id),
@@ -95,7 +96,7 @@ func (d *DB) openShard(ctx context.Context, c *collection) error {
 	if err != nil {
 		return errors.Join(err, log.Close())
 	}
-	c.log = log
+	c.log, c.shards = log, shard.CollectionOf(c.only)
 	return nil
 }
 
@@ -177,7 +178,7 @@ func (c *collection) close() error {
 	if c.broken != nil {
 		return nil
 	}
-	return errors.Join(c.shard.Close(), c.log.Close())
+	return errors.Join(c.only.Close(), c.log.Close())
 }
 
 // discard removes a retired collection that the catalog has dropped: now if it is idle, else once it is. Removals

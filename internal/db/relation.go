@@ -42,7 +42,11 @@ func (r *run) relation(name Name) (*relation, error) {
 		return nil, c.broken
 	case c != nil:
 		def := c.definition()
-		found.Snapshot, found.collection, found.serial, found.columns = c.shard.Snapshot(), c, def.serial, def.columns
+		if found.Snapshot, err = c.shards.Snapshot(&r.ctx); err != nil {
+			c.release()
+			return nil, err
+		}
+		found.collection, found.serial, found.columns = c, def.serial, def.columns
 	case virtuals[name] != nil:
 		if found, err = virtuals[name].relation(r, name); err != nil {
 			return nil, err

@@ -30,6 +30,7 @@ type setting struct {
 
 var settings = map[string]setting{
 	"field_mapping_query": transformationSetting,
+	"shards":              shardsSetting,
 	"unindexed":           unindexedSetting,
 	"description":         textSetting(func(c *catalog.Collection) *string { return &c.Description }),
 	"version_field":       textSetting(func(c *catalog.Collection) *string { return &c.Rules.Version }),
@@ -125,7 +126,7 @@ func textSetting(field func(*catalog.Collection) *string) setting {
 }
 
 func configure(entry *catalog.Collection, with []Setting) error {
-	before := entry.Transformation
+	before, shards := entry.Transformation, entry.Shards
 	for _, given := range with {
 		switch s, known := settings[given.Key]; {
 		case !known:
@@ -134,7 +135,7 @@ func configure(entry *catalog.Collection, with []Setting) error {
 			return fault.New(fault.Invalid, "%s must be %s, not %s", given.Key, s.want, given.Value.Brief())
 		}
 	}
-	if err := checkTransformation(entry, before); err != nil {
+	if err := cmp.Or(checkShards(entry, shards), checkTransformation(entry, before)); err != nil {
 		return err
 	}
 	return checkRules(entry)

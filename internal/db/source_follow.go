@@ -133,7 +133,7 @@ func (f *follower) start() {
 	if checked, ok := d.checked.LoadAndDelete(f.def.ID); ok {
 		f.runner.Source = checked.(source.Source)
 	}
-	f.runner.Shard, f.runner.Sink = c.shard, f
+	f.runner.Shard, f.runner.Sink = c.shards, f
 	if f.def.Suspended() && f.def.ResumeAt.IsZero() {
 		return
 	}

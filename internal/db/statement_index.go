@@ -78,7 +78,7 @@ func indexRow(x Index) []value.Value {
 func (s *Session) Indexes(workspace string) (all []Index) {
 	for _, c := range s.db.acquireAll(workspace) {
 		if name := c.name(); c.broken == nil && s.may(auth.ListResources, name.Workspace) {
-			snapshot, hidden := c.shard.Snapshot(), s.RowPolicy(name, true) != ""
+			snapshot, hidden := c.shards.Local(), s.RowPolicy(name, true) != ""
 			for _, state := range snapshot.Indexes() {
 				if hidden { // Sizes, and what is built unasked, tell of rows that the session may not see.
 					state.Bytes = 0
@@ -155,7 +155,7 @@ func (s *Session) CreateIndex(ctx context.Context, on Name, def index.Definition
 		return nil
 	})
 	if err == nil && s.db.opts.Manual {
-		return s.db.use(on, func(c *collection) error { return c.shard.BuildIndexes(ctx) })
+		return s.db.use(on, func(c *collection) error { return c.shards.BuildIndexes(ctx) })
 	}
 	return err
 }

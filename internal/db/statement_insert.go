@@ -162,7 +162,7 @@ func (ch *change) documents(source prepared, fields []string, use func(docs []va
 
 // insertRows stores the rows of a query. A conflict, if there is one, says to do nothing.
 func (ch *change) insertRows(source prepared, fields []string, conflict *syntax.Conflict) error {
-	rules := ch.collection.shard.Rules()
+	rules := ch.collection.shards.Rules()
 	op := shard.Put
 	switch {
 	case conflict != nil:

@@ -305,7 +305,7 @@ func (r *run) addToTable(name Name, s *syntax.AlterTable) error {
 		}
 		if added.Columns != nil || added.Checks != nil || added.PrimaryKey != nil {
 			ch := &change{run: r, collection: c, table: r.db.newTable(c.id, schema), Change: &syntax.Change{Table: s.Name}}
-			ch.target = ingest.Target{Shard: c.shard, Hook: ch.table.hook()}
+			ch.target = ingest.Target{Shard: c.shards, Hook: ch.table.hook()}
 			if err := r.session.allow(auth.QueryData|auth.WriteData, name.Workspace); err != nil {
 				return err
 			}

@@ -216,7 +216,7 @@ func (r *run) truncate(s *syntax.Truncate) error {
 	for _, t := range s.Tables {
 		err := r.write(t, func(c *collection) (err error) {
 			r.stats.Written = c.name()
-			r.stats.Offset, err = c.shard.Truncate(&r.ctx)
+			r.stats.Offset, err = c.shards.Truncate(&r.ctx)
 			return err
 		})
 		if err != nil {
@@ -238,7 +238,7 @@ func (r *run) vacuum(s *syntax.Vacuum) error {
 		}
 	}
 	for _, name := range names {
-		if err := r.session.maintain(name, func(c *collection) error { return c.shard.Purge(&r.ctx) }); err != nil {
+		if err := r.session.maintain(name, func(c *collection) error { return c.shards.Purge(&r.ctx) }); err != nil {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ func (c *collection) target() ingest.Target {
 	if def.rollup != nil {
 		hook = def.rollup.Fold
 	}
-	return ingest.Target{Shard: c.shard, Hook: hook}.After(def.transform)
+	return ingest.Target{Shard: c.shards, Hook: hook}.After(def.transform)
 }
 
 // allWriters is the weight of collection.writers.

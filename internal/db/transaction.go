@@ -255,7 +255,10 @@ func (c *Conn) commit(ctx context.Context) error {
 	checked := slices.DeleteFunc(slices.Clone(tx.changes), func(change heldChange) bool { return !change.checked })
 	apply := func(ch *change, into ingest.Txn) error {
 		col := ch.collection
-		snapshot := col.shard.Snapshot()
+		snapshot, err := col.shards.Snapshot(&ch.ctx)
+		if err != nil {
+			return err
+		}
 		defer snapshot.Release()
 		now, err := ch.fingerprints(snapshot, mapped(checked, func(change heldChange) string { return change.id }))
 		if err != nil {
@@ -348,7 +351,7 @@ func (ch *change) holdIn(tx *transaction, reads bool, fn func(ingest.Txn) error)
 
 // holdChanges holds a change for each document, of which the first is the statement's change number first.
 func (ch *change) holdChanges(op shard.Op, docs []value.Value, first int) (err error) {
-	h, rules, ids := ch.held, ch.collection.shard.Rules(), make([]string, len(docs))
+	h, rules, ids := ch.held, ch.collection.shards.Rules(), make([]string, len(docs))
 	partial := rules.Effective(op).Partial() && op != shard.Delete
 	docs = slices.Clone(docs)
 	for i, doc := range docs {

@@ -56,7 +56,7 @@ func (v *review) locked(fn func(*workload)) {
 }
 
 func (v *review) run() error {
-	snapshot := v.collection.shard.Snapshot()
+	snapshot := v.collection.shards.Local()
 	defer snapshot.Release()
 	v.locked(func(w *workload) {
 		halvings := v.now.Sub(w.aged) / evidenceLife

@@ -93,13 +93,13 @@ func (s *Session) EndRun(ctx context.Context, name Name, run string) error {
 			return err
 		}
 		forget := map[string]string{}
-		for source := range c.shard.Positions() {
+		for source := range c.shards.Positions() {
 			if strings.HasPrefix(source, prefix) {
 				forget[source] = ""
 			}
 		}
 		if len(forget) > 0 {
-			_, err = c.shard.Apply(ctx, shard.Batch{Mark: shard.Mark{Positions: forget}})
+			_, err = c.shards.Apply(ctx, shard.Batch{Mark: shard.Mark{Positions: forget}})
 		}
 		return err
 	})

@@ -57,7 +57,7 @@ func (r *run) preaggregate(n *plan.Aggregate) (parts []*aggregation, err error) 
 		} else if part.Table.Sealed() || m.edges.Expr != nil {
 			others, rows = append(others, *part), 0
 		} else {
-			rows = reader.AddTail(part.ID, part.Table, part.Dead, r.pace)
+			rows = reader.AddTail(part.Key(), part.Table, part.Dead, r.pace)
 			rests = append(rests, rest{part, rows})
 		}
 		saved += rows

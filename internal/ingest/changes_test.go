@@ -22,12 +22,12 @@ func newTarget(t testing.TB, rules shard.Rules) Target {
 		Log: must(wal.Open(t.TempDir())), Bucket: must(bucket.OpenFolder(t.TempDir())), Rules: rules,
 	}))
 	t.Cleanup(func() { _ = s.Close() })
-	return Target{Shard: s}
+	return Target{Shard: shard.CollectionOf(s)}
 }
 
 // total returns the number of documents and the sum of their n.
 func (t Target) total() (count, sum int64) {
-	snap := t.Shard.Snapshot()
+	snap := t.Shard.Local()
 	defer snap.Release()
 	for _, p := range snap.Parts {
 		for _, row := range p.Dead.Live(p.Table.Rows()) {

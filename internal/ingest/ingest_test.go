@@ -265,10 +265,10 @@ func TestJSONTestSuite(t *testing.T) {
 }
 
 func write(ctx context.Context, s *shard.Shard, array []byte) ([]Status, uint64, error) {
-	w, err := Target{Shard: s}.Write(ctx, array, WriteOptions{})
+	w, err := Target{Shard: shard.CollectionOf(s)}.Write(ctx, array, WriteOptions{})
 	return w.Documents, w.Offset, err
 }
 
 func load(ctx context.Context, s *shard.Shard, r io.Reader) (Report, error) {
-	return Target{Shard: s}.Load(ctx, r, LoadOptions{})
+	return Target{Shard: shard.CollectionOf(s)}.Load(ctx, r, LoadOptions{})
 }

@@ -79,7 +79,7 @@ func (opts LoadOptions) differs() error {
 }
 
 // stored returns the progress of an earlier load with the same options.
-func (opts LoadOptions) stored(s *shard.Shard) (p progress, err error) {
+func (opts LoadOptions) stored(s *shard.Collection) (p progress, err error) {
 	text := s.Position(opts.Source)
 	if opts.Key != "" {
 		receipt, known := s.Receipt(opts.Key)

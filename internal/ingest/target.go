@@ -21,7 +21,7 @@ type Hook func(doc value.Value, whole bool) (value.Value, error)
 
 // A Target is a collection to write to. Every door's documents reach a shard through one.
 type Target struct {
-	Shard *shard.Shard
+	Shard *shard.Collection
 	Hook  Hook // Nil lets JSON go straight to columns.
 	// Transforms run in order, before the hook. What a [Txn] takes must have been through [Target.Transform].
 	Transforms []Transform

@@ -47,7 +47,7 @@ func TestFiles(t *testing.T) {
 		s = must(shard.Open(ctx, options))
 	}
 	add := func() {
-		must(ingest.Target{Shard: s}.Load(ctx, strings.NewReader(`{"s": "`+strings.Repeat("some words ", 100_000)+`"}`), ingest.LoadOptions{}))
+		must(ingest.Target{Shard: shard.CollectionOf(s)}.Load(ctx, strings.NewReader(`{"s": "`+strings.Repeat("some words ", 100_000)+`"}`), ingest.LoadOptions{}))
 		must(0, s.Seal(ctx))
 	}
 	add()

@@ -243,7 +243,10 @@ func (t *transaction) add(p *prepared) error {
 
 // sweep deletes the stored documents of this source that are of a snapshot before the given one.
 func (t *transaction) sweep(snapshot int64) error {
-	stored := t.target.Shard.Snapshot()
+	stored, err := t.target.Shard.Snapshot(t.feed.ctx)
+	if err != nil {
+		return err
+	}
 	defer stored.Release()
 	for _, part := range stored.Parts {
 		var ids []string

@@ -117,7 +117,7 @@ type Runner struct {
 	ID     string
 	Source Source
 	Mirror bool // As in its [Kind].
-	Shard  *shard.Shard
+	Shard  *shard.Collection
 	Sink   Sink
 	Ledger Ledger
 	Scrub  func(string) string

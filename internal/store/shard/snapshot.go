@@ -12,6 +12,7 @@ import (
 // Part is a segment or a tail, as of one snapshot.
 type Part struct {
 	ID    uint64 // Never shared with another part of the shard. A row's address is this and its number.
+	Shard int    // Its shard's place in a snapshot that [Join] made.
 	Table *segment.Table
 	Dead  *dead.Set // The rows that queries must not see.
 
@@ -87,12 +88,14 @@ type Snapshot struct {
 	Closed bool   // The shard was closed, so this snapshot is empty and must not answer a query.
 
 	facts
-	refs atomic.Int64 // Once zero, it stays zero.
+	joined []*Snapshot  // Of each shard, if there are several. They hold the files.
+	refs   atomic.Int64 // Once zero, it stays zero.
 }
 
 // facts is what a snapshot knows beside its rows.
 type facts struct {
 	marks
+	prefix        string // The shard's.
 	fields        fieldSet
 	rules         *Rules
 	expires       int64 // The least of the parts'.
@@ -125,6 +128,12 @@ func (s *Shard) acquire() *Snapshot {
 // Release ends one use of the snapshot. Nothing borrowed from its tables may be read afterwards.
 func (s *Snapshot) Release() {
 	if s.refs.Add(-1) != 0 {
+		return
+	}
+	if s.joined != nil {
+		for _, one := range s.joined {
+			one.Release()
+		}
 		return
 	}
 	for i := range s.Parts {
@@ -161,7 +170,7 @@ func (s *Shard) publish() {
 	st := &s.state
 	st.freezeIfFull(s.limits)
 	s.charge()
-	f := facts{marks: st.ledger.marks, fields: st.fields, rules: s.rules, expires: never, checkpointDue: st.checkpointDue}
+	f := facts{marks: st.ledger.marks, prefix: s.opts.Prefix, fields: st.fields, rules: s.rules, expires: never, checkpointDue: st.checkpointDue}
 	for i := range st.parts {
 		p := &st.parts[i]
 		if p.Table == nil {
