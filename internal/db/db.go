@@ -19,6 +19,7 @@ import (
 	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/catalog"
+	"github.com/basalt-db/basalt/internal/cluster"
 	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/disk"
 	"github.com/basalt-db/basalt/internal/fault"
@@ -40,6 +41,12 @@ type Options struct {
 	Sources    SourceOptions
 	Outbound   outbound.Guard // The addresses that webhooks may call.
 
+	// The rest are for a node of a cluster, where Dir is only a cache. The caller closes them after the database.
+	Cluster   *cluster.Node // Nil on one node.
+	Meta      *meta.Shared
+	Bucket    bucket.Bucket // Has the segments.
+	LogBucket bucket.Bucket // Has the logs. Nil is Bucket.
+
 	idle bool // Nothing runs by itself: no source, schedule or tuning.
 }
 
@@ -55,7 +62,8 @@ var errClosed = fault.New(fault.Unavailable, "the database is shutting down")
 type DB struct {
 	services
 	opts     Options
-	meta     meta.Store
+	local    meta.Store // In the folder.
+	meta     meta.Store // The same, or the cluster's.
 	bucket   bucket.Bucket
 	catalog  *catalog.Catalog
 	keys     *auth.Keys
@@ -83,11 +91,15 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 	if err := disk.MakeDir(opts.Dir); err != nil {
 		return nil, err
 	}
+	if opts.LogBucket == nil {
+		opts.LogBucket = opts.Bucket
+	}
+	// The local store is also the lock on the folder, so a node of a cluster opens it too.
 	store, err := meta.Open(filepath.Join(opts.Dir, "meta.db"))
 	if err != nil {
 		return nil, err
 	}
-	d := &DB{opts: opts, meta: store, planner: plan.NewPlanner(), collections: map[Name]*collection{}, views: map[Name]*view{}}
+	d := &DB{opts: opts, local: store, meta: store, planner: plan.NewPlanner(), collections: map[Name]*collection{}, views: map[Name]*view{}}
 	d.lifetime.ctx, d.lifetime.cancel = context.WithCancelCause(context.Background())
 	if err := d.recover(ctx); err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -96,7 +108,9 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 }
 
 func (d *DB) recover(ctx context.Context) (err error) {
-	if d.bucket, err = bucket.OpenFolder(filepath.Join(d.opts.Dir, "bucket")); err != nil {
+	if d.opts.Cluster != nil {
+		d.meta, d.bucket = d.opts.Meta, d.opts.Bucket
+	} else if d.bucket, err = bucket.OpenFolder(filepath.Join(d.opts.Dir, "bucket")); err != nil {
 		return err
 	}
 	if d.keys, err = auth.Open(ctx, d.meta); err != nil {
@@ -170,7 +184,7 @@ func (d *DB) Close() error {
 		errs = append(errs, c.close())
 	}
 	d.purges.Wait()
-	return errors.Join(append(errs, d.trail.close(), d.meta.Close())...)
+	return errors.Join(append(errs, d.trail.close(), d.local.Close())...)
 }
 
 // Keys returns the database's credentials, for the process that owns it.
