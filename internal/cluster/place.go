@@ -7,13 +7,20 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// slack is how far, in percent, a member's share may exceed the mean. With none, each new key would move several others.
-const slack = 10
+// slack is how far a member's load may exceed the mean. A query waits for the most loaded leaf, so it is small; with
+// none, each new key would move several others.
+const slack = 1.03
 
-// Place gives each key to a member by rendezvous hashing with bounded load, and returns, for each key, its member's
-// index. The choice depends on the sets of keys and of IDs, not on their order, and few keys move when either changes.
-// It returns nil if there are no members.
+// Place is [PlaceWeighted] for keys that weigh the same.
 func Place(keys []string, members []Member) []int {
+	return PlaceWeighted(keys, slices.Repeat([]int64{1}, len(keys)), members)
+}
+
+// PlaceWeighted gives each key to a member by rendezvous hashing with bounded load, and returns, for each key, its
+// member's index. Heavy keys choose first, and one that fits nowhere goes to the least loaded member. The choice depends
+// on the sets of keys and of IDs, not on their order, and few keys move when either changes. It returns nil if there
+// are no members.
+func PlaceWeighted(keys []string, weights []int64, members []Member) []int {
 	if len(members) == 0 {
 		return nil
 	}
@@ -21,22 +28,25 @@ func Place(keys []string, members []Member) []int {
 	for i, m := range members {
 		seeds[i] = xxh3.HashString(m.ID)
 	}
-	hashes, order := make([]uint64, len(keys)), make([]int, len(keys))
+	hashes, order, total := make([]uint64, len(keys)), make([]int, len(keys)), int64(0)
 	for i, key := range keys {
-		hashes[i], order[i] = xxh3.HashString(key), i
+		hashes[i], order[i], total = xxh3.HashString(key), i, total+weights[i]
 	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(hashes[a], hashes[b]) })
-	limit := max((len(keys)+len(members)-1)/len(members), len(keys)*(100+slack)/(100*len(members)))
-	placed, loads := make([]int, len(keys)), make([]int, len(members))
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(weights[b], weights[a]), cmp.Compare(hashes[a], hashes[b]))
+	})
+	limit := int64(slack * float64(total) / float64(len(members)))
+	placed, loads := make([]int, len(keys)), make([]int64, len(members))
 	for _, k := range order {
-		best, bestScore := -1, uint64(0)
+		best, leastOver, bestScore := -1, int64(0), uint64(0)
 		for i, seed := range seeds {
-			if score := mix(hashes[k] ^ seed); loads[i] < limit && (best < 0 || score > bestScore) {
-				best, bestScore = i, score
+			over, score := max(0, loads[i]+weights[k]-limit), mix(hashes[k]^seed)
+			if best < 0 || over < leastOver || over == leastOver && score > bestScore {
+				best, leastOver, bestScore = i, over, score
 			}
 		}
 		placed[k] = best
-		loads[best]++
+		loads[best] += weights[k]
 	}
 	return placed
 }

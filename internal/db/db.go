@@ -44,8 +44,8 @@ type Options struct {
 	// The rest are for a node of a cluster, where Dir is only a cache. The caller closes them after the database.
 	Cluster   *cluster.Node // Nil on one node.
 	Meta      *meta.Shared
-	Bucket    bucket.Bucket // Has the segments.
-	LogBucket bucket.Bucket // Has the logs. Nil is Bucket.
+	Bucket    bucket.Shared // Has the segments.
+	LogBucket bucket.Shared // Has the logs. Nil is Bucket.
 
 	idle bool // Nothing runs by itself: no source, schedule or tuning.
 }
