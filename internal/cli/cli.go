@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -31,6 +33,10 @@ type commands struct {
 	Backup  backupCommand  `cmd:"" help:"Copy a running database to a folder or a bucket, adding only what is new."`
 	Restore restoreCommand `cmd:"" help:"Make a data folder from a backup."`
 	Check   checkCommand   `cmd:"" help:"Verify every checksum in a data folder, or in backups."`
+
+	Key        keyCommand        `cmd:"" help:"Print the admin key that a running server saved for this user."`
+	Completion completionCommand `cmd:"" help:"Print the script that completes these commands in bash, zsh or fish."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
 // keyDirFlag is shared by the commands that save the admin key and those that look for it.
@@ -38,17 +44,31 @@ type keyDirFlag struct {
 	KeyDir string `help:"Folder of saved admin keys." default:"${keydir}" placeholder:"DIR"`
 }
 
-// Main runs the command with these arguments and returns its exit status.
-func Main(args []string) int {
-	parser := kong.Must(&commands{},
+func newParser() *kong.Kong {
+	return kong.Must(&commands{},
 		kong.Name("basalt"),
-		kong.Description("Basalt is a real-time search and analytics database: JSON in, every field indexed, SQL out."),
+		kong.Description(description),
 		kong.DefaultEnvars("BASALT"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Vars{"http": defaultHTTP, "keydir": node.DefaultKeyDir()},
+		kong.Vars{
+			"http": defaultHTTP, "keydir": node.DefaultKeyDir(), "history": defaultHistory(), "formats": strings.Join(formats, ","),
+		},
 	)
-	if len(args) == 0 {
+}
+
+// Main runs the command with these arguments and returns its exit status.
+func Main(args []string) int {
+	parser := newParser()
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
+	case args[0] == "help":
+		args = slices.Concat(args[1:], []string{"--help"})
+	case args[0] == "--version":
+		args = []string{"version"}
+	case args[0] == completeWords:
+		fmt.Print(completeArguments(parser.Model.Node, args[1:]))
+		return 0
 	}
 	command, err := parser.Parse(args)
 	if err != nil {

@@ -40,6 +40,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("BASALT_HTTP", "127.0.0.1:0")
+			env.Setenv("BASALT_PG", "127.0.0.1:0")
 			env.Setenv("BASALT_URL", unset.URL)
 			env.Values[serverKey{}] = new(exec.Cmd)
 			return nil
@@ -140,7 +141,7 @@ func TestIncompleteResultIsAnError(t *testing.T) {
 		`{"results":[` + string(wide) + `{"n":1}]}`,
 	} {
 		s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, reply) }))
-		_, err := (&client{url: s.URL}).query(t.Context(), "SELECT 1", newPrinter("table", bufio.NewWriter(io.Discard)))
+		_, err := (&client{url: s.URL}).query(t.Context(), "SELECT 1", display{}.printer(bufio.NewWriter(io.Discard)))
 		if err == nil || !strings.Contains(err.Error(), "incomplete") {
 			t.Errorf("%.100s gives %v", reply, err)
 		}

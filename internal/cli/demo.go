@@ -4,46 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
+	"regexp"
+	"strings"
 	"syscall"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/basalt-db/basalt/internal/auth"
-	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/node"
 )
-
-// The live stream's pace.
-const (
-	streamEvery = 100 * time.Millisecond
-	streamBatch = 50
-)
-
-var demoCollection = db.Name{Workspace: db.DefaultWorkspace, Name: "orders"}
-
-var demoQueries = []struct{ title, sql string }{
-	{
-		"Find a few documents by a nested field. Nobody made an index: every field has one.",
-		"SELECT _id, o.customer.city, status, total FROM orders o WHERE o.customer.id = 4242 ORDER BY total DESC LIMIT 3",
-	},
-	{
-		"Aggregate every document.",
-		"SELECT o.customer.country, COUNT(*) AS orders, COUNT(DISTINCT o.customer.id) AS customers,\n" +
-			"       CAST(SUM(total) AS int) AS revenue FROM orders o GROUP BY 1 ORDER BY revenue DESC LIMIT 5",
-	},
-	{
-		"Reach into arrays.",
-		"SELECT i.product, SUM(i.quantity) AS sold FROM orders o, UNNEST(o.items) AS i GROUP BY 1 ORDER BY sold DESC LIMIT 3",
-	},
-	{
-		"See what the live stream wrote a moment ago.",
-		`SELECT _id, "at", status, total FROM orders ORDER BY "at" DESC LIMIT 3`,
-	},
-}
 
 type demoCommand struct {
 	Once      bool `help:"Exit after the queries."`
@@ -86,95 +55,56 @@ func (d *demoCommand) Run() (err error) {
 	return errors.Join(err, n.Stop())
 }
 
-// start starts the server, on a free port if its own is taken.
+// start starts the server, on free ports where its own are taken.
 func (d *demoCommand) start(ctx context.Context, dir string) (*node.Node, error) {
 	cfg := d.config(dir)
-	n, err := node.Start(ctx, cfg)
-	if host, _, splitErr := net.SplitHostPort(cfg.HTTP); splitErr == nil && errors.Is(err, syscall.EADDRINUSE) {
-		warnf("%s is taken, so the demo uses a free port.", cfg.HTTP)
-		cfg.HTTP = net.JoinHostPort(host, "0")
-		return node.Start(ctx, cfg)
+	for {
+		n, err := node.Start(ctx, cfg)
+		failure, ok := errors.AsType[*net.OpError](err)
+		if !ok || !errors.Is(err, syscall.EADDRINUSE) {
+			return n, err
+		}
+		_, taken, _ := net.SplitHostPort(failure.Addr.String())
+		if !moveOff(taken, &cfg.HTTP) && !moveOff(taken, &cfg.PG) {
+			return nil, err
+		}
 	}
-	return n, err
 }
 
+// moveOff gives an address any free port, if it has the one that is taken.
+func moveOff(taken string, addr *string) bool {
+	host, port, err := net.SplitHostPort(*addr)
+	if err != nil || port != taken || port == "0" {
+		return false
+	}
+	warnf("%s is taken, so the demo uses a free port.", *addr)
+	*addr = net.JoinHostPort(host, "0")
+	return true
+}
+
+// show goes through the REST API, so that the times are those that a client would see.
 func (d *demoCommand) show(ctx context.Context, n *node.Node) error {
-	session, orders := n.DB.Admin(), newShop()
-	if err := d.loadHistory(ctx, session, orders); err != nil {
-		return err
-	}
-	write := func() error {
-		_, err := session.AddDocuments(ctx, demoCollection, orders.changes(streamBatch))
-		return err
-	}
-	if err := write(); err != nil {
-		return err
-	}
-	fmt.Printf("A live stream now adds or replaces %d orders a second.\n", streamBatch*time.Second/streamEvery)
-
-	live, stop := context.WithCancel(ctx)
-	defer stop()
-	group, live := errgroup.WithContext(live)
-	group.Go(func() error {
-		for tick := time.Tick(streamEvery); ; {
-			select {
-			case <-live.Done():
-				return nil
-			case <-tick:
-				if err := write(); err != nil {
-					return err
-				}
-			}
-		}
-	})
-	group.Go(func() error {
-		defer stop()
-		if err := d.runQueries(live, n); err != nil || d.Once {
-			return err
-		}
-		d.invite(n)
-		return n.Wait(live)
-	})
-	return group.Wait()
-}
-
-func (d *demoCommand) loadHistory(ctx context.Context, session *db.Session, orders *shop) error {
-	if _, err := session.CreateCollection(ctx, demoCollection, "Made-up orders of an online shop."); err != nil {
-		return err
-	}
-	started := time.Now()
-	r, w := io.Pipe()
-	go func() { w.CloseWithError(orders.writeHistory(w, d.Documents)) }()
-	report, err := session.Load(ctx, demoCollection, r)
-	if err = errors.Join(err, r.Close()); err != nil {
-		return err
-	}
-	fmt.Printf("Generated, loaded and indexed %s in %.2f s.\n", counted(report.Loaded, "order"), time.Since(started).Seconds())
-	return nil
-}
-
-// runQueries goes through the REST API, so that the times are those that a client would see.
-func (d *demoCommand) runQueries(ctx context.Context, n *node.Node) error {
 	c, err := (&clientFlags{URL: n.URL, APIKey: d.AdminKey, CAFile: d.TLSCert}).connect(ctx)
 	if err != nil {
 		return err
 	}
-	for _, q := range demoQueries {
-		fmt.Printf("\n-- %s\n%s;\n", q.title, q.sql)
-		if err := c.runStatement(ctx, q.sql, "table"); err != nil {
-			return err
+	return tellStory(ctx, c, d.Documents, func(ctx context.Context) error {
+		if d.Once {
+			return nil
 		}
-	}
-	return nil
+		d.invite(n)
+		return n.Wait(ctx)
+	})
 }
 
 func (d *demoCommand) invite(n *node.Node) {
-	shell, key := "basalt sql", d.AdminKey
+	program, url := invocation(), ""
 	if n.URL != "http://"+defaultHTTP {
-		shell += " --url " + n.URL
+		url = " --url " + n.URL
 	}
+	shell, key := program+" sql"+url, d.AdminKey
 	if n.KeyFile != "" {
-		key = "$(cat '" + n.KeyFile + "')"
+		key = "$(cat " + shellQuote(n.KeyFile) + ")"
 	}
 	if d.Auth == "on" && (n.KeyFile == "" || d.KeyDir != node.DefaultKeyDir()) {
 		shell = `BASALT_API_KEY="` + key + `" ` + shell
@@ -183,13 +113,31 @@ func (d *demoCommand) invite(n *node.Node) {
 	if d.Auth == "on" {
 		authorization = ` -H "Authorization: ApiKey ` + key + `"`
 	}
-	fmt.Printf(`
-Basalt is listening on %s
+	fmt.Printf("\nBasalt is listening on %s\n\n", n.URL)
+	fmt.Printf("  Shell    %s\n", shell)
+	if host, port, err := net.SplitHostPort(n.PG); err == nil {
+		fmt.Printf("  psql     PGPASSWORD=\"%s\" psql -h %s -p %s basalt\n", key, host, port)
+	}
+	fmt.Printf(`  REST     curl %s/v1/orgs/self/queries%s \
+             -d '{"sql": {"query": "SELECT COUNT(*) AS n FROM orders"}}'
 
-  %s
-  curl %s/v1/orgs/self/queries%s \
-    -d '{"sql": {"query": "SELECT COUNT(*) AS n FROM orders"}}'
+The stream goes on. Ctrl-C stops the demo and deletes its data.
+`, n.URL, authorization)
+}
 
-Ctrl-C stops the demo and deletes its data.
-`, n.URL, shell, n.URL, authorization)
+// invocation returns what to type to run this program again, which need not be on the PATH.
+func invocation() string {
+	if strings.Contains(os.Args[0], "/go-build") {
+		return "go run ./cmd/basalt"
+	}
+	return shellQuote(os.Args[0])
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+func shellQuote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

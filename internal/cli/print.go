@@ -6,12 +6,13 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/rivo/uniseg"
+	"golang.org/x/term"
 
 	"github.com/basalt-db/basalt/internal/value"
 )
@@ -26,15 +27,26 @@ type printer interface {
 	finish() error
 }
 
-// newPrinter returns a printer to w, which keeps any write error for its Flush.
-func newPrinter(format string, w *bufio.Writer) printer {
-	switch format {
+// display is how results are shown.
+type display struct {
+	format  string
+	maxRows int  // That a table shows; 0 is all.
+	untimed bool // A table's last line leaves out the time.
+}
+
+// forPeople reports whether the format is a table of either kind.
+func (d display) forPeople() bool { return d.format != "json" && d.format != "csv" }
+
+// printer returns a printer to w, which stands for standard output and keeps any write error for its Flush.
+func (d display) printer(w *bufio.Writer) printer {
+	switch d.format {
 	case "json":
 		return jsonPrinter{w}
 	case "csv":
 		return &csvPrinter{w: w, csv: csv.NewWriter(w)}
 	}
-	return &tablePrinter{w: w}
+	width, _, _ := term.GetSize(int(os.Stdout.Fd())) // It is 0 unless that is a terminal.
+	return &tablePrinter{w: w, width: width, maxRows: d.maxRows, expanded: d.format == "expanded"}
 }
 
 type jsonPrinter struct{ w *bufio.Writer }
@@ -172,55 +184,6 @@ func (p *csvPrinter) write(record []string) error {
 		return err
 	}
 	return p.csv.Write(record)
-}
-
-type tablePrinter struct {
-	grid
-	w *bufio.Writer
-}
-
-// maxPadding is the widest that a column is padded to. A longer text is still shown whole.
-const maxPadding = 120
-
-func (p *tablePrinter) finish() error {
-	if len(p.columns) == 0 {
-		return nil
-	}
-	widths := make([]int, len(p.columns))
-	header := make([]cell, len(p.columns))
-	for i, name := range p.columns {
-		header[i] = cell{column: i, text: name}
-	}
-	lines := append([][]cell{header, nil}, p.rows...)
-	for _, cells := range lines {
-		for i := range cells {
-			c := &cells[i]
-			if c.text = printable(c.text); c.kind == 'n' {
-				c.text = "NULL"
-			}
-			widths[c.column] = max(widths[c.column], min(uniseg.StringWidth(c.text), maxPadding))
-		}
-	}
-	texts := make([]string, len(widths))
-	for n, cells := range lines {
-		fill, between := " ", " | "
-		if n == 1 {
-			fill, between = "-", "-+-"
-		}
-		for i, width := range widths {
-			texts[i] = strings.Repeat(fill, width)
-		}
-		for _, c := range cells {
-			padding := texts[c.column][min(uniseg.StringWidth(c.text), widths[c.column]):]
-			if texts[c.column] = c.text + padding; c.kind == '0' {
-				texts[c.column] = padding + c.text
-			}
-		}
-		if _, err := p.w.WriteString(strings.TrimRight(strings.Join(texts, between), " ") + "\n"); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // printable spells out the characters that could move a terminal's cursor, change its state or reorder a line.

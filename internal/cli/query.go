@@ -24,6 +24,38 @@ type outcome struct {
 
 // query runs one statement and prints its rows and warnings.
 func (c *client) query(ctx context.Context, sql string, out printer) (outcome, error) {
+	o, err := c.fetch(ctx, sql, out)
+	if err != nil {
+		return o, err
+	}
+	err = out.finish()
+	for _, warning := range o.warnings {
+		warnf("warning: %s", warning)
+	}
+	return o, err
+}
+
+// rowsOf runs a query whose rows are for the command itself.
+func rowsOf[T any](ctx context.Context, c *client, sql string) ([]T, error) {
+	var out collector[T]
+	_, err := c.fetch(ctx, sql, &out)
+	return out, err
+}
+
+type collector[T any] []T
+
+func (*collector[T]) start([]string) {}
+func (*collector[T]) finish() error  { return nil }
+
+func (c *collector[T]) row(object []byte) error {
+	var row T
+	err := json.Unmarshal(object, &row)
+	*c = append(*c, row)
+	return err
+}
+
+// fetch runs one statement and gives out its rows. It fails unless those were all.
+func (c *client) fetch(ctx context.Context, sql string, out printer) (outcome, error) {
 	var o outcome
 	started := time.Now()
 	request := map[string]any{"sql": map[string]string{"query": sql}}
@@ -38,11 +70,7 @@ func (c *client) query(ctx context.Context, sql string, out printer) (outcome, e
 	if len(o.failures) > 0 {
 		return o, fmt.Errorf("the result is incomplete: %w", o.failures[0])
 	}
-	err = out.finish()
-	for _, warning := range o.warnings {
-		warnf("warning: %s", warning)
-	}
-	return o, err
+	return o, nil
 }
 
 // read passes on the rows of a reply as they arrive. They stay JSON text, so that numbers keep every digit.

@@ -7,6 +7,11 @@ import (
 	"time"
 )
 
+const (
+	sampleCustomers = 20_000
+	sampleTime      = "2006-01-02T15:04:05.000Z"
+)
+
 var (
 	sampleStatuses = []string{"placed", "paid", "shipped", "delivered", "delivered", "delivered", "returned"}
 	samplePlaces   = []struct{ country, city string }{
@@ -20,6 +25,8 @@ var (
 		{"kettle", 3490}, {"mug", 850}, {"grinder", 7900}, {"beans", 1425}, {"filter", 399},
 		{"scales", 2250}, {"teapot", 4100}, {"thermos", 2799}, {"press", 3150}, {"roaster", 24900},
 	}
+	sampleNames = []string{"Ada", "Bruno", "Chiara", "Dev", "Emeka", "Freya", "Goro", "Hana", "Imre", "Júlia", "Kofi"}
+	sampleTiers = []string{"basic", "plus", "gold"}
 	sampleNotes = []string{"leave at the door", "a gift, please wrap it", "ring twice", "fragile", "call on arrival"}
 )
 
@@ -36,10 +43,10 @@ func (s *shop) skewed(n int) int { return s.random.IntN(s.random.IntN(n) + 1) }
 
 // appendOrder appends a version of the order with this number, as JSON.
 func (s *shop) appendOrder(b []byte, number int, at time.Time) []byte {
-	customer := s.skewed(20_000)
+	customer := s.skewed(sampleCustomers)
 	place := samplePlaces[customer%len(samplePlaces)]
 	b = fmt.Appendf(b, `{"_id":"order-%d","at":%q,"status":%q,"customer":{"id":%d,"country":%q,"city":%q},"items":[`,
-		number, at.UTC().Format("2006-01-02T15:04:05.000Z"), sampleStatuses[s.random.IntN(len(sampleStatuses))],
+		number, at.UTC().Format(sampleTime), sampleStatuses[s.random.IntN(len(sampleStatuses))],
 		customer, place.country, place.city)
 	cents := 0
 	for i := range 1 + s.skewed(4) {
@@ -51,10 +58,22 @@ func (s *shop) appendOrder(b []byte, number int, at time.Time) []byte {
 		cents += product.cents * quantity
 	}
 	b = fmt.Appendf(b, `],"total":%d.%02d`, cents/100, cents%100)
+	b = fmt.Appendf(b, `,"delivery":{"tracking":"ZX%09d"}`, s.random.IntN(1e9))
 	if s.random.IntN(10) == 0 {
 		b = fmt.Appendf(b, `,"note":%q`, sampleNotes[s.random.IntN(len(sampleNotes))])
 	}
 	return append(b, '}')
+}
+
+// writeCustomers writes every customer, a line each.
+func (s *shop) writeCustomers(w io.Writer) error {
+	var b []byte
+	for id := range sampleCustomers {
+		b = fmt.Appendf(b, `{"_id":"customer-%d","id":%d,"name":"%s %c.","tier":%q}`+"\n",
+			id, id, sampleNames[id%len(sampleNames)], 'A'+id%26, sampleTiers[s.skewed(len(sampleTiers))])
+	}
+	_, err := w.Write(b)
+	return err
 }
 
 // writeHistory writes n orders, a line each, spread over the last thirty days.
@@ -74,17 +93,17 @@ func (s *shop) writeHistory(w io.Writer, n int) error {
 	return nil
 }
 
-// changes returns a JSON array of n documents: new orders, and as many that replace earlier ones.
-func (s *shop) changes(n int) []byte {
-	b := []byte{'['}
+// changes returns n documents, separated by commas: new orders, and as many updates of an earlier one's status.
+func (s *shop) changes(n int) string {
+	var b []byte
 	for i := range n {
-		number := 1 + s.random.IntN(s.orders)
-		if i%2 == 0 {
+		if b = append(b, ','); i%2 == 0 {
 			s.orders++
-			number = s.orders
+			b = s.appendOrder(b, s.orders, time.Now())
+		} else {
+			b = fmt.Appendf(b, `{"_op":"UPDATE","_id":"order-%d","status":%q}`,
+				1+s.random.IntN(s.orders), sampleStatuses[s.random.IntN(len(sampleStatuses))])
 		}
-		b = append(s.appendOrder(b, number, time.Now()), ',')
 	}
-	b[len(b)-1] = ']'
-	return b
+	return string(b[1:])
 }

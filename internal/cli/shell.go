@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,93 +8,190 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
+	"strconv"
 	"strings"
 
-	"golang.org/x/term"
+	"github.com/reeflective/readline"
+	"github.com/reeflective/readline/inputrc"
 
 	"github.com/basalt-db/basalt/internal/api/rest"
 	"github.com/basalt-db/basalt/internal/syntax"
 )
 
-const (
-	firstPrompt = "basalt> "
-	morePrompt  = "   ...> "
-	ctrlC       = 3
-)
+// shellRows is how many rows of a table the shell shows at first, so that a missing LIMIT does not flood the screen.
+const shellRows = 1000
 
-// shell reads statements from the terminal until the user leaves.
-func (c *client) shell(ctx context.Context, format string) error {
+const shellHelp = `A statement runs when it ends with ";".
+
+  \d [COLLECTION]  List the collections, or the fields of one
+  \x               Switch between tables and a line for each field
+  \format FORMAT   Show results as table, expanded, json or csv
+  \rows N          Show at most N rows of a table; 0 is all
+  \timing          Switch the time after each table off or on
+  \q               Leave; so does Ctrl-D
+
+  Tab              Complete a keyword, function, collection or field
+  Up, Down         Move through the statement, then the history
+  Ctrl-R           Search the history
+  Ctrl-C           Drop the statement being typed, or cancel the running one
+`
+
+// shell is an interactive session.
+type shell struct {
+	client    *client
+	display   display
+	completer *completer
+}
+
+// runShell reads statements from the terminal until the user leaves.
+func runShell(ctx context.Context, c *client, format, historyFile string) error {
 	if err := c.call(ctx, http.MethodGet, rest.Prefix+"/ws", nil, nil); err != nil {
 		return err
 	}
-	warnf(`Connected to %s. End a statement with ";". Ctrl-C cancels; Ctrl-D or \q leaves.`, c.url)
-	keys := &keyboard{Writer: os.Stderr}
-	editor := term.NewTerminal(keys, firstPrompt)
-	for pending := ""; ; {
-		line, err := readLine(editor, pending == "")
-		switch word := strings.TrimRight(strings.TrimSpace(line), ";"); {
-		case errors.Is(err, io.EOF):
-			fmt.Fprintln(os.Stderr)
+	warnf(`Connected to %s. End a statement with ";". Tab completes; \? helps.`, c.url)
+	s := &shell{c, display{format: format, maxRows: shellRows}, newCompleter(c)}
+	editor := s.newEditor(ctx, openHistory(historyFile))
+	for {
+		text, err := read(editor)
+		switch words := shellCommand(text); {
+		case errors.Is(err, readline.ErrInterrupt):
+			continue
+		case errors.Is(err, io.EOF), slices.Equal(words, []string{`\q`}):
 			return nil
 		case err != nil:
 			return err
-		case keys.interrupted:
-			pending, keys.interrupted = "", false
-			continue
-		case pending == "" && (word == `\q` || word == "quit" || word == "exit"):
-			return nil
+		case words != nil:
+			err = s.command(ctx, words[0], strings.Join(words[1:], " "))
+		default:
+			err = s.run(ctx, text)
 		}
-		var statements []string
-		statements, pending = syntax.Split(pending + line + "\n")
-		for _, statement := range statements {
-			if err := c.runInterruptibly(ctx, statement, format); err != nil {
-				report(err)
-				break
-			}
+		if err != nil {
+			report(err)
 		}
 	}
 }
 
-func (c *client) runInterruptibly(ctx context.Context, statement, format string) error {
+func (s *shell) newEditor(ctx context.Context, past *history) *readline.Shell {
+	editor := readline.NewShell(inputrc.WithApp("basalt"))
+	for name, value := range map[string]any{
+		"enable-bracketed-paste":       true,  // So that a pasted tab is not a request to complete.
+		"convert-meta":                 false, // This and the next let through text that is not ASCII.
+		"output-meta":                  true,
+		"completion-ignore-case":       true,
+		"menu-complete-display-prefix": true,
+		"comment-begin":                "--",
+		"cursor-position-probe":        false, // It costs a round trip for each key, and waits for ever on some terminals.
+	} {
+		editor.Config.Vars[name] = value
+	}
+	for keys, action := range map[string]string{`\e[A`: "up-line-or-history", `\e[B`: "down-line-or-history", `\C-i`: "menu-complete"} {
+		editor.Config.Binds["emacs"][inputrc.Unescape(keys)] = inputrc.Bind{Action: action}
+	}
+	editor.Prompt.Primary(func() string { return "basalt> " })
+	editor.Prompt.Secondary(func() string { return "   ...> " })
+	editor.History.Add("history", past)
+	editor.AcceptMultiline = func(line []rune) bool {
+		_, unfinished := syntax.Split(string(line))
+		return unfinished == "" || shellCommand(string(line)) != nil
+	}
+	if os.Getenv("NO_COLOR") == "" {
+		editor.SyntaxHighlighter = func(line []rune) string { return highlight(string(line)) }
+	}
+	editor.Completer = func(line []rune, cursor int) readline.Completions {
+		typed, found := s.completer.complete(ctx, string(line[:cursor]), string(line[cursor:]))
+		completions := readline.CompleteRaw(found).NoSort()
+		completions.PREFIX = typed
+		return completions
+	}
+	return editor
+}
+
+// read has the editor, which knows only standard output, draw on standard error, so that results can be redirected.
+func read(editor *readline.Shell) (string, error) {
+	defer func(out *os.File) { os.Stdout = out }(os.Stdout)
+	os.Stdout = os.Stderr
+	return editor.Readline()
+}
+
+// highlight makes keywords bold and literals green.
+func highlight(sql string) string {
+	var b strings.Builder
+	end := 0
+	for t := range syntax.Tokens(sql) {
+		b.WriteString(sql[end:t.Start])
+		on, off := "", ""
+		if t.Class == syntax.ClassLiteral || t.Class == syntax.ClassUnclosed {
+			on, off = "\x1b[32m", "\x1b[39m"
+		} else if isKeyword(t) && !strings.HasSuffix(sql[:t.Start], ".") {
+			on, off = "\x1b[1m", "\x1b[22m"
+		}
+		b.WriteString(on + t.Text + off)
+		end = t.End()
+	}
+	return b.String() + sql[end:]
+}
+
+// shellCommand returns the words of text that is for the shell itself, or nil if it is SQL.
+func shellCommand(text string) []string {
+	switch text = strings.TrimRight(strings.TrimSpace(text), ";"); strings.ToLower(text) {
+	case "quit", "exit":
+		text = `\q`
+	case "help":
+		text = `\?`
+	}
+	if !strings.HasPrefix(text, `\`) {
+		return nil
+	}
+	return strings.Fields(text)
+}
+
+func (s *shell) command(ctx context.Context, name, argument string) error {
+	d := &s.display
+	switch name {
+	case `\?`:
+		fmt.Fprint(os.Stderr, shellHelp)
+	case `\d`, `\dt`:
+		if argument == "" {
+			return s.run(ctx, listCollections)
+		}
+		return s.run(ctx, "DESCRIBE "+argument)
+	case `\x`:
+		if d.format == "expanded" {
+			return s.command(ctx, `\format`, "table")
+		}
+		return s.command(ctx, `\format`, "expanded")
+	case `\format`:
+		if !slices.Contains(formats, argument) {
+			return fmt.Errorf(`\format takes one of %s`, strings.Join(formats, ", "))
+		}
+		d.format = argument
+		warnf("The format is %s.", d.format)
+	case `\rows`:
+		n, err := strconv.Atoi(argument)
+		if err != nil || n < 0 {
+			return errors.New(`\rows takes a number, or 0 for all`)
+		}
+		d.maxRows = n
+	case `\timing`:
+		d.untimed = argument == "off" || argument != "on" && !d.untimed
+		warnf("Timing is %s.", map[bool]string{false: "on", true: "off"}[d.untimed])
+	default:
+		return fmt.Errorf(`there is no command %s; \? lists them`, name)
+	}
+	return nil
+}
+
+// run runs a script. The terminal is not raw meanwhile, so Ctrl-C is a signal. That drops the connection, which
+// stops the query on the server.
+func (s *shell) run(ctx context.Context, script string) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
-	err := c.runScript(ctx, statement, format)
+	s.completer.forget()
+	err := s.client.runScript(ctx, script, s.display)
 	if err != nil && ctx.Err() != nil {
+		fmt.Fprintln(os.Stderr) // After the terminal's ^C.
 		return errors.New("the query was cancelled")
 	}
 	return err
-}
-
-// readLine keeps the terminal raw only while it edits, so that Ctrl-C is a signal while a query runs.
-func readLine(editor *term.Terminal, first bool) (string, error) {
-	fd := int(os.Stdin.Fd())
-	if width, height, err := term.GetSize(fd); err == nil && width > 0 {
-		if err := editor.SetSize(width, height); err != nil {
-			return "", err
-		}
-	}
-	editor.SetPrompt(morePrompt)
-	if first {
-		editor.SetPrompt(firstPrompt)
-	}
-	saved, err := term.MakeRaw(fd)
-	if err != nil {
-		return "", err
-	}
-	line, err := editor.ReadLine()
-	return line, errors.Join(err, term.Restore(fd, saved))
-}
-
-// keyboard turns Ctrl-C into the end of a line that is to be dropped. The editor would take it as the end of input.
-type keyboard struct {
-	io.Writer
-	interrupted bool
-}
-
-func (k *keyboard) Read(p []byte) (int, error) {
-	n, err := os.Stdin.Read(p)
-	if i := bytes.IndexByte(p[:n], ctrlC); i >= 0 {
-		p[i], n, k.interrupted = '\r', i+1, true
-	}
-	return n, err
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/rivo/uniseg"
@@ -17,10 +18,13 @@ import (
 	"github.com/basalt-db/basalt/internal/syntax"
 )
 
+var formats = []string{"table", "expanded", "json", "csv"}
+
 type sqlCommand struct {
 	clientFlags
-	Format string  `help:"table, json (one object a line) or csv." enum:"table,json,csv" default:"table"`
-	Query  *string `arg:"" optional:"" help:"SQL to run. Without it, standard input is read."`
+	Format  string  `help:"table, expanded (a line for each field), json (one object a line) or csv." enum:"${formats}" default:"table"`
+	History string  `help:"File of the shell's history. Empty keeps none." default:"${history}" placeholder:"FILE"`
+	Query   *string `arg:"" optional:"" help:"SQL to run. Without it, standard input is read."`
 }
 
 func (s *sqlCommand) Run() error {
@@ -32,19 +36,19 @@ func (s *sqlCommand) Run() error {
 	case s.Query != nil && strings.TrimSpace(*s.Query) == "":
 		return errors.New("the query is empty")
 	case s.Query != nil:
-		return c.runScript(ctx, *s.Query, s.Format)
+		return c.runScript(ctx, *s.Query, display{format: s.Format})
 	case term.IsTerminal(int(os.Stdin.Fd())):
-		return c.shell(ctx, s.Format)
+		return runShell(ctx, c, s.Format, s.History)
 	}
 	script, err := io.ReadAll(os.Stdin)
 	if err != nil {
 		return err
 	}
-	return c.runScript(ctx, strings.TrimPrefix(string(script), "\ufeff"), s.Format)
+	return c.runScript(ctx, strings.TrimPrefix(string(script), "\ufeff"), display{format: s.Format})
 }
 
 // runScript runs statements in order, up to the first that fails.
-func (c *client) runScript(ctx context.Context, script, format string) error {
+func (c *client) runScript(ctx context.Context, script string, d display) error {
 	if !utf8.ValidString(script) {
 		return errors.New("the SQL is not UTF-8 text")
 	}
@@ -56,21 +60,30 @@ func (c *client) runScript(ctx context.Context, script, format string) error {
 	for _, statement := range statements {
 		start := end + strings.Index(script[end:], statement)
 		end = start + len(statement)
-		if err := c.runStatement(ctx, statement, format); err != nil {
+		if err := c.runStatement(ctx, statement, d); err != nil {
 			return place(err, script, start)
 		}
 	}
 	return nil
 }
 
-func (c *client) runStatement(ctx context.Context, statement, format string) error {
+func (c *client) runStatement(ctx context.Context, statement string, d display) error {
 	w := bufio.NewWriter(os.Stdout)
-	o, err := c.query(ctx, statement, newPrinter(format, w))
-	if err == nil && format == "table" {
-		_, err = fmt.Fprintf(w, "(%s, %.2f ms)\n", counted(o.rows, "row"), o.elapsed.Seconds()*1000)
+	o, err := c.query(ctx, statement, d.printer(w))
+	if err == nil && d.forPeople() {
+		facts := counted(o.rows, "row")
+		if d.maxRows > 0 && o.rows > int64(d.maxRows) {
+			facts += fmt.Sprintf(", of which the first %d are shown", d.maxRows)
+		}
+		if !d.untimed {
+			facts += ", " + milliseconds(o.elapsed)
+		}
+		_, err = fmt.Fprintf(w, "(%s)\n", facts)
 	}
 	return errors.Join(err, w.Flush())
 }
+
+func milliseconds(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
 
 // placedError is an error at a known place in a script.
 type placedError struct {
