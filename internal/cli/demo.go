@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/basalt-db/basalt/internal/api/console"
 	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/node"
 )
@@ -109,11 +110,13 @@ func (d *demoCommand) invite(n *node.Node) {
 	if d.Auth == "on" && (n.KeyFile == "" || d.KeyDir != node.DefaultKeyDir()) {
 		shell = `BASALT_API_KEY="` + key + `" ` + shell
 	}
-	authorization := ""
+	link, authorization := n.URL+console.Path, ""
 	if d.Auth == "on" {
+		link = console.SignInLink(n.URL, d.AdminKey)
 		authorization = ` -H "Authorization: ApiKey ` + key + `"`
 	}
 	fmt.Printf("\nBasalt is listening on %s\n\n", n.URL)
+	fmt.Printf("  Console  %s\n", link)
 	fmt.Printf("  Shell    %s\n", shell)
 	if host, port, err := net.SplitHostPort(n.PG); err == nil {
 		fmt.Printf("  psql     PGPASSWORD=\"%s\" psql -h %s -p %s basalt\n", key, host, port)
