@@ -26,6 +26,7 @@ type SourceOptions struct {
 
 // sources is what a [DB] keeps for its sources.
 type sources struct {
+	replicas
 	vault     vault
 	reach     source.Env
 	following sync.Map   // Each source's *follower, by id. Changed under steering.
