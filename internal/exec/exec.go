@@ -63,7 +63,8 @@ type run struct {
 
 	spools     map[plan.Node]*spool // The rows that a shared node gave, or that a recursion's last round did.
 	narrowings map[*plan.Scan][]narrowing
-	spillFile  *spill.File // Guarded by leases.mu.
+	pools      map[*plan.ScanCall]func(counts []int64) // See [index.Call.Pool].
+	spillFile  *spill.File                             // Guarded by leases.mu.
 	leases     leases
 }
 

@@ -16,6 +16,8 @@ const (
 	evaluateCost = 256
 	// A search's rows are weighed against the other indexes if they are at most one in so many. More are only a mask.
 	sparseShare = 32
+	// A filter that keeps more than one row in so many is tried on just the rows that a ranker likes.
+	siftedShare = 8
 )
 
 // finder is a filter restated for optional indexes: one search, or an AND or OR of others.
@@ -51,6 +53,7 @@ func (s *scan) prepareColumns() (err error) {
 		}
 		call := s.newCall(len(c.Call.Args))
 		call.Path, call.Arg, call.Restricted = c.Call.Path, slices.Index(c.Call.Args, nil), c.Call.Restricted
+		call.Pool = s.pools[c.Call]
 		for j := 0; j < len(call.Args) && err == nil; j++ {
 			if j != call.Arg {
 				call.Args[j], err = expr.Constant(c.Call.Args[j], &s.Env)
@@ -273,11 +276,15 @@ func (w *worker) readBest(part shard.Part) (bool, error) {
 			return true, err
 		}
 		t.choose(t.filter, s.node.Access)
-		t.passed = index.NewBits(part.Table.Rows())
-		if err := w.readTask(t); err != nil {
-			return true, err
+		if selection := t.selection; s.sifts(t) {
+			want.Count, want.Sift = min(want.Count, selection.Expected), func(rows []uint32) []uint32 { return selection.Sift(rows, &w.matcher) }
+		} else {
+			t.passed = index.NewBits(part.Table.Rows())
+			if err := w.readTask(t); err != nil {
+				return true, err
+			}
+			want.Allowed, want.Count = t.passed, index.Rows{Bits: t.passed}.Len()
 		}
-		want.Allowed, want.Count = t.passed, index.Rows{Bits: t.passed}.Len()
 	}
 	var rows []uint32
 	var ok bool
@@ -304,6 +311,15 @@ func (w *worker) readBest(part shard.Part) (bool, error) {
 	return true, s.batches(len(rows), func(first, n int) error {
 		return w.stages[0].push(part.Table.Documents(segment.Slots{N: n, At: rows[first : first+n]}))
 	})
+}
+
+// sifts reports whether a task's filters are better tried on the ranker's candidates than on every row.
+func (s *scan) sifts(t *task) bool {
+	_, ok := s.ranker.(index.Sifter)
+	for i := range s.node.Filters {
+		ok = ok && s.answers(t, i)
+	}
+	return ok && t.mask == nil && s.filterers == nil && t.selection.Scans() && t.selection.Expected > t.part.Table.Rows()/siftedShare
 }
 
 // note adds rows that passed every filter to those that a ranker may choose from.

@@ -113,10 +113,12 @@ func (c *Cutoff) Best(p *Part, want *Wanted, admitted []Costed, odd []uint32) (r
 			rows = append(rows, a.Row)
 		}
 	}
-	for _, row := range odd {
-		if want.Allows(p, row) {
-			rows = append(rows, row)
+	for some := range slices.Chunk(odd, vector.Size) {
+		some = slices.DeleteFunc(slices.Clone(some), func(row uint32) bool { return !want.Allows(p, row) })
+		if want.Sift != nil {
+			some = want.Sift(some)
 		}
+		rows = append(rows, some...)
 	}
 	return rows, true, nil
 }

@@ -39,6 +39,9 @@ type Call struct {
 
 	// Parts returns all the parts of the collection, for statistics.
 	Parts func() []Part
+	// Pool, if set, is given the counts that a search has made over Parts, and adds those of the collection's other
+	// parts, which other nodes hold.
+	Pool func(counts []int64)
 	// Restricted says that a row policy hides some of their rows, of which no result may tell.
 	Restricted bool
 	// Pace is called after each millisecond or so of work. It lets other queries run, and fails if this one has ended.
@@ -87,7 +90,13 @@ type Wanted struct {
 	Count   int // Of those rows.
 	// Within is the filter that the ranker took on itself, if any. Allowed does not reflect it.
 	Within Search
+	// Sift may be given to a [Sifter] in place of Allowed, and Count is then a guess. It returns those of at most a batch of
+	// ascending live rows that pass the filters, valid until its next call.
+	Sift func(rows []uint32) []uint32
 }
+
+// Sifter is a [Ranker] that looks at so few rows that a filter which keeps many is best tried on just those.
+type Sifter interface{ Sifts() }
 
 // Absorber is a [Ranker] that can apply a scan's only filter as it ranks, which saves listing all the rows that pass.
 type Absorber interface{ Absorbs(filter Search) bool }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/store/index"
 	"github.com/basalt-db/basalt/internal/store/segment"
@@ -82,19 +83,20 @@ func build(frame *index.Build) (any, error) {
 		return nil, err
 	}
 	lists := min(cmp.Or(b.lists, int(2*math.Sqrt(float64(len(b.rows))))), len(b.rows)/trainedPerList)
-	b.Hold(int64(len(b.rows)*(b.width/2+32) + 9*lists*b.width))
+	b.Hold(int64(len(b.rows)*(b.width/2+32) + 4*b.Table.Rows() + 9*lists*b.width))
 	if err := b.train(lists); err != nil {
 		return nil, err
 	}
-	entries, codes, err := b.encode()
+	entries, codes, places, err := b.encode()
 	if err == nil {
-		b.entries = func(l *list) []entry { return entries[l.First:l.End] }
-		b.codes = func(l *list) []byte { return codes[int(l.First)*b.width/2 : int(l.End)*b.width/2] }
+		b.entries = func(first, end uint32) []entry { return entries[first:end] }
+		b.codes = func(first, end uint32) []byte { return codes[int(first)*b.width/2 : int(end)*b.width/2] }
 		err = b.calibrate()
 	}
 	return &header{
 		Mean: b.Put(index.Bytes(b.mean)), Centres: b.Put(index.Bytes(b.bytes)), Lists: b.Put(index.Bytes(b.all)),
-		Entries: b.Put(index.Bytes(entries)), Codes: b.Put(codes), Odd: b.Put(index.Bytes(b.odd)), Alignment: b.alignment,
+		Entries: b.Put(index.Bytes(entries)), Codes: b.Put(codes), Places: b.Put(index.Bytes(places)),
+		Detours: b.Put(index.Bytes(b.detours)), Odd: b.Put(index.Bytes(b.odd)), Alignment: b.alignment,
 	}, err
 }
 
@@ -147,7 +149,10 @@ func divide(sum []float64, n int) {
 // sample returns n different rows with vectors, in no order.
 func (b *builder) sample(n int) []uint32 {
 	picked := slices.Clone(b.rows)
-	b.random.Shuffle(len(picked), func(i, j int) { picked[i], picked[j] = picked[j], picked[i] })
+	for i := range n {
+		j := i + b.random.IntN(len(picked)-i)
+		picked[i], picked[j] = picked[j], picked[i]
+	}
 	return picked[:n]
 }
 
@@ -157,30 +162,33 @@ func (b *builder) assign(rows []uint32) ([]uint32, error) {
 	return of, b.each(len(rows), paceEvery, func(w *worker, i int) { of[i] = uint32(w.view.nearest(w.load(rows[i]))) })
 }
 
-// train places the centres by k-means.
+// train places the centres by k-means. Each round has its own sample, or vectors would stay where chance first put them.
 func (b *builder) train(lists int) error {
 	b.all, b.bytes = make([]list, lists), make([]int8, lists*b.width)
-	rows, w := b.sample(lists*trainedPerList), b.newWorker()
+	w := b.newWorker()
 	w.view.use(&b.centres)
 	seed := func(l int, row uint32) {
 		w.view.set(w.load(row))
-		b.place(l, w.view.offset)
+		b.place(l, w.view.offset, 0)
 	}
-	for l := range lists {
-		seed(l, rows[l])
+	for l, row := range b.sample(lists) {
+		seed(l, row)
 	}
-	slices.Sort(rows)
-	sums, counts := make([]float64, lists*b.dimension), make([]int, lists)
+	sums, squares, counts := make([]float64, lists*b.dimension), make([]float64, lists), make([]int, lists)
 	for round := range rounds {
+		rows := b.sample(lists * trainedPerList)
+		slices.Sort(rows)
 		of, err := b.assign(rows)
 		if err != nil {
 			return err
 		}
 		clear(sums)
+		clear(squares)
 		clear(counts)
 		for i, l := range of {
 			w.view.set(w.load(rows[i]))
 			addTo(sums[int(l)*b.dimension:][:b.dimension], w.view.offset)
+			squares[l] += w.view.squares
 			counts[l]++
 		}
 		for l, n := range counts {
@@ -189,18 +197,18 @@ func (b *builder) train(lists int) error {
 				seed(l, rows[b.random.IntN(len(rows))])
 			} else {
 				divide(sum, n)
-				b.place(l, sum)
+				b.place(l, sum, max(squares[l]/float64(n)-kernel.Dot(sum, sum), 0))
 			}
 		}
 	}
 	return nil
 }
 
-// encode files every vector under its nearest centre.
-func (b *builder) encode() (entries []entry, codes []byte, err error) {
+// encode files every vector in its list.
+func (b *builder) encode() (entries []entry, codes []byte, places []uint32, err error) {
 	of, err := b.assign(b.rows)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	for _, l := range of {
 		b.all[l].End++
@@ -210,81 +218,44 @@ func (b *builder) encode() (entries []entry, codes []byte, err error) {
 		list := &b.all[l]
 		list.First, list.End, next = next, next, next+list.End
 	}
-	places := make([]uint32, len(of))
+	places = slices.Repeat([]uint32{unlisted}, b.Table.Rows())
 	for i, l := range of {
-		places[i] = b.all[l].End
+		places[b.rows[i]] = b.all[l].End
 		b.all[l].End++
 	}
 
-	const half = kernel.CodeBlock / 2
 	entries, codes = make([]entry, len(of)), make([]byte, len(of)*b.width/2)
+	squares := make([]float32, len(of))
 	err = b.each(len(of), 4*paceEvery, func(w *worker, i int) {
-		w.view.set(w.load(b.rows[i]))
-		residual, whole := w.view.from(int(of[i])), w.view.words
-		step, _ := quantize(whole, residual, 7)
-		entries[places[i]] = entry{b.rows[i], float32(step), float32(kernel.Dot(residual, residual))}
-		for code := codes[int(places[i])*b.width/2:]; len(whole) > 0; code, whole = code[half:], whole[2*half:] {
-			for j := range half {
-				code[j] = byte(whole[j]+8) | byte(whole[half+j]+8)<<4
-			}
-		}
+		place := int(places[b.rows[i]])
+		entries[place], squares[place] = w.code(codes[place*b.width/2:], b.rows[i], of[i])
 	})
 	for l := range b.all {
-		list := &b.all[l]
-		list.Inner = math.MaxFloat32
-		for _, e := range entries[list.First:list.End] {
-			distance := math.Sqrt(float64(e.Squares))
-			list.Inner, list.Outer = min(list.Inner, distance), max(list.Outer, distance)
+		if list := &b.all[l]; list.First < list.End {
+			members := squares[list.First:list.End]
+			list.Inner, list.Outer = math.Sqrt(float64(slices.Min(members))), math.Sqrt(float64(slices.Max(members)))
 		}
 	}
-	return entries, codes, err
+	return entries, codes, places, err
 }
 
-const (
-	// The build searches for the trialK nearest to some of its own vectors, among all and among ever fewer of the others,
-	// as filters would leave them.
-	trials, trialK, thinnings = 64, 10, 4
-	// wantedRecall is the share of those that the alignment lets a search find.
-	wantedRecall = 0.98
-)
-
-// calibrate sets the alignment.
-func (b *builder) calibrate() error {
-	type neighbour struct{ cost, alignment float64 }
-	rows := b.sample(trials)
-	var found [trials][thinnings][]neighbour
-	err := b.each(trials, 1, func(w *worker, trial int) {
-		var s scanner
-		s.start(&b.reader, w.load(rows[trial]))
-		for l := range b.all {
-			entries := b.entries(&b.all[l])
-			s.aim(l)
-			for i, dot := range s.multiply(b.codes(&b.all[l])) {
-				cost, _ := s.estimate(&entries[i], dot)
-				hash := (entries[i].Row + uint32(trial)) * 0x9E3779B1
-				for t := 0; t < thinnings && uint64(hash)>>(32-3*t) == 0 && entries[i].Row != rows[trial]; t++ {
-					if best := &found[trial][t]; len(*best) < trialK || cost < (*best)[trialK-1].cost {
-						at, _ := slices.BinarySearchFunc(*best, cost, func(n neighbour, cost float64) int { return cmp.Compare(n.cost, cost) })
-						*best = slices.Insert(*best, at, neighbour{cost, s.alignmentFor(l, cost)})
-						*best = (*best)[:min(len(*best), trialK)]
-					}
-				}
-			}
-		}
-	})
-	// Random directions are about this nearly aligned.
-	b.alignment = min(1, 2.5/math.Sqrt(float64(b.dimension)))
-	for t := range thinnings {
-		var needed []float64
-		for trial := range found {
-			for _, n := range found[trial][t] {
-				needed = append(needed, n.alignment)
-			}
-		}
-		// Where few vectors are left, the search is exact.
-		if slices.Sort(needed); len(needed) > 0 && len(b.rows)>>(3*t) >= minVectors/2 {
-			b.alignment = max(b.alignment, min(1, needed[int(wantedRecall*float64(len(needed)))]))
+// code writes the nibbles of a row's vector in a list, and returns its entry and its squared distance from the centre.
+func (w *worker) code(dst []byte, row, l uint32) (entry, float32) {
+	const half = kernel.CodeBlock / 2
+	w.view.set(w.load(row))
+	residual, whole := w.view.from(int(l)), w.view.words
+	step, _ := quantize(whole, residual, 7)
+	e, squares := entry{Row: row, List: l, Step: float32(step)}, kernel.Dot(residual, residual)
+	if w.metric != function.InnerProduct {
+		// A search multiplies the code by the query, and needs its product with the query less the centre.
+		var product [1]int32
+		kernel.DotBytes(product[:], w.row(int(l)), whole)
+		e.Extra = float32(squares + 2*step*w.all[l].Scale*float64(product[0]))
+	}
+	for ; len(whole) > 0; dst, whole = dst[half:], whole[2*half:] {
+		for j := range half {
+			dst[j] = byte(whole[j]+8) | byte(whole[half+j]+8)<<4
 		}
 	}
-	return err
+	return e, float32(squares)
 }

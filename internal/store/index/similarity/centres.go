@@ -74,13 +74,13 @@ func (c *centres) row(l int) []int8 {
 }
 
 // place moves a centre as near as it can be to the mean plus offset.
-func (c *centres) place(l int, offset []float64) {
+func (c *centres) place(l int, offset []float64, spread float64) {
 	scale, _ := quantize(c.row(l), offset, math.MaxInt8)
 	squares := 0
 	for _, b := range c.row(l) {
 		squares += int(b) * int(b)
 	}
-	c.all[l].Scale, c.all[l].Squares = scale, scale*scale*float64(squares)
+	c.all[l].Scale, c.all[l].Squares, c.all[l].Spread = scale, scale*scale*float64(squares), spread
 }
 
 // view is one vector as seen from the centres.
@@ -119,13 +119,14 @@ func (v *view) product(l int) float64 { return v.step * v.all[l].Scale * float64
 // distance returns the squared distance to a centre, once offset has been multiplied.
 func (v *view) distance(l int) float64 { return v.squares + v.all[l].Squares - 2*v.product(l) }
 
-// nearest makes x the vector, and returns its list.
+// nearest makes x the vector, and returns the list whose members are nearest on average. Going by the centres alone
+// fails in many dimensions: a list of unrelated vectors has its centre near the mean, and so draws ever more of them.
 func (v *view) nearest(x []float64) (best int) {
 	v.set(x)
 	v.multiply(v.offset)
 	least := math.Inf(1)
 	for l := range v.all {
-		if d := v.distance(l); d < least {
+		if d := v.distance(l) + v.all[l].Spread; d < least {
 			best, least = l, d
 		}
 	}

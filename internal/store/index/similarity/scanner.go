@@ -12,67 +12,76 @@ import (
 // for the cosine, or a negated inner product: the less the better.
 type scanner struct {
 	*reader
-	view    view
-	query   []float64
-	length  float64   // Of query.
-	toLists []float64 // The cost of each centre.
-	closest int
+	view      view
+	length    float64   // Of the query.
+	toCentres []float64 // The cost of each centre.
+	closest   int       // The list whose members cost least on average.
 
-	// For the list aimed at, a vector that differs from the centre by r costs base + curve*|r|² - slope*(r · direction).
-	base, curve, slope float64
-	direction          []int8
-	sum                int32   // Of direction.
-	spread             float64 // How far an estimate may err, for each unit of an entry's step.
-	dots               []int32
+	// A vector costs what its centre does, plus its entry's Extra, less slope times its code's product with direction.
+	slope     float64
+	direction []int8
+	sum       int32   // Of direction.
+	rounding  float64 // What rounding the direction adds to the variance of that product, times 12.
+	dots      []int32
 }
 
 // sigmas is how many standard deviations of the rounding errors an estimate is trusted to.
 const sigmas = 3
 
 func (s *scanner) start(r *reader, query []float64) {
-	s.reader, s.query, s.length = r, query, math.Sqrt(kernel.Dot(query, query))
-	s.toLists, s.direction = vector.Resize(s.toLists, len(r.all)), vector.Zeroed(s.direction, r.width)
+	s.reader, s.length = r, math.Sqrt(kernel.Dot(query, query))
+	s.toCentres, s.direction = vector.Resize(s.toCentres, len(r.all)), vector.Zeroed(s.direction, r.width)
 	s.view.use(&r.centres)
 	s.view.set(query)
+	direction := s.view.offset
 	if r.metric == function.InnerProduct {
+		direction = query
 		s.view.multiply(query)
 		shared := kernel.Dot(query, r.mean)
-		for l := range s.toLists {
-			s.toLists[l] = -shared - s.view.product(l)
+		for l := range s.toCentres {
+			s.toCentres[l] = -shared - s.view.product(l)
 		}
-		s.point(query, 0, 1)
 	} else {
-		s.view.multiply(s.view.offset)
-		for l := range s.toLists {
-			s.toLists[l] = max(s.view.distance(l), 0)
+		s.view.multiply(direction)
+		for l := range s.toCentres {
+			s.toCentres[l] = max(s.view.distance(l), 0)
 		}
 	}
-	s.closest = 0
-	for l, cost := range s.toLists {
-		if cost < s.toLists[s.closest] {
-			s.closest = l
-		}
-	}
-}
-
-// point sets the direction, and returns its squared length.
-func (s *scanner) point(direction []float64, curve, slope float64) float64 {
 	step, sum := quantize(s.direction, direction, math.MaxInt8)
-	squares := kernel.Dot(direction, direction)
-	// A nibble is off by up to half a step, evenly. The direction's own rounding meets nibbles of about 4.
-	deviation := math.Sqrt((squares + 16*step*step*float64(len(direction))) / 12)
-	s.curve, s.slope, s.sum, s.spread = curve, slope*step, sum, slope*sigmas*deviation
-	return squares
+	s.slope, s.sum, s.rounding = s.factor()*step, sum, 16*step*step*float64(len(query)) // Nibbles are about 4 from their middle.
+	least := math.Inf(1)
+	for l := range s.toCentres {
+		if cost := s.meanCost(l); cost < least {
+			s.closest, least = l, cost
+		}
+	}
 }
 
-// aim readies the estimates for one list.
-func (s *scanner) aim(l int) {
-	if s.metric != function.InnerProduct {
-		s.base = s.point(s.view.from(l), 1, 2)
-		return
+// factor is how many times a product counts in a cost.
+func (s *scanner) factor() float64 {
+	if s.metric == function.InnerProduct {
+		return 1
 	}
-	residual := s.view.from(l)
-	s.base = kernel.Dot(residual, s.query) - s.length*s.length
+	return 2
+}
+
+// meanCost returns about what the members of a list cost on average.
+func (s *scanner) meanCost(l int) float64 {
+	if s.metric == function.InnerProduct {
+		return s.toCentres[l]
+	}
+	return s.toCentres[l] + s.all[l].Spread
+}
+
+// detour returns how much more the members of a list cost than those of the closest.
+func (s *scanner) detour(l int) float64 { return s.relative(s.meanCost(l) - s.meanCost(s.closest)) }
+
+// relative makes the costs of different queries comparable.
+func (s *scanner) relative(cost float64) float64 {
+	if s.metric == function.InnerProduct && s.length > 0 {
+		return cost / s.length
+	}
+	return cost
 }
 
 // multiply returns the product of each of some codes and the direction.
@@ -82,34 +91,39 @@ func (s *scanner) multiply(codes []byte) []int32 {
 	return s.dots
 }
 
-func (s *scanner) estimate(e *entry, dot int32) (cost, margin float64) {
-	step := float64(e.Step)
-	return s.base + s.curve*float64(e.Squares) - s.slope*step*float64(dot-8*s.sum), s.spread * step
+func (s *scanner) estimate(e *entry, dot int32) float64 {
+	return s.toCentres[e.List] + float64(e.Extra) - s.slope*float64(e.Step)*float64(dot-8*s.sum)
+}
+
+// doubt returns how far the estimates for a list may err: by a fixed amount, and by more for each unit of an entry's step.
+// Whatever is rounded is off by up to half its step, evenly.
+func (s *scanner) doubt(l int) (fixed, perStep float64) {
+	squares := s.toCentres[l]
+	if s.metric == function.InnerProduct {
+		squares = s.length * s.length
+	}
+	trust := s.factor() * sigmas / math.Sqrt(12)
+	return trust * s.view.step * math.Sqrt(s.all[l].Squares), trust * math.Sqrt(squares+s.rounding)
 }
 
 // leastCost returns the least that a vector of a list costs, unless it is aligned with the query more than most.
 func (s *scanner) leastCost(l int) float64 {
 	list := &s.all[l]
 	if s.metric == function.InnerProduct {
-		return s.toLists[l] - s.alignment*s.length*list.Outer
+		return s.toCentres[l] - s.alignment*s.length*list.Outer
 	}
-	along := s.alignment * math.Sqrt(s.toLists[l])
-	radius := along
-	if radius < list.Inner {
-		radius = list.Inner
-	} else if radius > list.Outer {
-		radius = list.Outer
-	}
-	return s.toLists[l] + radius*(radius-2*along)
+	along := s.alignment * math.Sqrt(s.toCentres[l])
+	radius := min(max(along, list.Inner), list.Outer)
+	return s.toCentres[l] + radius*(radius-2*along)
 }
 
 // alignmentFor is the inverse of leastCost. The closest list is always read, and so needs none.
 func (s *scanner) alignmentFor(l int, cost float64) float64 {
-	list, gain := &s.all[l], s.toLists[l]-cost
+	list, gain := &s.all[l], s.toCentres[l]-cost
 	product := s.length * list.Outer
 	if s.metric != function.InnerProduct {
 		radius := min(max(math.Sqrt(max(gain, 0)), list.Inner), list.Outer)
-		gain, product = gain+radius*radius, 2*radius*math.Sqrt(s.toLists[l])
+		gain, product = gain+radius*radius, 2*radius*math.Sqrt(s.toCentres[l])
 	}
 	if l == s.closest || product == 0 {
 		return 0

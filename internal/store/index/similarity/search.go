@@ -2,15 +2,21 @@ package similarity
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sync"
 
 	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/store/index"
+	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// exactPerList is how many rows can be read exactly in the time that it takes to try a list under a filter.
-const exactPerList = 3
+const (
+	// exactLists is how many centres can be compared in the time that it takes to read one vector exactly.
+	exactLists = 8
+	// If a filter leaves at most one row in so many, the code of each is tried.
+	sparseShare = 32
+)
 
 // search is one query's, and is shared by the parts.
 type search struct {
@@ -51,7 +57,8 @@ func (s *search) Ranks(p index.Part, desc bool) *index.Index {
 	return nil
 }
 
-func byCost(a, b index.Costed) int { return cmp.Compare(a.Cost, b.Cost) }
+// Sifts implements [index.Sifter].
+func (*search) Sifts() {}
 
 // probing is the search of one part.
 type probing struct {
@@ -61,8 +68,11 @@ type probing struct {
 	part    index.Part
 	want    index.Wanted
 
-	lists, candidates, found []index.Costed
-	picked                   []int
+	lists, candidates index.Queue
+	found             []index.Costed
+	rows              []uint32
+	gathered          []entry
+	codes             []byte
 }
 
 var probings = sync.Pool{New: func() any { return new(probing) }}
@@ -70,18 +80,71 @@ var probings = sync.Pool{New: func() any { return new(probing) }}
 // Best implements [index.Ranker].
 func (s *search) Best(part index.Part, x *index.Index, want index.Wanted) (rows []uint32, ok bool, err error) {
 	r := x.Reader.(*reader)
-	if want.Count <= max(exactPerList*len(r.all), 4*want.K) {
+	if want.Count <= max(len(r.all)/exactLists, 4*want.K) {
 		return nil, false, nil
 	}
 	p := probings.Get().(*probing)
 	defer probings.Put(p)
-	p.search, p.part, p.want, p.found = s, part, want, p.found[:0]
+	p.search, p.part, p.want, p.found, p.candidates = s, part, want, p.found[:0], p.candidates[:0]
 	p.column.table, p.column.path = part.Table, s.Path
 	p.scanner.start(r, s.query)
-	if err := p.readLists(cmp.Or(s.nprobe, r.nprobe)); err != nil {
+	if want.Allowed != nil && want.Count <= part.Table.Rows()/sparseShare {
+		err = p.readAllowed()
+	} else {
+		err = p.readLists(cmp.Or(s.nprobe, r.nprobe))
+	}
+	if err != nil {
 		return nil, false, err
 	}
 	return s.cutoff.Best(&part, &want, p.found, r.odd)
+}
+
+// readAllowed tries the code of every row that is allowed.
+func (p *probing) readAllowed() error {
+	s := &p.scanner
+	places := s.places()
+	for rows := range slices.Chunk(index.Rows{Bits: p.want.Allowed}.Listed(), vector.Size) {
+		if err := p.Pace(); err != nil {
+			return err
+		}
+		p.rows = p.rows[:0]
+		for _, row := range rows {
+			if places[row] != unlisted {
+				p.rows = append(p.rows, places[row])
+			}
+		}
+		p.tryEach(p.rows)
+		p.settle()
+	}
+	return nil
+}
+
+// tryEach tries some scattered entries.
+func (p *probing) tryEach(places []uint32) {
+	s := &p.scanner
+	for some := range slices.Chunk(places, 64) {
+		p.gathered, p.codes = p.gathered[:0], p.codes[:0]
+		for _, at := range some {
+			p.gathered, p.codes = append(p.gathered, s.entries(at, at+1)[0]), append(p.codes, s.codes(at, at+1)...)
+		}
+		p.try(p.gathered, p.codes)
+	}
+}
+
+// try adds to the candidates those of some entries that may beat the worst so far.
+func (p *probing) try(entries []entry, codes []byte) {
+	s, worst := &p.scanner, p.cutoff.Worst()
+	list, fixed, perStep := uint32(unlisted), 0.0, 0.0
+	for i, dot := range s.multiply(codes) {
+		e := &entries[i]
+		if e.List != list {
+			list = e.List
+			fixed, perStep = s.doubt(int(list))
+		}
+		if least := s.estimate(e, dot) - fixed - perStep*float64(e.Step); least <= worst && p.want.Allows(&p.part, e.Row) {
+			p.candidates = append(p.candidates, index.Costed{Cost: least, Row: e.Row})
+		}
+	}
 }
 
 // readLists reads the lists that may hold one of the first rows, or else the nprobe closest and more until k are found.
@@ -89,25 +152,26 @@ func (p *probing) readLists(nprobe int) error {
 	s := &p.scanner
 	p.read(s.closest)
 	p.lists = p.lists[:0]
-	for l, worst := 0, p.cutoff.Worst(); l < len(s.all); l++ {
-		if l == s.closest || s.all[l].First == s.all[l].End {
-			continue
-		}
+	longest := func() float64 {
 		if nprobe > 0 {
-			p.lists = append(p.lists, index.Costed{Cost: s.toLists[l], Row: uint32(l)})
-		} else if least := s.leastCost(l); least <= worst {
-			p.lists = append(p.lists, index.Costed{Cost: least, Row: uint32(l)})
+			return math.Inf(1)
+		}
+		return s.detours.longest(s.relative(p.cutoff.Worst()))
+	}
+	for l, limit := 0, longest(); l < len(s.all); l++ {
+		if detour := s.detour(l); detour <= limit && l != s.closest && s.all[l].First < s.all[l].End {
+			p.lists = append(p.lists, index.Costed{Cost: detour, Row: uint32(l)})
 		}
 	}
-	slices.SortFunc(p.lists, byCost)
-	for i, l := range p.lists {
-		if nprobe == 0 && l.Cost > p.cutoff.Worst() || nprobe > 0 && i+1 >= nprobe && p.cutoff.Reached() {
-			break
+	p.lists.Order()
+	for read := 1; len(p.lists) > 0 && p.lists[0].Cost <= longest() && (nprobe == 0 || read < nprobe || !p.cutoff.Reached()); {
+		if l := int(p.lists.Pop().Row); nprobe > 0 || s.leastCost(l) <= p.cutoff.Worst() {
+			if err := p.Pace(); err != nil {
+				return err
+			}
+			p.read(l)
+			read++
 		}
-		if err := p.Pace(); err != nil {
-			return err
-		}
-		p.read(int(l.Row))
 	}
 	return nil
 }
@@ -115,42 +179,47 @@ func (p *probing) readLists(nprobe int) error {
 // read finds the rows of one list that beat the worst so far.
 func (p *probing) read(l int) {
 	s, list := &p.scanner, &p.scanner.all[l]
-	entries, codes, size := s.entries(list), s.codes(list), s.width/2
-	p.picked, p.candidates = p.picked[:0], p.candidates[:0]
-	for i := range entries {
-		if p.want.Allows(&p.part, entries[i].Row) {
-			p.picked = append(p.picked, i)
-		}
-	}
-	if len(p.picked) == 0 {
-		return
-	}
-	s.aim(l)
-	var all []int32
-	if 4*len(p.picked) >= len(entries) {
-		all = s.multiply(codes)
-	}
-	worst := p.cutoff.Worst()
-	for _, i := range p.picked {
-		var dot int32
-		if all != nil {
-			dot = all[i]
+	for first := list.First; first < list.End; first += vector.Size {
+		end := min(first+vector.Size, list.End)
+		entries := s.entries(first, end)
+		if p.want.Allowed == nil || p.want.Count > p.part.Table.Rows()/8 {
+			p.try(entries, s.codes(first, end))
 		} else {
-			dot = s.multiply(codes[i*size:][:size])[0]
+			p.rows = p.rows[:0]
+			for i := range entries {
+				if p.want.Allows(&p.part, entries[i].Row) {
+					p.rows = append(p.rows, first+uint32(i))
+				}
+			}
+			p.tryEach(p.rows)
 		}
-		if cost, margin := s.estimate(&entries[i], dot); cost-margin <= worst {
-			p.candidates = append(p.candidates, index.Costed{Cost: cost - margin, Row: entries[i].Row})
+		p.settle()
+	}
+}
+
+// settle measures exactly those candidates that pass the filter and can still win, and forgets them all. They are at most
+// a batch, in order of row.
+func (p *probing) settle() {
+	if p.want.Sift != nil && len(p.candidates) > 0 {
+		p.rows = p.rows[:0]
+		for _, c := range p.candidates {
+			p.rows = append(p.rows, c.Row)
+		}
+		passed, kept := p.want.Sift(p.rows), p.candidates[:0]
+		for _, c := range p.candidates {
+			if len(kept) < len(passed) && passed[len(kept)] == c.Row {
+				kept = append(kept, c)
+			}
+		}
+		p.candidates = kept
+	}
+	for p.candidates.Order(); len(p.candidates) > 0 && p.candidates[0].Cost <= p.cutoff.Worst(); {
+		row := p.candidates.Pop().Row
+		if cost := p.exact(row); p.cutoff.Admit(cost, p.want.K) {
+			p.found = append(p.found, index.Costed{Cost: cost, Row: row})
 		}
 	}
-	slices.SortFunc(p.candidates, byCost)
-	for _, c := range p.candidates {
-		if c.Cost > p.cutoff.Worst() {
-			break
-		}
-		if cost := p.exact(c.Row); p.cutoff.Admit(cost, p.want.K) {
-			p.found = append(p.found, index.Costed{Cost: cost, Row: c.Row})
-		}
-	}
+	p.candidates = p.candidates[:0]
 }
 
 func (p *probing) exact(row uint32) float64 {

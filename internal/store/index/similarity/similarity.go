@@ -4,14 +4,15 @@
 // its list's centre, in four bits an element. A search estimates distances from those codes, and computes them exactly,
 // from the segment's own column, for each row that the estimate's error leaves in the running.
 //
-// No fixed number of lists is read. A vector can be near the query only if its difference from the centre points
-// towards the query, and the build measures how nearly those of true neighbours do. That gives each list a least likely
-// cost, and a list is read if that beats the k-th best found so far in any segment. So a filter, dead rows or a larger
-// k widen the search by themselves.
+// No fixed number of lists is read. The build searches for some of its own vectors, and measures two things of their true
+// neighbours: how nearly the difference from the centre points towards the query, and how much farther the list is than
+// the closest one. A list is read if by both it could beat the k-th best found so far in any segment. So a filter, dead
+// rows or a larger k widen the search by themselves.
 package similarity
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -34,7 +35,7 @@ const (
 var metrics = map[string]function.Metric{"inner_product": function.InnerProduct, "l2": function.Euclidean, "cosine": function.Cosine}
 
 func init() {
-	index.Register(index.Kind{Name: Kind, Version: 1, Define: define, Build: build, Open: open})
+	index.Register(index.Kind{Name: Kind, Version: 2, Define: define, Build: build, Open: open})
 	for _, name := range []string{"approx_dot_product", "approx_euclidean_dist", "approx_cosine_sim"} {
 		metric := function.MeasureOf(function.LookupScalar(name)).Metric
 		index.RegisterSearch(name, func(call *index.Call) (index.Search, error) { return newSearch(metric, call) })
@@ -107,23 +108,28 @@ type header struct {
 	Lists   segment.Extent `json:"lists"`
 	Entries segment.Extent `json:"entries"` // By list.
 	Codes   segment.Extent `json:"codes"`   // A row of nibbles for each entry.
-	Odd     segment.Extent `json:"odd"`     // The rows, as uint32, whose values are not null but cannot be listed.
+	Places  segment.Extent `json:"places"`  // The entry of each row, as uint32, or unlisted.
+	Detours segment.Extent `json:"detours"`
+	Odd     segment.Extent `json:"odd"` // The rows, as uint32, whose values are not null but cannot be listed.
 	// Alignment is the cosine, between a neighbour and the query as seen from the neighbour's centre, that few exceed.
 	Alignment float64 `json:"alignment"`
 }
 
-// list is the vectors nearest to one centre, which is the mean plus Scale times a row of bytes.
+const unlisted = math.MaxUint32
+
+// list is the vectors around one centre, which is the mean plus Scale times a row of bytes.
 type list struct {
 	Scale, Squares float64 // Of the centre less the mean.
 	Inner, Outer   float64 // The least and greatest distance of a member from the centre.
+	Spread         float64 // About the mean of their squared distances from it.
 	First, End     uint32  // Of its entries.
 }
 
 // entry is one vector, which is about its centre plus Step times each nibble less 8.
 type entry struct {
-	Row     uint32
-	Step    float32
-	Squares float32 // Of its true difference from the centre.
+	Row, List uint32
+	Step      float32
+	Extra     float32 // The part of its cost, less its centre's, that no query changes.
 }
 
 // reader is one segment's index.
@@ -131,8 +137,10 @@ type reader struct {
 	settings
 	centres
 	alignment float64
-	entries   func(l *list) []entry
-	codes     func(l *list) []byte
+	detours   detours
+	entries   func(first, end uint32) []entry
+	codes     func(first, end uint32) []byte
+	places    func() []uint32
 	odd       []uint32
 }
 
@@ -141,12 +149,14 @@ func open(f *index.File) (any, error) {
 	if err := f.Header(&h); err != nil {
 		return nil, err
 	}
-	entries, codes := f.Part(h.Entries), f.Part(h.Codes)
+	entries, codes, places := f.Part(h.Entries), f.Part(h.Codes), f.Part(h.Places)
 	r := &reader{settings: settingsOf(&f.Definition), alignment: h.Alignment, odd: index.View[uint32](f.Part(h.Odd).All())}
 	r.centres = centres{
 		mean: index.View[float64](f.Part(h.Mean).All()), bytes: index.View[int8](f.Part(h.Centres).All()), all: index.View[list](f.Part(h.Lists).All()),
 	}
-	r.entries = func(l *list) []entry { return index.Range[entry](entries, int(l.First), int(l.End)) }
-	r.codes = func(l *list) []byte { return codes.Bytes(int(l.First)*r.width/2, int(l.End)*r.width/2) }
+	r.detours = index.View[waypoint](f.Part(h.Detours).All())
+	r.entries = func(first, end uint32) []entry { return index.Range[entry](entries, int(first), int(end)) }
+	r.codes = func(first, end uint32) []byte { return codes.Bytes(int(first)*r.width/2, int(end)*r.width/2) }
+	r.places = func() []uint32 { return index.View[uint32](places.All()) }
 	return r, nil
 }

@@ -47,6 +47,11 @@ func prepareScores(c *index.Call) (index.Search, error) {
 			return nil, err
 		}
 	}
+	if c.Pool != nil {
+		counts := append([]int64{stats.Texts, stats.Length}, stats.Holding...)
+		c.Pool(counts)
+		stats.Texts, stats.Length, stats.Holding = counts[0], counts[1], counts[2:]
+	}
 	if c.Restricted {
 		stats = nil
 	}
