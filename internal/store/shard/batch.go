@@ -1,6 +1,8 @@
 package shard
 
 import (
+	"math"
+
 	"github.com/basalt-db/basalt/internal/store/patch"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
@@ -108,6 +110,36 @@ type Mark struct {
 	Positions map[string]string
 	// Receipt, if it has a key, is kept for a time. A batch whose key is known is answered from it and not applied.
 	Receipt Receipt
+
+	once    string // A key that Basalt made, so that it can send the changes again.
+	intents []intent
+	places  places // For the receipt, if the changes are one shard's share of the request.
+}
+
+// places is the number that each change of a share has in the whole write. Nil means its own.
+type places []uint32
+
+// noPlace is that of a change which nobody asked for.
+const noPlace = math.MaxUint32
+
+// of returns a share's result in the terms of the whole write.
+func (p places) of(share Result) Result {
+	if p == nil {
+		return share
+	}
+	skips := share.Skips
+	share.Skips = nil
+	for _, place := range p {
+		share.Applied -= int(bit(place == noPlace))
+	}
+	for _, skip := range skips {
+		if p[skip.Index] == noPlace {
+			share.Applied++
+		} else {
+			share.Skips = append(share.Skips, Skip{int(p[skip.Index]), skip.Err})
+		}
+	}
+	return share
 }
 
 // A Receipt is the record of a request that had an idempotency key.

@@ -3,6 +3,7 @@ package shard
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
@@ -49,7 +50,30 @@ func KeyReused(key string) error {
 type marks struct {
 	positions map[string]string
 	receipts  []*receipt // Oldest first. A key may come again.
+	onces     []*receipt // Those whose keys Basalt made for its own retries, which must not crowd out the others.
+	intents   []intent   // Oldest first.
 }
+
+// An intent is the shares that other shards have in a write which this one has committed. In an entry, one with no
+// shares says that they have all been stored.
+type intent struct {
+	key    string // As in [Mark].
+	owed   uint64 // A bit for each of those shards.
+	held   bool   // They were worked out while the shards took no other write.
+	shares string
+}
+
+// Keys that start with these are Basalt's own.
+const (
+	oncePrefix  = "\x00"
+	claimPrefix = "\x01"
+)
+
+// Beyond the newest so many, the receipt of a retry is kept only this long.
+const (
+	fewOnces = 2048
+	onceLife = 10 * time.Minute
+)
 
 // A ledger is marks with the writer's index of them.
 type ledger struct {
@@ -67,11 +91,20 @@ func (l *ledger) record(m marks, now int64, limit amount) {
 		maps.DeleteFunc(next, func(_, position string) bool { return position == "" })
 		l.positions = next
 	}
+	l.recordIntents(m.intents)
 	for _, r := range m.receipts {
 		if l.byKey == nil {
 			l.byKey = map[string]*receipt{}
 		}
-		l.receipts, l.byKey[r.Key], l.size = append(l.receipts, r), r, l.size.plus(r.amount())
+		if l.byKey[r.Key] = r; strings.HasPrefix(r.Key, oncePrefix) {
+			l.onces = append(l.onces, r)
+		} else {
+			l.receipts, l.size = append(l.receipts, r), l.size.plus(r.amount())
+		}
+	}
+	for len(l.onces) > fewOnces && (len(l.onces) > limit.rows || l.onces[0].time+onceLife.Microseconds() <= now) {
+		delete(l.byKey, l.onces[0].Key)
+		l.onces = l.onces[1:]
 	}
 	for ; len(l.receipts) > 0; l.receipts = l.receipts[1:] {
 		r := l.receipts[0]
@@ -82,7 +115,25 @@ func (l *ledger) record(m marks, now int64, limit amount) {
 			delete(l.byKey, r.Key)
 		}
 	}
-	l.receipts, l.byKey = nil, nil
+	if l.receipts = nil; len(l.onces) == 0 {
+		l.byKey = nil
+	}
+}
+
+func (l *ledger) recordIntents(changes []intent) {
+	var done map[string]bool
+	for _, in := range changes {
+		if in.shares != "" {
+			l.intents = append(l.intents, in)
+		} else if done == nil {
+			done = map[string]bool{in.key: true}
+		} else {
+			done[in.key] = true
+		}
+	}
+	if done != nil {
+		l.intents = slices.DeleteFunc(slices.Clone(l.intents), func(in intent) bool { return done[in.key] })
+	}
 }
 
 // note puts a mark in an entry.
@@ -91,7 +142,12 @@ func (e *entry) note(m Mark, result Result) {
 		e.positions = map[string]string{}
 	}
 	maps.Copy(e.positions, m.Positions)
+	e.intents = append(e.intents, m.intents...)
+	if m.once != "" {
+		e.receipts = append(e.receipts, &receipt{Receipt: Receipt{Key: m.once}, applied: result.Applied, skips: result.Skips})
+	}
 	if m.Receipt.Key != "" {
+		result = m.places.of(result)
 		e.receipts = append(e.receipts, &receipt{Receipt: m.Receipt, applied: result.Applied, skips: result.Skips})
 	}
 }
@@ -125,8 +181,12 @@ func appendMarks(dst []byte, m marks) []byte {
 	for _, name := range slices.Sorted(maps.Keys(m.positions)) {
 		dst = appendTexts(dst, name, m.positions[name])
 	}
-	dst = appendNumbers(dst, uint64(len(m.receipts)))
-	for _, r := range m.receipts {
+	dst = appendNumbers(dst, uint64(len(m.intents)))
+	for _, in := range m.intents {
+		dst = appendTexts(appendNumbers(dst, in.owed, bit(in.held)), in.key, in.shares)
+	}
+	dst = appendNumbers(dst, uint64(len(m.receipts)+len(m.onces)))
+	for _, r := range append(slices.Clip(m.receipts), m.onces...) {
 		dst = appendTexts(dst, r.Key, r.Digest, r.Note)
 		dst = appendNumbers(dst, uint64(r.time), r.offset, uint64(r.applied), uint64(len(r.skips)))
 		for _, skip := range r.skips {
@@ -149,6 +209,9 @@ func (d *decoder) marks() marks {
 		}
 		name := d.text()
 		m.positions[name] = d.text()
+	}
+	for n := d.count(); n > 0 && !d.failed; n-- {
+		m.intents = append(m.intents, intent{owed: d.number(), held: d.upTo(1) == 1, key: d.text(), shares: d.text()})
 	}
 	for n := d.count(); n > 0 && !d.failed; n-- {
 		r := &receipt{Receipt: Receipt{d.text(), d.text(), d.text()}, time: d.time(), offset: d.number(), applied: int(d.upTo(never))}
