@@ -160,31 +160,4 @@ func (r *run) expand(n *plan.Expand, open opener) error {
 	})
 }
 
-// inputsOf returns the operators that one reads.
-func inputsOf(n plan.Node) []plan.Node {
-	switch n := n.(type) {
-	case *plan.Filter:
-		return []plan.Node{n.Input}
-	case *plan.Project:
-		return []plan.Node{n.Input}
-	case *plan.Unnest:
-		return []plan.Node{n.Input}
-	case *plan.Aggregate:
-		return []plan.Node{n.Input}
-	case *plan.Sort:
-		return []plan.Node{n.Input}
-	case *plan.Window:
-		return []plan.Node{n.Input}
-	case *plan.Expand:
-		return []plan.Node{n.Input}
-	case *plan.Shared:
-		return []plan.Node{n.Input}
-	case *plan.Join:
-		return []plan.Node{n.Probe, n.Build}
-	case *plan.Recursive:
-		return []plan.Node{n.Seed, n.Step}
-	case *plan.Union:
-		return n.Inputs
-	}
-	return nil
-}
+var inputsOf = plan.Inputs

@@ -118,18 +118,7 @@ func (j *join) gather() error {
 	})
 }
 
-// markColumns notes the columns of its input that an expression reads.
-func markColumns(e *expr.Node, read []bool) {
-	if e == nil {
-		return
-	}
-	if e.Op == expr.Column {
-		read[e.Index] = true
-	}
-	for _, arg := range e.Args {
-		markColumns(arg, read)
-	}
-}
+var markColumns = expr.MarkColumns
 
 // sendBuildRows sends the build rows that found a match, or those that did not.
 func (j *join) sendBuildRows(open opener) error {

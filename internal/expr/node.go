@@ -52,3 +52,19 @@ func (n *Node) varies(inputs bool) bool {
 	}
 	return inputs && (n.Op == Column || n.Op == Local) || n.Op == Call && n.Func.Volatile
 }
+
+// Volatile reports whether n may give another result for the same row.
+func (n *Node) Volatile() bool { return n.varies(false) }
+
+// MarkColumns notes the columns of its input that an expression, which may be nil, reads.
+func MarkColumns(n *Node, read []bool) {
+	if n == nil {
+		return
+	}
+	if n.Op == Column {
+		read[n.Index] = true
+	}
+	for _, arg := range n.Args {
+		MarkColumns(arg, read)
+	}
+}

@@ -143,7 +143,9 @@ func Ordered(agg *Aggregate, args int, keys []OrderKey, distinct bool, limit, of
 		limit = math.MaxInt32
 	}
 	order := rowOrder{agg, args, keys, distinct, min(limit, math.MaxInt32), min(offset, math.MaxInt32)}
-	return &Aggregate{Name: agg.Name, MinArgs: args + len(keys), MaxArgs: args + len(keys), New: func() Accumulator {
+	recipe := agg.Recipe
+	recipe.Ordered, recipe.Args, recipe.Keys, recipe.Distinct, recipe.Limit, recipe.Offset = true, args, keys, distinct, order.limit, order.offset
+	return &Aggregate{Name: agg.Name, MinArgs: args + len(keys), MaxArgs: args + len(keys), Recipe: recipe, New: func() Accumulator {
 		return &ordered{collector: collector{keepNulls: true}, rowOrder: order}
 	}}
 }

@@ -17,7 +17,7 @@ func init() {
 		}
 		f.aggregate(names, signature, description, example, result, args, args, create(false))
 		agg := aggregates[entries[len(entries)-1].Names[0]]
-		descendingAggregates[agg] = &Aggregate{Name: agg.Name, MinArgs: args, MaxArgs: args, New: create(true)}
+		descendingAggregates[agg] = &Aggregate{Name: agg.Name, MinArgs: args, MaxArgs: args, New: create(true), Recipe: Recipe{Name: agg.Name, Descending: true}}
 	}
 	orderedSet("percentile_cont quantile_cont", "PERCENTILE_CONT(x, p), PERCENTILE_CONT(p) WITHIN GROUP (ORDER BY x)",
 		"The value a fraction p of the way from the least to the greatest, interpolated between two rows. An array of fractions gives an array.",

@@ -35,6 +35,7 @@ type Aggregate struct {
 	Name             string
 	MinArgs, MaxArgs int
 	New              func() Accumulator
+	Recipe           Recipe
 }
 
 // Entry is what the manual says of a function.
@@ -117,7 +118,7 @@ func (f family) scalar(names, signature, description, example, result string, ov
 // aggregate registers an aggregate function.
 func (f family) aggregate(names, signature, description, example, result string, minArgs, maxArgs int, create func() Accumulator) {
 	list := f.describe(names, signature, description, example, result)
-	a := &Aggregate{list[0], minArgs, maxArgs, create}
+	a := &Aggregate{list[0], minArgs, maxArgs, create, Recipe{Name: list[0]}}
 	for _, name := range list {
 		aggregates[name] = a
 	}

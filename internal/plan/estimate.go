@@ -106,9 +106,11 @@ func (e *estimator) estimate(op operator) (est estimate) {
 		}
 		est.work += est.rows * buildCost
 		est.rows = min(est.rows, e.combinations(keys...))
+		op.groups = est.rows
 	case *joinOp: // A full join.
 		left, right := e.known[op.left].rows, e.known[op.right].rows
 		op.buildLeft, est.rows = left < right, max(left, right)
+		op.rows = [3]float64{left, right, est.rows}
 	}
 	return est
 }

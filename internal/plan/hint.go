@@ -12,7 +12,7 @@ var (
 	accessPaths = map[string]segment.Access{
 		"column_scan": segment.ByScan, "index_filter": segment.ByIndex, "index_scan": segment.ByIndex,
 	}
-	joinStrategies = map[string]JoinStrategy{"hash": Hash, "lookup": Lookup, "nested_loop": nestedLoop}
+	joinStrategies = map[string]JoinStrategy{"hash": Hash, "lookup": Lookup, "nested_loop": nestedLoop, "broadcast": Broadcast, "shuffle": Shuffle}
 )
 
 // applyHints gives hints to the scans and joins from the given ones on. A nearer hint has come earlier, and wins.
@@ -38,7 +38,7 @@ func (b *binder) applyHints(hints []syntax.Option, firstScan, firstJoin int) {
 		case "join_strategy":
 			strategy := joinStrategies[word()]
 			if strategy == Adaptive {
-				b.warn("the hint join_strategy was ignored: expected hash, lookup or nested_loop")
+				b.warn("the hint join_strategy was ignored: expected hash, lookup, nested_loop, broadcast or shuffle")
 			}
 			for _, join := range b.joins[firstJoin:] {
 				if join.hint == Adaptive {

@@ -184,7 +184,7 @@ func (op *aggregateOp) lower(l *lowering) (Node, []*column) {
 		l.mark(c.args...)
 		l.mark(c.filter)
 	}
-	node := &Aggregate{}
+	node := &Aggregate{Groups: op.groups}
 	node.Input, _ = l.input(op.input)
 	var columns []*column
 	for _, key := range op.keys {

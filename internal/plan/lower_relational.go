@@ -26,7 +26,9 @@ func (l *lowering) markAll(op operator) (above int) {
 func (op *joinOp) lower(l *lowering) (Node, []*column) {
 	above := l.markAll(op)
 	node, probe, build := &Join{Kind: op.kind, Strategy: op.hint}, op.left, op.right
+	node.Sizes = JoinSizes{Probe: op.rows[0], Build: op.rows[1], Result: op.rows[2]}
 	if op.buildLeft {
+		node.Sizes.Probe, node.Sizes.Build = op.rows[1], op.rows[0]
 		node.Kind, probe, build = buildingLeft[op.kind], build, probe
 	}
 	var probeColumns, buildColumns []*column
@@ -40,6 +42,7 @@ func (op *joinOp) lower(l *lowering) (Node, []*column) {
 	for _, cond := range op.conds {
 		if p, b, same := l.key(cond, probed); p != nil && op.hint != nestedLoop {
 			node.Keys = append(node.Keys, JoinKey{l.lowerExpr(p), l.lowerExpr(b), same})
+			node.Sizes.Narrows = node.Sizes.Narrows || !same && narrowed(p) != nil
 		} else {
 			rest = append(rest, cond)
 		}

@@ -119,6 +119,8 @@ type Aggregate struct {
 	Input Node
 	Keys  []*expr.Node
 	Calls []AggregateCall
+	// Groups is the planner's estimate, or zero if it needed none.
+	Groups float64
 }
 
 // AggregateCall is one aggregate function.
@@ -135,6 +137,8 @@ type Sort struct {
 	Input         Node
 	Keys          []SortKey
 	Limit, Offset *expr.Node // Constant; nil when absent.
+	// Early says that other rows are yet to be merged with these, so those that Offset would skip are kept.
+	Early bool
 }
 
 // SortKey is one term of ORDER BY.

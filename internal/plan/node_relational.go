@@ -18,6 +18,15 @@ type Join struct {
 	// and only those of Build's that are picked here or read by Cond are kept.
 	Columns  []int
 	Strategy JoinStrategy
+	Sizes    JoinSizes
+	// Placement is set, to Lookup, Broadcast or Shuffle, where a cluster's leaves give the probe side.
+	Placement JoinStrategy
+}
+
+// JoinSizes is what the planner expects of a [Join], in rows.
+type JoinSizes struct {
+	Probe, Build, Result float64
+	Narrows              bool // A key can narrow a scan under Probe.
 }
 
 // JoinKey is two expressions, each over its own side's columns, that must be equal.
@@ -54,7 +63,9 @@ type JoinStrategy uint8
 const (
 	Adaptive JoinStrategy = iota // Hash, with index look-ups where Build has few keys.
 	Hash                         // No index look-ups.
-	Lookup                       // Index look-ups however many keys there are.
+	Lookup                       // Index look-ups however many keys there are. In a cluster, only the keys go to the leaves.
+	Broadcast                    // As Adaptive, but in a cluster all of Build goes to every leaf.
+	Shuffle                      // As Adaptive, but in a cluster both sides are split among the leaves by key.
 )
 
 // Union is the rows of all its inputs, which are equally wide.

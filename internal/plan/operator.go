@@ -132,6 +132,7 @@ type aggregateOp struct {
 	set   *column          // Then the number of a row's set, from 1.
 	// erased has the members that DISTINCT leaves out of an object before grouping by it.
 	erased map[*column][]string
+	groups float64 // An estimate, if joins were ordered.
 }
 
 type aggregateCall struct {

@@ -370,6 +370,7 @@ func (r *region) build(t *tree) operator {
 		conds = nil
 	}
 	join.left, join.right, join.buildLeft, join.hint = r.build(t.left), r.build(t.right), t.buildLeft, t.hint
+	join.rows = [3]float64{t.left.rows, t.right.rows, t.rows}
 	if conds != nil {
 		return &filterOp{join, conds}
 	}

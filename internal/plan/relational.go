@@ -15,10 +15,11 @@ type joinOp struct {
 	compared    [2]*scalar // Of MarkIn: over left, and over right.
 	hint        JoinStrategy
 	buildLeft   bool
+	rows        [3]float64 // Estimates: of left, of right and of the result.
 }
 
 // nestedLoop is the hint to use no keys.
-const nestedLoop = Lookup + 1
+const nestedLoop = Shuffle + 1
 
 // barrierOp stands over a view or a row policy. Nothing that can fail goes below it, where it might meet a hidden row.
 type barrierOp struct{ input operator }
