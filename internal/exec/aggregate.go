@@ -18,20 +18,23 @@ type grouping struct {
 	*plan.Aggregate
 	keys []*group.Vocabulary
 	args [][]*group.Vocabulary // By call; only for DISTINCT.
+	// partial says that the calls give their states, and not their results.
+	partial bool
 }
 
 // aggregation is one goroutine's groups and their states.
 type aggregation struct {
 	*run
-	node   *grouping
-	keys   programs
-	coders coders
-	coded  vector.Vector
-	groups *group.Table // Nil without keys, when there is one group.
-	calls  []call
-	rows   []uint32 // The groups being put out.
-	picked []uint32
-	single *aggregation // Without keys, for batches that are all of one group.
+	node    *grouping
+	keys    programs
+	coders  coders
+	coded   vector.Vector
+	groups  *group.Table // Nil without keys, when there is one group.
+	calls   []call
+	rows    []uint32         // The groups being put out,
+	results []*vector.Vector // and their columns after the keys.
+	picked  []uint32
+	single  *aggregation // Without keys, for batches that are all of one group.
 
 	lease   memory.Lease
 	splits  int       // How often its input has been split.
@@ -92,11 +95,23 @@ func (a *aggregation) reset() {
 }
 
 func (r *run) aggregate(node *plan.Aggregate, open opener) error {
-	if parts, err := r.preaggregate(node); err != nil {
+	parts, err := r.groupsOf(node)
+	if err != nil {
 		return err
-	} else if parts != nil {
-		return r.conclude(parts, open)
 	}
+	return r.conclude(parts, open)
+}
+
+// groupsOf runs an aggregate's input, and returns each goroutine's groups.
+func (r *run) groupsOf(node *plan.Aggregate) ([]*aggregation, error) {
+	if parts, err := r.preaggregate(node); err != nil || parts != nil {
+		return parts, err
+	}
+	return r.fold(node, func(a *aggregation) sink { return a.add })
+}
+
+// fold gives an aggregate's input to a sink of each goroutine's groups.
+func (r *run) fold(node *plan.Aggregate, sinkOf func(*aggregation) sink) (parts []*aggregation, err error) {
 	n := &grouping{Aggregate: node, keys: r.vocabularies(node.Input, node.Keys)}
 	for i, spec := range n.Calls {
 		if spec.Distinct {
@@ -104,16 +119,46 @@ func (r *run) aggregate(node *plan.Aggregate, open opener) error {
 			n.args[i] = r.vocabularies(n.Input, spec.Args)
 		}
 	}
-	var parts []*aggregation
-	err := r.node(n.Input, func() sink {
+	err = r.node(n.Input, func() sink {
 		parts = append(parts, r.newAggregation(n, 0))
-		return parts[len(parts)-1].add
+		return sinkOf(parts[len(parts)-1])
 	})
+	if len(parts) == 0 {
+		parts = append(parts, r.newAggregation(n, 0))
+	}
+	return parts, err
+}
+
+func (r *run) partial(n *plan.Partial, open opener) error {
+	parts, err := r.groupsOf(&n.Aggregate)
 	if err != nil {
 		return err
 	}
-	if len(parts) == 0 {
-		parts = append(parts, r.newAggregation(n, 0))
+	for _, a := range parts {
+		a.node.partial = true
+	}
+	return r.conclude(parts, open)
+}
+
+func (r *run) combine(n *plan.Combine, open opener) error {
+	parts, err := r.fold(&n.Aggregate, func(a *aggregation) sink {
+		var columns []*vector.Vector
+		merge := func(i int, b *vector.Batch, groups []uint32) error {
+			if n.Calls[i].Distinct {
+				return a.addCall(i, b, groups)
+			}
+			return a.calls[i].state.Combine(groups, columns[n.States[i][0]:n.States[i][1]])
+		}
+		return func(b *vector.Batch) error {
+			columns = allColumns(columns, b)
+			if err := a.eachCall(b, a.find(columns[:len(n.Keys)]), merge); err != nil {
+				return err
+			}
+			return a.fit()
+		}
+	})
+	if err != nil {
+		return err
 	}
 	return r.conclude(parts, open)
 }
@@ -307,12 +352,19 @@ func (a *aggregation) finish(next sink) error {
 	var b vector.Batch
 	return a.batches(a.len(), func(first, n int) error {
 		a.rows = vector.Sequence(a.rows, first, n)
+		a.results = a.results[:0]
 		for i := range a.calls {
-			if err := a.calls[i].state.Result(a.rows, &a.calls[i].results); err != nil {
+			c := &a.calls[i]
+			if a.node.partial {
+				a.results = append(a.results, c.state.Partial(first, n)...)
+				continue
+			}
+			if err := c.state.Result(a.rows, &c.results); err != nil {
 				return err
 			}
+			a.results = append(a.results, &c.results)
 		}
-		b.Defer(n, len(a.keys.compiled)+len(a.calls), a)
+		b.Defer(n, len(a.keys.compiled)+len(a.results), a)
 		return next(&b)
 	})
 }
@@ -334,5 +386,5 @@ func (a *aggregation) Fill(column int, rows []uint32, out *vector.Vector) {
 		a.picked = vector.Sequence(a.picked, 0, len(a.rows))
 		rows = a.picked
 	}
-	out.Take(&a.calls[column-keys].results, rows)
+	out.Take(a.results[column-keys], rows)
 }

@@ -29,6 +29,7 @@ type Query struct {
 	Snapshots []*shard.Snapshot // One for each of Plan.Collections.
 	Memory    *memory.Budget    // Nil for no limit.
 	SpillDir  string            // Where rows go that do not fit in Memory; "" is the system's temporary folder.
+	Engine    *Engine           // Nil to do all the work here.
 }
 
 // Stats is the work that a query did.
@@ -45,6 +46,11 @@ type Stats struct {
 	Filter  time.Duration // Of CPU, finding rows.
 	Fetch   time.Duration // Of CPU, reading their columns. The rest is aggregating, joining and sorting.
 	Spilled int64         // Bytes written to disk.
+
+	// In a cluster, the above include the leaves' work, and the longest of their waits for each fragment.
+	Fragments int64 // Runs of a fragment on a leaf.
+	Retries   int64 // Times that a leaf failed and its work was done again.
+	Moved     int64 // Bytes of rows that passed between nodes.
 }
 
 // sink takes batches, which are never empty and are valid only during the call.
@@ -66,6 +72,10 @@ type run struct {
 	pools      map[*plan.ScanCall]func(counts []int64) // See [index.Call.Pool].
 	spillFile  *spill.File                             // Guarded by leases.mu.
 	leases     leases
+	idle       time.Duration // Spent waiting for the receiver, or for other nodes.
+
+	fleet *fleet    // On an aggregator, the leaves that it uses.
+	leaf  *leafWork // On a leaf.
 }
 
 // leases is what a query has drawn on its budget, so that nothing stays leased however the query ends.
@@ -105,12 +115,11 @@ func (r *run) finish(c *crew) error {
 }
 
 func (r *run) end() (err error) {
-	r.stats.Queue = r.job.End()
 	for lease := range r.leases.held {
 		lease.Release()
 	}
 	if r.spillFile != nil {
-		r.stats.Spilled, err = r.spillFile.Size(), r.spillFile.Close()
+		err = r.spillFile.Close()
 	}
 	return err
 }
@@ -131,11 +140,7 @@ func serial(s sink) opener {
 // they borrow, are valid only during the call.
 func Run(ctx context.Context, q Query, emit func(columns []*vector.Vector, n int) error) (Stats, error) {
 	r := &run{Query: q, ctx: ctx}
-	r.Env.Context = ctx
-	r.job.Start()
-	began := cpu.Now()
 	var mu sync.Mutex
-	var emitting time.Duration
 	deliver := func() sink {
 		var columns []*vector.Vector
 		return func(b *vector.Batch) error {
@@ -144,19 +149,48 @@ func Run(ctx context.Context, q Query, emit func(columns []*vector.Vector, n int
 			mu.Lock()
 			defer mu.Unlock()
 			err := emit(columns, b.N)
-			emitting += cpu.Now() - asked
+			r.idle += cpu.Now() - asked
 			return err
 		}
 	}
-	err := fault.Guard(func() error {
+	err := r.timed(func() error {
+		if q.Engine != nil {
+			if err := r.distribute(); err != nil {
+				return err
+			}
+		}
 		if q.Plan.Explain {
 			return r.explain(deliver)
 		}
-		return r.node(q.Plan.Root, deliver)
+		return r.node(r.Plan.Root, deliver)
 	})
 	err = cmp.Or(err, r.end())
-	r.stats.CPU = max(r.stats.CPU+cpu.Now()-began-emitting-r.stats.Queue, r.stats.Filter+r.stats.Fetch)
 	return r.stats, err
+}
+
+// timed does all of a run's work as one job, and completes its statistics.
+func (r *run) timed(work func() error) error {
+	r.Env.Context = r.ctx
+	r.job.Start()
+	began := cpu.Now()
+	err := fault.Guard(work)
+	queued := r.job.End()
+	r.stats.Queue += queued
+	r.stats.CPU = max(r.stats.CPU+cpu.Now()-began-r.idle-queued, r.stats.Filter+r.stats.Fetch)
+	if r.spillFile != nil {
+		r.stats.Spilled += r.spillFile.Size()
+	}
+	return err
+}
+
+// wait runs fn, which waits for other nodes, while no other goroutine works for the run. It holds no core meanwhile,
+// and comes back as a short job.
+func (r *run) wait(fn func()) {
+	r.job.End()
+	began := cpu.Now()
+	fn()
+	r.idle += cpu.Now() - began
+	r.job.Start()
 }
 
 // node runs an operator to its end.
@@ -198,6 +232,16 @@ func (r *run) node(n plan.Node, open opener) error {
 		return r.expand(n, open)
 	case *plan.Window:
 		return r.window(n, open)
+	case *plan.Partial:
+		return r.partial(n, open)
+	case *plan.Combine:
+		return r.combine(n, open)
+	case *plan.Gather:
+		return r.gather(n, open)
+	case *plan.Exchange:
+		return r.receive(n, open)
+	case *parcel:
+		return r.unpack(n, open)
 	case *spool:
 		return r.replay(n, open)
 	}

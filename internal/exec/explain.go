@@ -22,6 +22,19 @@ type profile struct {
 	wall    time.Duration // From its start to its end.
 	elapsed time.Duration // That, and the time of any goroutines that it recruited.
 	scan    *scan
+	found   *finding // In place of scan, what the leaves' did.
+}
+
+// finding is how a scan found its rows.
+type finding struct {
+	ByIndex, ByScan, Skipped int64 // Parts.
+	Examined, Rows           int64
+	Indexes                  []string
+}
+
+func (s *scan) found() *finding {
+	a := &s.access
+	return &finding{a.byIndex, a.byScan, a.skipped, a.examined, a.rows, s.indexNames()}
 }
 
 func (p *profile) start() (end func()) {
@@ -99,11 +112,13 @@ func (e *explainer) write(n plan.Node) error {
 	e.line("%s%s", title, e.measures(n))
 	defer func(indent string) { e.indent = indent }(e.indent)
 	e.indent += "  "
-	if scan, ok := n.(*plan.Scan); ok {
-		e.scanDetails(scan)
-	}
-	if a, ok := n.(*plan.Aggregate); ok {
-		e.aggregateDetails(a)
+	switch n := n.(type) {
+	case *plan.Scan:
+		e.scanDetails(n)
+	case *plan.Aggregate:
+		e.aggregateDetails(n)
+	case *plan.Partial:
+		e.aggregateDetails(&n.Aggregate)
 	}
 	for _, input := range inputs {
 		if err := e.write(input); err != nil {
@@ -145,12 +160,16 @@ func (e *explainer) title(n plan.Node) (string, error) {
 	case *plan.Project:
 		return "Project " + e.columns(n, 0, n.Width()), nil
 	case *plan.Aggregate:
-		title := strings.TrimSpace("Aggregate " + e.columns(n, len(n.Keys), n.Width()))
-		if len(n.Keys) == 0 {
-			return title, nil
-		}
 		estimate, err := e.groups(n)
-		return title + " by " + e.columns(n, 0, len(n.Keys)) + estimate, err
+		return e.aggregateTitle("Aggregate ", n) + estimate, err
+	case *plan.Partial:
+		return e.aggregateTitle("Partial aggregate ", &n.Aggregate), nil
+	case *plan.Combine:
+		return e.aggregateTitle("Combine ", n.Of), nil
+	case *plan.Gather:
+		return fmt.Sprintf("Gather from %d of the leaves of engine %s", e.busySlots(n.Input), e.Engine.Name), nil
+	case *plan.Exchange:
+		return e.exchangeTitle(n), nil
 	case *plan.Sort:
 		return e.sortTitle(n), nil
 	case *plan.Join:
@@ -170,6 +189,27 @@ func (e *explainer) title(n plan.Node) (string, error) {
 	}
 	return "", fmt.Errorf("cannot explain %T", n)
 }
+
+func (e *explainer) aggregateTitle(name string, n *plan.Aggregate) string {
+	title := strings.TrimSpace(name + e.columns(n, len(n.Keys), n.Width()))
+	if len(n.Keys) == 0 {
+		return title
+	}
+	return title + " by " + e.columns(n, 0, len(n.Keys))
+}
+
+func (e *explainer) exchangeTitle(n *plan.Exchange) string {
+	if n.Keys == nil {
+		return "Broadcast"
+	}
+	var keys []string
+	for _, key := range n.Keys {
+		keys = append(keys, e.text(n.Input, key))
+	}
+	return "Shuffle by " + strings.Join(keys, ", ")
+}
+
+var placementNames = map[plan.JoinStrategy]string{plan.Lookup: ", look-up", plan.Broadcast: ", broadcast", plan.Shuffle: ", shuffle"}
 
 var joinNames = [...]string{
 	plan.Inner: "inner", plan.ProbeOuter: "left", plan.BuildOuter: "right", plan.FullOuter: "full", plan.Single: "single",
@@ -192,7 +232,11 @@ func (e *explainer) joinTitle(n *plan.Join) string {
 	if n.Cond != nil {
 		terms = append(terms, n.Cond.Format(func(i int) string { return e.joined(n, i) }, &e.Env))
 	}
-	if title += " (" + joinNames[n.Kind] + ")"; terms != nil {
+	placement := placementNames[n.Placement]
+	if n.Placement == plan.Lookup && !n.LooksUp() {
+		placement = ", gathered"
+	}
+	if title += " (" + joinNames[n.Kind] + placement + ")"; terms != nil {
 		title += " on " + strings.Join(terms, " AND ")
 	}
 	return title
@@ -249,11 +293,7 @@ func (e *explainer) groups(n *plan.Aggregate) (string, error) {
 	if !ok || len(n.Keys) != 1 || n.Keys[0].Op != expr.Column || scan.Columns[n.Keys[0].Index].Level != 0 || scan.Columns[n.Keys[0].Index].Ordinal {
 		return "", nil
 	}
-	var tables []*segment.Table
-	for _, part := range e.Snapshots[scan.Source].Parts {
-		tables = append(tables, part.Table)
-	}
-	distinct, err := segment.Distinct(tables, scan.Columns[n.Keys[0].Index].Path)
+	distinct, err := segment.Distinct(tablesOf(e.Snapshots[scan.Source]), scan.Columns[n.Keys[0].Index].Path)
 	if distinct == 0 {
 		return "", err
 	}
@@ -270,17 +310,19 @@ func (e *explainer) scanDetails(n *plan.Scan) {
 	for _, f := range n.Filters {
 		e.line("filter: %s", e.text(n, f.Expr))
 	}
-	s := e.profiles[n].scan
-	if s == nil {
-		s = e.newScan(n, nil)
-		s.survey()
+	f := e.profiles[n].found
+	if s := e.profiles[n].scan; f == nil {
+		if s == nil {
+			s = e.newScan(n, nil)
+			s.survey()
+		}
+		f = s.found()
 	}
-	a := &s.access
-	e.line("segments: %d by index, %d by scan, %d skipped", a.byIndex, a.byScan, a.skipped)
-	if names := s.indexNames(); names != nil {
-		e.line("indexes: %s", strings.Join(names, ", "))
+	e.line("segments: %d by index, %d by scan, %d skipped", f.ByIndex, f.ByScan, f.Skipped)
+	if f.Indexes != nil {
+		e.line("indexes: %s", strings.Join(f.Indexes, ", "))
 	}
-	e.line("rows: %d examined of %d", a.examined, a.rows)
+	e.line("rows: %d examined of %d", f.Examined, f.Rows)
 }
 
 // levelPath returns the path from the document of a path from a level.
@@ -342,6 +384,13 @@ func (e *explainer) spell(n plan.Node, i int) string {
 			return e.text(n.Input, n.Keys[i])
 		}
 		return e.callText(n.Input, n.Calls[i-len(n.Keys)])
+	case *plan.Combine:
+		return e.column(n.Of, i)
+	case *plan.Partial:
+		if i >= len(n.Keys) {
+			return "state"
+		}
+		return e.column(&n.Aggregate, i)
 	case *plan.Join:
 		return e.joined(n, n.Columns[i])
 	case *plan.Expand:

@@ -51,16 +51,13 @@ var joinKinds = [...]joinRules{
 	plan.MarkIn:     {probeMatched: true, probeAlone: true},
 }
 
-func keysOf(n *plan.Join) (probe, build []*expr.Node) {
-	for _, key := range n.Keys {
-		probe, build = append(probe, key.Probe), append(build, key.Build)
-	}
-	return probe, build
+func (r *run) newJoin(n *plan.Join) *join {
+	return &join{run: r, node: n, rows: r.newSpool(n.Build.Width()), kind: joinKinds[n.Kind]}
 }
 
 // join runs a join whose inputs have been split so many times already.
 func (r *run) join(n *plan.Join, splits int, open opener) error {
-	j := &join{run: r, node: n, rows: r.newSpool(n.Build.Width()), kind: joinKinds[n.Kind]}
+	j := r.newJoin(n)
 	defer j.rows.free()
 	if err := j.gather(); err != nil {
 		return err
@@ -95,21 +92,14 @@ func (r *run) join(n *plan.Join, splits int, open opener) error {
 
 // gather runs the build side and keeps the columns that the join reads.
 func (j *join) gather() error {
-	n, probes := j.node, j.node.Probe.Width()
-	read := make([]bool, probes+n.Build.Width()+1)
-	for _, column := range n.Columns {
-		read[column] = true
-	}
-	markColumns(n.Cond, read)
-	for _, key := range n.Keys {
-		markColumns(key.Build, read[probes:])
-	}
+	n := j.node
+	read := n.Reads(nil)[n.Probe.Width():]
 	return j.run.node(n.Build, func() sink {
 		columns, unread := make([]*vector.Vector, n.Build.Width()), new(vector.Vector)
 		return func(b *vector.Batch) error {
 			unread.SetConst(value.Value{}, b.N)
 			for i := range columns {
-				if columns[i] = unread; read[probes+i] {
+				if columns[i] = unread; read[i] {
 					columns[i] = b.Column(i)
 				}
 			}
@@ -139,7 +129,7 @@ func (j *join) sendBuildRows(open opener) error {
 // inParts joins a build side that did not fit in memory, by splitting both sides so that only like parts can match.
 func (j *join) inParts(splits int, open opener) error {
 	n := j.node
-	probeKeys, buildKeys := keysOf(n)
+	probeKeys, buildKeys := n.KeyExprs()
 	if n.Kind == plan.MarkIn && len(n.Keys) > 1 { // A null in the last key concerns all the rows with the other keys.
 		probeKeys, buildKeys = probeKeys[:len(n.Keys)-1], buildKeys[:len(n.Keys)-1]
 	}

@@ -137,7 +137,7 @@ func (j *join) newIndex(how reading) (*joinIndex, error) {
 		x.starts, x.rows = []uint32{0, uint32(n)}, vector.Sequence(nil, 0, n)
 		return x, nil
 	}
-	_, exprs := keysOf(j.node)
+	_, exprs := j.node.KeyExprs()
 	if how == nil {
 		j.kinds = make([]kindSet, len(exprs))
 	}

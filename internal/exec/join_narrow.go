@@ -35,7 +35,8 @@ type keySet struct {
 // narrowing applies a keySet to a path of a scan.
 type narrowing struct {
 	*keySet
-	path value.Path
+	path   value.Path
+	column int // Of the scan.
 }
 
 // narrowProbe hands the build side's keys to the scans under the probe side, and returns how to take them back.
@@ -47,10 +48,8 @@ func (j *join) narrowProbe() (undo func()) {
 		}
 		set := &keySet{values: j.exact.groups.Distinct(k), kinds: j.kinds[k], strategy: j.node.Strategy}
 		set.trace(j.node.Probe, key.Probe.Index, func(scan *plan.Scan, column int) {
-			if j.narrowings == nil {
-				j.narrowings = map[*plan.Scan][]narrowing{}
-			}
-			scans, j.narrowings[scan] = append(scans, scan), append(j.narrowings[scan], narrowing{set, scan.Columns[column].Path})
+			scans = append(scans, scan)
+			j.narrow(scan, column, set)
 		})
 	}
 	return func() {
@@ -58,6 +57,13 @@ func (j *join) narrowProbe() (undo func()) {
 			j.narrowings[scan] = j.narrowings[scan][:len(j.narrowings[scan])-1]
 		}
 	}
+}
+
+func (r *run) narrow(scan *plan.Scan, column int, set *keySet) {
+	if r.narrowings == nil {
+		r.narrowings = map[*plan.Scan][]narrowing{}
+	}
+	r.narrowings[scan] = append(r.narrowings[scan], narrowing{set, scan.Columns[column].Path, column})
 }
 
 // trace finds the scan columns that a column comes from, unchanged, through operators which then at worst turn the rows
@@ -86,6 +92,14 @@ func (s *keySet) trace(n plan.Node, column int, found func(*plan.Scan, int)) {
 		if column < len(n.Keys) {
 			through(n.Input, n.Keys[column])
 		}
+	case *plan.Partial:
+		s.trace(&n.Aggregate, column, found)
+	case *plan.Combine:
+		s.trace(&n.Aggregate, column, found)
+	case *plan.Gather:
+		s.trace(n.Input, column, found)
+	case *plan.Exchange: // On a leaf it has no input.
+		s.trace(n.Input, column, found)
 	case *plan.Window:
 		if slices.ContainsFunc(n.Partition, func(e *expr.Node) bool { return isColumn(e, column) }) {
 			s.trace(n.Input, column, found)
@@ -127,7 +141,7 @@ func (s *keySet) traceJoin(n *plan.Join, column int, found func(*plan.Scan, int)
 // predicate restates the set for the indexes of so many rows in so many parts, or returns nil if that would not help.
 // It is exact if it lists the keys.
 func (s narrowing) predicate(rows, parts int) (p segment.Predicate, exact bool) {
-	if s.strategy == plan.Lookup || s.strategy == plan.Adaptive && s.values.N*parts <= max(rows/lookupCost, 4*parts) {
+	if s.strategy == plan.Lookup || s.strategy != plan.Hash && s.values.N*parts <= max(rows/lookupCost, 4*parts) {
 		ranges := make([]segment.Range, 0, s.values.N)
 		for i := range s.values.N {
 			if v := s.values.Value(i); !v.IsNull() {

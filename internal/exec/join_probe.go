@@ -37,7 +37,7 @@ type prober struct {
 }
 
 func (j *join) newProber(next sink) *prober {
-	keys, _ := keysOf(j.node)
+	keys, _ := j.node.KeyExprs()
 	p := &prober{join: j, next: next, probeKeys: j.compile(keys), how: make(reading, len(keys))}
 	p.joined.prober = p
 	if j.node.Cond != nil {
@@ -198,7 +198,7 @@ func (p *prober) try() error {
 // compareUnfiled keeps the pairs that agree in the keys which the index left out.
 func (p *prober) compareUnfiled() error {
 	if p.buildKeys.compiled == nil {
-		_, keys := keysOf(p.node)
+		_, keys := p.node.KeyExprs()
 		p.buildKeys = p.compile(keys)
 	}
 	p.batch.Defer(len(p.builds), p.rows.Width(), &table{columns: p.rows.columns, rows: p.builds})

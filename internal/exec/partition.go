@@ -55,19 +55,24 @@ func (r *run) newRun() (*spill.Run, error) {
 	return &spill.Run{File: r.spillFile}, nil
 }
 
-// splitter writes one goroutine's rows to disk in parts, by the hash of their keys.
+// splitter writes one goroutine's rows in parts, by the hash of their keys.
 type splitter struct {
-	splits int // Before this one.
-	runs   [fanOut]*spill.Run
-	rows   [fanOut][]uint32
-	counts [fanOut]int
+	shift  int // The bits of the hash that are not its to use.
+	runs   []*spill.Run
+	rows   [][]uint32
+	counts []int
 	hashes []uint64
 	picked []vector.Vector
 	piece  []*vector.Vector
 }
 
+func makeSplitter(parts, shift int) *splitter {
+	return &splitter{shift: shift, runs: make([]*spill.Run, parts), rows: make([][]uint32, parts), counts: make([]int, parts)}
+}
+
+// newSplitter returns a splitter to disk, for rows that have been split so many times already.
 func (r *run) newSplitter(splits int) (s *splitter, err error) {
-	s = &splitter{splits: splits}
+	s = makeSplitter(fanOut, splits*bits.Len(fanOut-1))
 	for i := 0; i < fanOut && err == nil; i++ {
 		s.runs[i], err = r.newRun()
 	}
@@ -75,6 +80,9 @@ func (r *run) newSplitter(splits int) (s *splitter, err error) {
 }
 
 func (s *splitter) write(keys, columns []*vector.Vector, n int, hash func(value.Value) uint64) error {
+	if len(s.runs) == 1 {
+		return s.runs[0].Write(columns, n)
+	}
 	s.hashes = vector.Zeroed(s.hashes, n)
 	for _, key := range keys {
 		for i := range s.hashes {
@@ -82,7 +90,7 @@ func (s *splitter) write(keys, columns []*vector.Vector, n int, hash func(value.
 		}
 	}
 	for i, h := range s.hashes {
-		part := h >> (s.splits * bits.Len(fanOut-1)) % fanOut
+		part := uint32(h>>s.shift) % uint32(len(s.runs))
 		s.rows[part] = append(s.rows[part], uint32(i))
 	}
 	s.picked, s.piece = vector.Resize(s.picked, len(columns)), vector.Resize(s.piece, len(columns))

@@ -43,6 +43,9 @@ func (r *run) sort(n *plan.Sort, open opener) error {
 	if err != nil || limit == 0 {
 		return err
 	}
+	if n.Early {
+		offset, limit = 0, offset+limit
+	}
 	if len(n.Keys) == 0 {
 		return r.cut(n.Input, offset, limit, open)
 	}

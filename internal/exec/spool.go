@@ -95,27 +95,32 @@ func (r *run) replay(s *spool, open opener) error {
 		return err
 	}
 	next := open()
-	var b vector.Batch
 	for _, run := range s.runs {
 		if err := run.Flush(); err != nil {
 			return err
 		}
-		for reader := run.Reader(s.Width()); ; {
-			if more, err := reader.Next(); err != nil {
-				return err
-			} else if !more {
-				break
-			}
-			if err := r.pace(); err != nil {
-				return err
-			}
-			b.Hold(reader.N, reader.Columns...)
-			if err := next(&b); err != nil {
-				return err
-			}
+		if err := r.drain(run.Reader(s.Width()), next); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// drain sends the batches that a reader has left.
+func (r *run) drain(reader *spill.Reader, next sink) error {
+	var b vector.Batch
+	for {
+		if more, err := reader.Next(); err != nil || !more {
+			return err
+		}
+		if err := r.pace(); err != nil {
+			return err
+		}
+		b.Hold(reader.N, reader.Columns...)
+		if err := next(&b); err != nil {
+			return err
+		}
+	}
 }
 
 // spread shares n rows, a batch at a time, among as many goroutines as repay it. Each first calls start, one at a time.

@@ -89,7 +89,9 @@ func (p placed) gathered(read []bool) Node {
 	return p.Node
 }
 
-func (d *distributor) local(n Node, read []bool) Node { return d.place(n, demand{read: read}).gathered(read) }
+func (d *distributor) local(n Node, read []bool) Node {
+	return d.place(n, demand{read: read}).gathered(read)
+}
 
 // place copies an operator and those under it.
 func (d *distributor) place(n Node, want demand) placed {
@@ -287,7 +289,7 @@ func (d *distributor) placement(n *Join, reduced, buildSpread bool) JoinStrategy
 		Broadcast: gathering + size.Build*leaves + result,
 		Shuffle:   shuffleCost + size.Build - gathering + 2*(size.Probe+gathering)/leaves + result,
 	}
-	if size.Narrows && !n.Kind.keepsUnmatchedProbes() && size.Build <= MaxLookupKeys {
+	if n.LooksUp() && size.Build <= MaxLookupKeys {
 		costs[Lookup] = gathering + size.Build + min(size.Probe, size.Result)
 	}
 	switch n.Kind {
@@ -303,8 +305,9 @@ func (d *distributor) placement(n *Join, reduced, buildSpread bool) JoinStrategy
 	return slices.MinFunc([]JoinStrategy{Lookup, Broadcast, Shuffle}, func(a, b JoinStrategy) int { return cmp.Compare(costs[a], costs[b]) })
 }
 
-func (k JoinKind) keepsUnmatchedProbes() bool {
-	return slices.Contains([]JoinKind{ProbeOuter, FullOuter, Single, ProbeAnti, Mark, MarkIn}, k)
+// LooksUp reports whether the build side's keys can spare the leaves sending probe rows that have no match.
+func (n *Join) LooksUp() bool {
+	return n.Sizes.Narrows && !slices.Contains([]JoinKind{ProbeOuter, FullOuter, Single, ProbeAnti, Mark, MarkIn}, n.Kind)
 }
 
 // KeyExprs returns the two sides of the keys.

@@ -97,3 +97,14 @@ func Fragment(dst []Node, n Node) []Node {
 	}
 	return dst
 }
+
+// Travelling returns the columns of input that are read, with undefined for the others, and then some keys.
+func Travelling(input Node, read []bool, keys []*expr.Node) Node {
+	exprs := firstColumns(len(read))
+	for i := range exprs {
+		if !read[i] {
+			exprs[i] = &expr.Node{Op: expr.Const}
+		}
+	}
+	return &Project{input, append(exprs, keys...)}
+}

@@ -61,11 +61,11 @@ type JoinStrategy uint8
 
 // The strategies.
 const (
-	Adaptive JoinStrategy = iota // Hash, with index look-ups where Build has few keys.
-	Hash                         // No index look-ups.
-	Lookup                       // Index look-ups however many keys there are. In a cluster, only the keys go to the leaves.
-	Broadcast                    // As Adaptive, but in a cluster all of Build goes to every leaf.
-	Shuffle                      // As Adaptive, but in a cluster both sides are split among the leaves by key.
+	Adaptive  JoinStrategy = iota // Hash, with index look-ups where Build has few keys.
+	Hash                          // No index look-ups.
+	Lookup                        // Index look-ups however many keys there are. In a cluster, only the keys go to the leaves.
+	Broadcast                     // As Adaptive, but in a cluster all of Build goes to every leaf.
+	Shuffle                       // As Adaptive, but in a cluster both sides are split among the leaves by key.
 )
 
 // Union is the rows of all its inputs, which are equally wide.

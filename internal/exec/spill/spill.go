@@ -1,4 +1,5 @@
-// Package spill keeps batches of rows on disk for a query that is short of memory.
+// Package spill keeps batches of rows on disk for a query that is short of memory. They travel between nodes in
+// the same form.
 //
 // A batch is stored as its number of rows and then each column: a byte for its form, and then its words, or the lengths
 // and bytes of its texts, or each value as [value.AppendBinary] has it.
@@ -53,6 +54,8 @@ func (f *File) Close() error { return f.file.Close() }
 // Run is a sequence of batches in a file. One goroutine writes it; after [Run.Flush] any number may read it.
 type Run struct {
 	File *File
+	// Out, if set, stands in for File. It is given chunks of whole batches, which are valid only during the call.
+	Out func(chunk []byte) error
 
 	extents []extent
 	pending []byte
@@ -108,12 +111,33 @@ func appendValue(dst []byte, v value.Value) []byte {
 }
 
 func (r *Run) write() error {
-	e := extent{r.File.size.Add(int64(len(r.pending))) - int64(len(r.pending)), len(r.pending)}
-	if _, err := r.File.file.WriteAt(r.pending, e.offset); err != nil {
+	full := r.pending
+	if r.pending = r.pending[:0]; r.Out != nil {
+		return r.Out(full)
+	}
+	return r.Put(full)
+}
+
+// Put adds a chunk that another run made.
+func (r *Run) Put(chunk []byte) error {
+	e := extent{r.File.size.Add(int64(len(chunk))) - int64(len(chunk)), len(chunk)}
+	if _, err := r.File.file.WriteAt(chunk, e.offset); err != nil {
 		return fmt.Errorf("spilling to disk: %w", err)
 	}
-	r.extents, r.pending = append(r.extents, e), r.pending[:0]
+	r.extents = append(r.extents, e)
 	return nil
+}
+
+// Chunks returns how many chunks are written.
+func (r *Run) Chunks() int { return len(r.extents) }
+
+// Chunk reads one chunk, into room if that is large enough.
+func (r *Run) Chunk(i int, room []byte) ([]byte, error) {
+	room = vector.Resize(room, r.extents[i].size)
+	if _, err := r.File.file.ReadAt(room, r.extents[i].offset); err != nil {
+		return nil, fmt.Errorf("reading spilled rows: %w", err)
+	}
+	return room, nil
 }
 
 // Flush writes what is gathered and frees the run's memory.
@@ -131,32 +155,34 @@ type Reader struct {
 	Columns []*vector.Vector
 	N       int
 
-	file    *File
-	extents []extent
-	buffer  []byte
-	left    []byte
+	run    *Run
+	next   int // Its first chunk that is not read.
+	buffer []byte
+	left   []byte
 }
 
 // Reader returns a reader of a flushed run whose batches have width columns.
 func (r *Run) Reader(width int) *Reader {
-	reader := &Reader{Columns: make([]*vector.Vector, width), file: r.File, extents: r.extents}
+	reader := &Reader{Columns: make([]*vector.Vector, width), run: r}
 	for i := range reader.Columns {
 		reader.Columns[i] = new(vector.Vector)
 	}
 	return reader
 }
 
+// Load makes a chunk's batches the next to be read. They borrow from it.
+func (r *Reader) Load(chunk []byte) { r.left = chunk }
+
 // Next reads a batch, and returns false at the end.
-func (r *Reader) Next() (bool, error) {
+func (r *Reader) Next() (more bool, err error) {
 	if len(r.left) == 0 {
-		if len(r.extents) == 0 {
+		if r.next == r.run.Chunks() {
 			return false, nil
 		}
-		r.buffer = vector.Resize(r.buffer, r.extents[0].size)
-		if _, err := r.file.file.ReadAt(r.buffer, r.extents[0].offset); err != nil {
-			return false, fmt.Errorf("reading spilled rows: %w", err)
+		if r.buffer, err = r.run.Chunk(r.next, r.buffer); err != nil {
+			return false, err
 		}
-		r.left, r.extents = r.buffer, r.extents[1:]
+		r.left, r.next = r.buffer, r.next+1
 	}
 	r.N = r.number()
 	for _, v := range r.Columns {
