@@ -41,6 +41,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("BASALT_HTTP", "127.0.0.1:0")
 			env.Setenv("BASALT_PG", "127.0.0.1:0")
+			env.Setenv("BASALT_WAIT", "0s")
 			env.Setenv("BASALT_URL", unset.URL)
 			env.Values[serverKey{}] = new(exec.Cmd)
 			return nil

@@ -10,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/api/rest"
 	"github.com/basalt-db/basalt/internal/auth"
@@ -27,9 +29,10 @@ const maxSmallReply = 16 << 20
 
 // clientFlags are shared by the commands that call a server.
 type clientFlags struct {
-	URL    string `help:"The server." default:"http://${http}"`
-	APIKey string `help:"API key. By default, the admin key that this server saved for this user. Other users can read a command line, so prefer the variable." placeholder:"KEY"`
-	CAFile string `help:"Trust the PEM certificates in this file, in place of the system's." placeholder:"FILE"`
+	URL    string        `help:"The server." default:"http://${http}"`
+	APIKey string        `help:"API key. By default, the admin key that this server saved for this user. Other users can read a command line, so prefer the variable." placeholder:"KEY"`
+	CAFile string        `help:"Trust the PEM certificates in this file, in place of the system's." placeholder:"FILE"`
+	Wait   time.Duration `help:"How long to wait for a server that is not listening yet." default:"2s" placeholder:"TIME"`
 	keyDirFlag
 }
 
@@ -38,6 +41,8 @@ type client struct {
 	http http.Client
 	url  string
 	key  string
+
+	parameters []parameter // Of every statement.
 }
 
 func (f *clientFlags) connect(ctx context.Context) (*client, error) {
@@ -45,6 +50,14 @@ func (f *clientFlags) connect(ctx context.Context) (*client, error) {
 		return nil, fmt.Errorf("--url must look like http://%s, not %q", defaultHTTP, f.URL)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
+	dial, until := transport.DialContext, time.Now().Add(f.Wait)
+	transport.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		for ; ; time.Sleep(20 * time.Millisecond) {
+			if conn, err := dial(ctx, network, addr); !errors.Is(err, syscall.ECONNREFUSED) || time.Now().After(until) {
+				return conn, err
+			}
+		}
+	}
 	if f.CAFile != "" {
 		pem, err := os.ReadFile(f.CAFile)
 		if err != nil {

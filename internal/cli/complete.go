@@ -56,7 +56,7 @@ type completer struct {
 	fields      map[string][]described // By a collection's name in SQL.
 }
 
-type listed struct{ Workspace, Name, Kind string }
+type listed struct{ Workspace, Name string }
 
 type described struct {
 	Field []string
@@ -77,17 +77,18 @@ type suggestions struct {
 	found   []readline.Completion
 }
 
-// add suggests a word, unless it does not fit what is typed, is there already, or would upset a terminal.
-func (s *suggestions) add(word, description string) {
+// add suggests a word, which the list shows before its note, unless it does not fit what is typed, is there already, or
+// would upset a terminal.
+func (s *suggestions) add(word, note string) {
 	const most = 500
 	if len(s.found) < most && strings.HasPrefix(strings.ToLower(word), strings.ToLower(s.partial)) && printable(word) == word &&
-		!slices.ContainsFunc(s.found, func(c readline.Completion) bool { return c.Display == word }) {
-		s.found = append(s.found, readline.Completion{Value: s.head + word, Display: word, Description: description})
+		!slices.ContainsFunc(s.found, func(c readline.Completion) bool { return c.Value == s.head+word }) {
+		s.found = append(s.found, readline.Completion{Value: s.head + word, Display: word + note})
 	}
 }
 
 // addName suggests a name, in quotes if it needs them or they are typed.
-func (s *suggestions) addName(name, description string) {
+func (s *suggestions) addName(name, note string) {
 	spelled := syntax.QuoteName(name)
 	bare := spelled == name || s.head != "" && isKeyword(syntax.Token{Text: name}) // After a dot, any word is a name.
 	switch {
@@ -96,15 +97,15 @@ func (s *suggestions) addName(name, description string) {
 	case bare:
 		spelled = name
 	}
-	s.add(spelled, description)
+	s.add(spelled, note)
 }
 
 // addWord suggests a keyword or a function, in the case that is being typed.
-func (s *suggestions) addWord(word, description string) {
+func (s *suggestions) addWord(word, note string) {
 	if word = strings.ToUpper(word); s.partial == strings.ToLower(s.partial) {
 		word = strings.ToLower(word)
 	}
-	s.add(word, description)
+	s.add(word, note)
 }
 
 // complete takes the text on each side of the cursor. It returns the end of the first, and what may replace that.
@@ -158,7 +159,9 @@ func suggestFunctions(s *suggestions) {
 	for _, e := range function.Entries() {
 		for _, name := range e.Names {
 			if unicode.IsLetter(rune(name[0])) {
-				s.addWord(name+"(", e.Signature)
+				_, arguments, _ := strings.Cut(e.Signature, "(")
+				arguments, _, _ = strings.Cut(arguments, "), ") // Other forms follow.
+				s.addWord(name+"(", strings.TrimSuffix(arguments, ")")+")")
 			}
 		}
 	}
@@ -170,9 +173,9 @@ func (c *completer) suggestCollections(ctx context.Context, s *suggestions, path
 	}
 	for _, l := range c.collections {
 		if l.Workspace == cmp.Or(strings.Join(path, "."), db.DefaultWorkspace) {
-			s.addName(l.Name, l.Kind)
+			s.addName(l.Name, "")
 		} else if len(path) == 0 {
-			s.add(syntax.QuoteName(l.Workspace)+".", "workspace")
+			s.add(syntax.QuoteName(l.Workspace)+".", "")
 		}
 	}
 }
@@ -186,7 +189,7 @@ func (c *completer) suggestFields(ctx context.Context, s *suggestions, from []re
 		}
 		for _, f := range fields {
 			if last := len(f.Field) - 1; last >= 0 && slices.Equal(f.Field[:last], r.path) && f.Field[last] != anyElement {
-				s.addName(f.Field[last], f.Type)
+				s.addName(f.Field[last], " ("+f.Type+")")
 			}
 		}
 	}

@@ -7,12 +7,31 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/basalt-db/basalt/internal/api/rest"
 )
+
+// parameter is a flag of the form NAME=VALUE, and what the API takes for it.
+type parameter struct {
+	Name  string `json:"name"`
+	Value any    `json:"value"`
+}
+
+func (p *parameter) UnmarshalText(text []byte) error {
+	name, value, ok := strings.Cut(string(text), "=")
+	if !ok || name == "" || !utf8.Valid(text) {
+		return fmt.Errorf("%q is not NAME=VALUE", text)
+	}
+	if *p = (parameter{name, value}); json.Valid([]byte(value)) {
+		p.Value = json.RawMessage(value)
+	}
+	return nil
+}
 
 // outcome is the part of a query's reply that is not rows.
 type outcome struct {
@@ -58,7 +77,7 @@ func (c *collector[T]) row(object []byte) error {
 func (c *client) fetch(ctx context.Context, sql string, out printer) (outcome, error) {
 	var o outcome
 	started := time.Now()
-	request := map[string]any{"sql": map[string]string{"query": sql}}
+	request := map[string]any{"sql": map[string]any{"query": sql, "parameters": c.parameters}}
 	body, err := c.open(ctx, http.MethodPost, rest.Prefix+"/queries", request)
 	if err != nil {
 		return o, err

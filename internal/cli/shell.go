@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/reeflective/readline"
 	"github.com/reeflective/readline/inputrc"
+	"golang.org/x/term"
 
 	"github.com/basalt-db/basalt/internal/api/rest"
 	"github.com/basalt-db/basalt/internal/syntax"
@@ -49,7 +51,7 @@ func runShell(ctx context.Context, c *client, format, historyFile string) error 
 	if err := c.call(ctx, http.MethodGet, rest.Prefix+"/ws", nil, nil); err != nil {
 		return err
 	}
-	warnf(`Connected to %s. End a statement with ";". Tab completes; \? helps.`, c.url)
+	warnf(`Connected to %s. End statements with ";". \? helps.`, c.url)
 	s := &shell{c, display{format: format, maxRows: shellRows}, newCompleter(c)}
 	editor := s.newEditor(ctx, openHistory(historyFile))
 	for {
@@ -81,15 +83,20 @@ func (s *shell) newEditor(ctx context.Context, past *history) *readline.Shell {
 		"completion-ignore-case":       true,
 		"menu-complete-display-prefix": true,
 		"comment-begin":                "--",
-		"cursor-position-probe":        false, // It costs a round trip for each key, and waits for ever on some terminals.
+		"echo-control-characters":      false,
+		"multiline-column":             false, // So that a statement can be copied off the screen.
+		// The editor waits for the terminal to say where the cursor is, which a dumb one never does.
+		"cursor-position-probe": cmp.Or(os.Getenv("TERM"), "dumb") != "dumb" && term.IsTerminal(int(os.Stderr.Fd())),
 	} {
 		editor.Config.Vars[name] = value
 	}
-	for keys, action := range map[string]string{`\e[A`: "up-line-or-history", `\e[B`: "down-line-or-history", `\C-i`: "menu-complete"} {
+	for keys, action := range map[string]string{
+		`\M-[A`: "up-line-or-history", `\M-OA`: "up-line-or-history", `\M-[B`: "down-line-or-history", `\M-OB`: "down-line-or-history",
+		`\C-i`: "menu-complete",
+	} {
 		editor.Config.Binds["emacs"][inputrc.Unescape(keys)] = inputrc.Bind{Action: action}
 	}
 	editor.Prompt.Primary(func() string { return "basalt> " })
-	editor.Prompt.Secondary(func() string { return "   ...> " })
 	editor.History.Add("history", past)
 	editor.AcceptMultiline = func(line []rune) bool {
 		_, unfinished := syntax.Split(string(line))

@@ -22,17 +22,20 @@ var formats = []string{"table", "expanded", "json", "csv"}
 
 type sqlCommand struct {
 	clientFlags
-	Format  string  `help:"table, expanded (a line for each field), json (one object a line) or csv." enum:"${formats}" default:"table"`
-	History string  `help:"File of the shell's history. Empty keeps none." default:"${history}" placeholder:"FILE"`
-	Query   *string `arg:"" optional:"" help:"SQL to run. Without it, standard input is read."`
+	Format  string      `help:"table, expanded (a line for each field), json (one object a line) or csv." enum:"${formats}" default:"table"`
+	Param   []parameter `help:"The value of :NAME, as JSON or else as a string. May be repeated." placeholder:"NAME=VALUE" sep:"none"`
+	History string      `help:"File of the shell's history. Empty keeps none." default:"${history}" placeholder:"FILE"`
+	Query   *string     `arg:"" optional:"" help:"SQL to run. Without it, standard input is read."`
 }
 
 func (s *sqlCommand) Run() error {
 	ctx := context.Background()
 	c, err := s.connect(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	c.parameters = s.Param
+	switch {
 	case s.Query != nil && strings.TrimSpace(*s.Query) == "":
 		return errors.New("the query is empty")
 	case s.Query != nil:

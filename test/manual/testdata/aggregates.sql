@@ -1,0 +1,2 @@
+CREATE COLLECTION payments;
+INSERT INTO payments VALUES ({'customer': 'c', 'amount': 5, 'createdAt': CURRENT_TIMESTAMP});

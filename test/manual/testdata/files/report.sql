@@ -1,0 +1,1 @@
+SELECT _id, total FROM orders

@@ -1,0 +1,2 @@
+CREATE COLLECTION events;
+INSERT INTO events VALUES ({'kind': 'click'});

@@ -1,0 +1,3 @@
+CREATE WORKSPACE shop;
+CREATE COLLECTION shop.orders;
+INSERT INTO shop.orders VALUES ({'tenant_id': 7, 'placed': 1});
