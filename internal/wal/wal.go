@@ -1,7 +1,7 @@
 // Package wal is the write-ahead log: a durable sequence of opaque entries, numbered from 1 without gaps.
 //
-// [Open] gives the log in local files, and [Twin] one in memory that fails on demand. Grouping many writes into one
-// entry, so that they share a sync, is the caller's job.
+// [Open] gives the log in local files, [OpenShared] one in a bucket, and [Twin] one in memory that fails on demand.
+// Grouping many writes into one entry, so that they share a sync, is the caller's job.
 package wal
 
 import (

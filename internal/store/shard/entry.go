@@ -14,6 +14,7 @@ const maxPartRows = segment.MaxRows
 
 // An entry is one atomic change. Its parts take effect in the order given here, and any may be empty.
 type entry struct {
+	claim   bool // A new writer begins. Such an entry has nothing else, and no bytes in the log.
 	time    int64
 	clear   bool   // Every row so far is dead.
 	tail    uint64 // The tail that takes the rows: the open one, or a new one.
@@ -77,6 +78,14 @@ func appendKills(dst []byte, kills []kill) []byte {
 		}
 	}
 	return dst
+}
+
+// decodeLogged is decodeEntry for whatever a log may hold.
+func decodeLogged(data []byte) (*entry, error) {
+	if len(data) == 0 {
+		return &entry{claim: true}, nil
+	}
+	return decodeEntry(data)
 }
 
 // decodeEntry returns an entry whose rows borrow data.

@@ -168,6 +168,9 @@ func (s *Shard) Purge(ctx context.Context) error {
 		if err := s.checkpointer.turn.do(ctx, func() error { return s.checkpointPast(ctx, s.current.Load().Offset) }); err != nil {
 			return err
 		}
-		return s.removeRetired(ctx)
+		if err := s.removeRetired(ctx); err != nil || s.shared == nil {
+			return err
+		}
+		return s.shared.Deleted(ctx)
 	})
 }

@@ -47,7 +47,8 @@ type file struct {
 	shunned  atomic.Bool  // A merge that read it met damage, so others leave it out.
 
 	unasked []index.Definition
-	sides   []side // Guarded by the writer, once the segment is committed.
+	sides   []side  // Guarded by the writer, once the segment is committed.
+	offered []offer // On a follower, the indexes that the shard's writer has. Guarded likewise.
 }
 
 // discard closes a file that nobody can read any more, and deletes it if it is obsolete.

@@ -61,7 +61,12 @@ func (s *Shard) reviewIndexes(p *Part) {
 	}
 	next, left := &sides{rules: s.rules}, slices.Clone(f.sides)
 	for _, d := range f.wanted(s.rules) {
-		i := slices.IndexFunc(left, func(x side) bool { return x.key == d.Key() })
+		i := slices.IndexFunc(left, func(x side) bool { return x.key == d.Key() && (!s.state.following || f.offers(x)) })
+		if i < 0 && s.state.following {
+			if x, ok := s.accept(p, d); ok {
+				i, left = len(left), append(left, x)
+			}
+		}
 		if i < 0 {
 			next.missing = append(next.missing, d)
 			continue
@@ -72,13 +77,18 @@ func (s *Shard) reviewIndexes(p *Part) {
 		next.built, left = append(next.built, left[i]), slices.Delete(left, i, i+1)
 	}
 	for _, x := range left {
-		if x.file != nil && x.file.refs.Load() > 0 {
+		switch {
+		case s.state.following: // The last snapshot that has the file closes it.
+		case x.file != nil && x.file.refs.Load() > 0:
 			s.retire([]*file{x.file})
-		} else {
+		default:
 			s.dropSide(x)
 		}
 	}
 	f.sides, p.sides = next.built, next
+	if s.shared != nil && !s.state.following {
+		s.shared.news = append(s.shared.news, offersOf(p))
+	}
 }
 
 // dropSide deletes an index that no snapshot has had.
@@ -112,7 +122,15 @@ func (s *Shard) openSide(ctx context.Context, p *Part, d index.Definition, name 
 func (s *Shard) restoreIndexes(ctx context.Context, names []string) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasSuffix(name, indexSuffix) })
 	for _, p := range s.state.parts.segments() {
+		for f := range p.files { // A follower that takes over has some open already.
+			if i, found := slices.BinarySearch(names, f.name); found {
+				names = slices.Delete(names, i, i+1)
+			}
+		}
 		for _, d := range p.file.wanted(s.rules) {
+			if slices.ContainsFunc(p.file.sides, func(x side) bool { return x.key == d.Key() }) {
+				continue
+			}
 			prefix := s.indexPrefix(p.ID, d.Key())
 			i, _ := slices.BinarySearch(names, prefix)
 			if i == len(names) || !strings.HasPrefix(names[i], prefix) {
@@ -197,6 +215,7 @@ func (s *Shard) indexStep(ctx context.Context) error {
 		}
 		p.file.sides, s.state.parts[i].sides = append(slices.Clip(p.file.sides), x), nil
 		s.publish()
+		s.announce(nil)
 		return nil
 	})
 }

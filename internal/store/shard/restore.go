@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/basalt-db/basalt/internal/fault"
 )
 
@@ -14,12 +16,7 @@ func (s *Shard) restore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
-		if _, ok := s.fileNumber(name, manifestSuffix); ok {
-			s.manifests = append(s.manifests, name)
-		}
-	}
-	if len(s.manifests) > 0 {
+	if s.manifests = s.manifestsAmong(names); len(s.manifests) > 0 {
 		name := s.manifests[len(s.manifests)-1]
 		if err := s.readManifest(ctx, name); err != nil {
 			return fmt.Errorf("manifest %s: %w", name, err)
@@ -28,10 +25,30 @@ func (s *Shard) restore(ctx context.Context) error {
 	if err := s.replay(ctx); err != nil {
 		return err
 	}
-	if err := s.openParts(ctx); err != nil {
+	if err := s.openParts(ctx, s.state.parts.segments()); err != nil {
 		return err
 	}
+	if s.state.following = s.shared != nil; !s.state.following {
+		s.takeCharge(ctx, names)
+	}
+	return nil
+}
+
+func (s *Shard) manifestsAmong(names []string) (manifests []string) {
+	for _, name := range names {
+		if _, ok := s.fileNumber(name, manifestSuffix); ok {
+			manifests = append(manifests, name)
+		}
+	}
+	return manifests
+}
+
+// takeCharge prepares for writing: it indexes the tails, and deletes those of the named files that nothing refers to.
+func (s *Shard) takeCharge(ctx context.Context, names []string) {
 	s.lastID.Store(s.state.lastID)
+	for _, p := range s.state.parts.tails() {
+		p.tail.ids, _ = indexed(keysOf(p.tail.builder.View()))
+	}
 	// A crash can bring back an orphan whose ID has since gone to a tail, so only segments count as owners.
 	segments := s.state.parts.segments()
 	for _, name := range names {
@@ -40,7 +57,6 @@ func (s *Shard) restore(ctx context.Context) error {
 		}
 	}
 	s.restoreIndexes(ctx, names)
-	return nil
 }
 
 func (s *Shard) readManifest(ctx context.Context, name string) (err error) {
@@ -72,7 +88,7 @@ func (s *Shard) replay(ctx context.Context) error {
 	}
 	err := s.opts.Log.Read(ctx, next, func(offset uint64, data []byte) error {
 		next = offset + 1
-		e, err := decodeEntry(data)
+		e, err := decodeLogged(data)
 		if err == nil && offset > covered {
 			err = st.apply(offset, e, len(data), s.limits)
 		} else if err == nil {
@@ -82,7 +98,7 @@ func (s *Shard) replay(ctx context.Context) error {
 					missing -= t.Rows()
 				}
 			}
-			st.countLogged(len(data))
+			st.countLogged(max(len(data), s.limits.entryBytes))
 		}
 		if err != nil {
 			return fmt.Errorf("entry %d in the log of %s: %w", offset, s.opts.Prefix, err)
@@ -95,24 +111,35 @@ func (s *Shard) replay(ctx context.Context) error {
 	return err
 }
 
-// openParts opens the segments that are left once the log is replayed, and indexes the tails.
-func (s *Shard) openParts(ctx context.Context) error {
-	for i := range s.state.parts {
-		p := &s.state.parts[i]
-		if p.tail != nil {
-			p.Table = p.tail.builder.View()
-			p.tail.ids, _ = indexed(keysOf(p.Table))
-			continue
-		}
-		opened, err := s.openSegment(ctx, p.ID)
-		if err != nil {
-			return err
-		}
-		p.Table, p.file = opened.Table, opened.file
-		if opened.size != p.size {
-			return fault.New(fault.Corrupt, "segment %s has %d rows in %d bytes, but was written with %d in %d",
-				p.file.name, opened.size.rows, opened.size.bytes, p.size.rows, p.size.bytes)
+// openingAtOnce is how many segments are opened together, since each may take an object store several round trips.
+const openingAtOnce = 16
+
+// openParts opens segments of which the log gave the IDs and sizes. After an error some may be open.
+func (s *Shard) openParts(ctx context.Context, segments parts) error {
+	var group errgroup.Group
+	group.SetLimit(openingAtOnce)
+	for i := range segments {
+		p := &segments[i]
+		group.Go(func() error {
+			opened, err := s.openSegment(ctx, p.ID)
+			if err != nil {
+				return err
+			}
+			if p.Table, p.file = opened.Table, opened.file; opened.size != p.size {
+				return fault.New(fault.Corrupt, "segment %s has %d rows in %d bytes, but was written with %d in %d",
+					p.file.name, opened.size.rows, opened.size.bytes, p.size.rows, p.size.bytes)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// discard closes the files of segments that no snapshot has had.
+func (ps parts) discard() {
+	for _, p := range ps {
+		if p.file != nil {
+			p.file.discard()
 		}
 	}
-	return nil
 }

@@ -3,6 +3,7 @@ package shard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"sync/atomic"
 	"time"
@@ -147,7 +148,11 @@ func (s *Shard) SetRules(ctx context.Context, rules Rules) error {
 	}
 	rules.Merge, rules.derived = maps.Clone(rules.Merge), atomic.Value{}
 	return s.writer.do(ctx, func() error {
-		if err := cmp.Or(s.refused(), s.expire()); err != nil {
+		if err := s.refused(); err == nil {
+			if err := s.expire(); err != nil {
+				return err
+			}
+		} else if !errors.Is(err, errFollower) {
 			return err
 		}
 		s.rules = &rules
@@ -155,6 +160,7 @@ func (s *Shard) SetRules(ctx context.Context, rules Rules) error {
 			s.state.parts[i].reviewed = 0
 		}
 		s.publish()
+		s.announce(nil)
 		return nil
 	})
 }

@@ -67,6 +67,8 @@ type limits struct {
 	logBytes int64         // So much log freezes the tail that pins it, and calls for a checkpoint.
 	ahead    int64         // The bytes that a load collects during a build. Builds use every core, so more only swells the heap.
 	retry    time.Duration // The first pause after background work fails.
+
+	entryBytes int // The least that an entry counts for toward logBytes.
 }
 
 var defaultLimits = limits{
@@ -96,10 +98,12 @@ type Shard struct {
 	ctx    context.Context // Ends at Close.
 	cancel context.CancelFunc
 	busy   sync.WaitGroup // Whatever Close must wait for.
+	shared *sharing       // Nil on one node.
 
 	current      atomic.Pointer[Snapshot]
 	lastID       atomic.Uint64 // The highest part ID given out.
 	checkpointed atomic.Uint64 // The offset of the newest manifest.
+	occupied     atomic.Int64  // The loads and long jobs that are running.
 
 	writer turn
 	// Guarded by writer.
@@ -160,6 +164,10 @@ func (l limits) within(budget int64) limits {
 }
 
 func open(ctx context.Context, opts Options, limits limits) (*Shard, error) {
+	return openShared(ctx, opts, limits, nil)
+}
+
+func openShared(ctx context.Context, opts Options, limits limits, shared *sharing) (*Shard, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.Default()
 	}
@@ -172,17 +180,16 @@ func open(ctx context.Context, opts Options, limits limits) (*Shard, error) {
 	if err := opts.Rules.Validate(); err != nil {
 		return nil, err
 	}
-	s := &Shard{opts: opts, limits: limits, writer: newTurn(1), transactions: newTurn(1)}
+	s := &Shard{opts: opts, limits: limits, shared: shared, writer: newTurn(1), transactions: newTurn(1)}
+	if shared != nil {
+		s.refusal = errFollower
+	}
 	s.rules, s.lease = &s.opts.Rules, opts.Memory.Lease()
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.makeLanes()
 	if err := fault.Guard(func() error { return s.restore(ctx) }); err != nil {
 		s.cancel()
-		for _, p := range s.state.parts {
-			if p.file != nil {
-				p.file.discard()
-			}
-		}
+		s.state.parts.discard()
 		return nil, err
 	}
 	if open := s.state.parts.open(); open != nil {
@@ -203,6 +210,7 @@ func (s *Shard) Close() error {
 	return s.writer.do(context.Background(), func() error {
 		s.state = state{}
 		s.lease.Release()
+		s.shared.close()
 		s.swap(&Snapshot{Closed: true, facts: facts{rules: s.rules, expires: never}})
 		return nil
 	})
@@ -213,6 +221,7 @@ func (s *Shard) refuse(why error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.refusal = why
+	s.shared.stop()
 	s.wake()
 	for _, timer := range []*time.Timer{s.idle, s.alarm} {
 		if timer != nil {
@@ -239,6 +248,8 @@ func (s *Shard) run(ctx context.Context, job func(context.Context) error) error 
 		return err
 	}
 	defer s.busy.Done()
+	s.occupied.Add(1)
+	defer s.occupied.Add(-1)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
@@ -280,6 +291,8 @@ func (s *Shard) commit(e *entry) error {
 	*buffer = e.encode((*buffer)[:0])
 
 	// No caller's context applies: the entry may be shared, and giving up half way would leave its fate unknown.
+	s.shared.appending()
+	defer s.shared.appended()
 	offset, err := s.opts.Log.Append(context.Background(), *buffer)
 	if errors.Is(err, wal.ErrBroken) {
 		return s.halt(err)
@@ -292,7 +305,8 @@ func (s *Shard) commit(e *entry) error {
 		}
 		s.logging = logging
 		s.retire(dropped)
-		s.publish()
+		s.advance()
+		s.announce(*buffer)
 		return nil
 	})
 	if err != nil {

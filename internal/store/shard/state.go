@@ -17,6 +17,10 @@ type tail struct {
 	ids     idIndex // Of every row. Only finding old rows needs it, so applying an entry leaves it alone.
 }
 
+// termShift is where a part's ID has the number of its writer's claim. No two writers give out one ID, so one that has
+// been fenced and does not know it cannot overwrite or delete its successor's files.
+const termShift = 32
+
 // state is what the log's entries add up to.
 type state struct {
 	parts  parts // A tail's Table is nil from a change until the next snapshot.
@@ -27,6 +31,8 @@ type state struct {
 
 	checkpointDue uint64 // The last offset that called for a checkpoint.
 	logged        int64  // Bytes of log since then.
+
+	following bool // Another node decides where tails end.
 }
 
 // apply adds the entry at offset, whose encoding took size bytes. It reads no segment, so recovery can apply entries
@@ -35,8 +41,11 @@ func (st *state) apply(offset uint64, e *entry, size int, limits limits) error {
 	if offset != st.offset+1 {
 		return fault.New(fault.Corrupt, "it follows entry %d", st.offset)
 	}
+	if e.claim {
+		st.lastID = (st.lastID>>termShift + 1) << termShift
+	}
 	if e.clear {
-		st.freeze()
+		st.endTail()
 		for i := range st.parts {
 			p := &st.parts[i]
 			p.gone = dead.All(p.size.rows)
@@ -48,7 +57,7 @@ func (st *state) apply(offset uint64, e *entry, size int, limits limits) error {
 			if err := st.claim(e.tail); err != nil {
 				return err
 			}
-			st.freeze()
+			st.endTail()
 			st.parts = append(st.parts, Part{ID: e.tail, tail: &tail{first: offset, builder: segment.NewBuilder()}})
 		}
 		st.parts.open().extend(e.rows)
@@ -71,6 +80,7 @@ func (st *state) apply(offset uint64, e *entry, size int, limits limits) error {
 	st.fields = st.fields.with(e.fields)
 	st.offset = offset
 
+	size = max(size, limits.entryBytes)
 	st.countLogged(size)
 	if st.logged += int64(size); st.logged >= limits.logBytes || len(e.drop) > 0 || len(e.add) > 0 {
 		st.checkpointDue, st.logged = offset, 0
@@ -125,6 +135,12 @@ func (st *state) replace(drop []uint64, add parts) error {
 
 // freeze closes the open tail to new rows. This needs no entry: the next rows name a new tail, which says as much.
 func (st *state) freeze() {
+	if !st.following {
+		st.endTail()
+	}
+}
+
+func (st *state) endTail() {
 	if open := st.parts.open(); open != nil {
 		open.frozen = true
 	}
@@ -134,6 +150,6 @@ func (st *state) freeze() {
 // other limits than it was written with.
 func (st *state) freezeIfFull(limits limits) {
 	if open := st.parts.open(); open != nil && (open.size.reaches(limits.tail) || open.tail.logged >= limits.logBytes) {
-		open.frozen = true
+		st.freeze()
 	}
 }

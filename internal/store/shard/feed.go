@@ -1,0 +1,203 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/index"
+)
+
+// A follower that is further behind than this is dropped, and then reads the bucket.
+const (
+	feedUpdates = 1024
+	feedBytes   = 64 << 20
+)
+
+// A Feed is the updates that a writer has for one follower, each for [Shard.Follow]. The writer never waits for it.
+type Feed struct {
+	updates chan []byte // Closed by the writer, when it drops the feed.
+	backlog atomic.Int64
+	closed  atomic.Bool
+	shard   *Shard
+}
+
+// Feed begins a feed, whose first update says where the log is. The caller must close it.
+func (s *Shard) Feed(ctx context.Context) (*Feed, error) {
+	f := &Feed{updates: make(chan []byte, feedUpdates), shard: s}
+	return f, s.writer.do(ctx, func() error {
+		if err := s.refused(); err != nil {
+			return err
+		}
+		var all []offers
+		for _, p := range s.state.parts.segments() {
+			all = append(all, offersOf(&p))
+		}
+		f.put(encodeUpdate(s.state.offset, all, nil))
+		s.shared.feeds = append(slices.DeleteFunc(s.shared.feeds, func(f *Feed) bool { return f.closed.Load() }), f)
+		return nil
+	})
+}
+
+func (f *Feed) put(update []byte) bool {
+	if f.closed.Load() || len(f.updates) == feedUpdates || f.backlog.Load() > feedBytes {
+		close(f.updates)
+		return false
+	}
+	f.backlog.Add(int64(len(update)))
+	f.updates <- update
+	return true
+}
+
+// Next waits for an update, which the caller must not change.
+func (f *Feed) Next(ctx context.Context) ([]byte, error) {
+	select {
+	case update, open := <-f.updates:
+		if !open {
+			return nil, fault.New(fault.Unavailable, "the follower has fallen behind")
+		}
+		f.backlog.Add(-int64(len(update)))
+		return update, nil
+	case <-f.shard.Stopped():
+		return nil, f.shard.refused()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Close ends the feed.
+func (f *Feed) Close() {
+	for f.closed.Store(true); len(f.updates) > 0; {
+		<-f.updates
+	}
+}
+
+// announce tells the feeds of the newest entry, unless that is nil, and of changes to indexes. The caller is the writer,
+// and has published them: a follower never learns from the writer what the writer would not yet own to.
+func (s *Shard) announce(entry []byte) {
+	x := s.shared
+	if x == nil {
+		return
+	}
+	if len(x.feeds) > 0 && len(entry)+len(x.news) > 0 {
+		if len(entry) > feedBytes/2 { // Followers fetch it themselves.
+			entry = nil
+		}
+		update := encodeUpdate(s.state.offset, x.news, entry)
+		x.feeds = slices.DeleteFunc(x.feeds, func(f *Feed) bool { return !f.put(update) })
+	}
+	x.news = nil
+}
+
+// offers are the optional indexes that the writer has of one segment. They are not in the log, because no answer
+// depends on them: a follower that is cut off from the writer is only slower.
+type offers struct {
+	segment uint64
+	indexes []offer
+}
+
+// An offer is a [side] by name. With no name and no failure, the segment has no use for the index.
+type offer struct{ key, name, failure string }
+
+func (x side) offer() offer {
+	o := offer{key: x.key}
+	if x.file != nil {
+		o.name = x.file.name
+	} else if x.err != nil {
+		o.failure = x.err.Error()
+	}
+	return o
+}
+
+func offersOf(p *Part) offers {
+	all := offers{segment: p.ID}
+	for _, x := range p.file.sides {
+		all.indexes = append(all.indexes, x.offer())
+	}
+	return all
+}
+
+func (f *file) offers(x side) bool { return slices.Contains(f.offered, x.offer()) }
+
+func encodeUpdate(offset uint64, news []offers, entry []byte) []byte {
+	dst := appendNumbers(make([]byte, 0, len(entry)+32), offset, uint64(len(news)))
+	for _, n := range news {
+		dst = appendNumbers(dst, n.segment, uint64(len(n.indexes)))
+		for _, o := range n.indexes {
+			dst = appendTexts(dst, o.key, o.name, o.failure)
+		}
+	}
+	return append(dst, entry...)
+}
+
+func decodeUpdate(update []byte) (offset uint64, news []offers, entry []byte, err error) {
+	d := &decoder{rest: update}
+	offset = d.number()
+	for n := d.count(); n > 0 && !d.failed; n-- {
+		all := offers{segment: d.number()}
+		for n := d.count(); n > 0 && !d.failed; n-- {
+			all.indexes = append(all.indexes, offer{d.text(), d.text(), d.text()})
+		}
+		news = append(news, all)
+	}
+	entry = d.bytes(len(d.rest))
+	return offset, news, entry, d.finish()
+}
+
+// Follow applies an update of a [Feed], and takes from the bucket any entries before it that are lacking. It returns the
+// writer's offset. Errors are as for [Shard.CatchUp]; after one the caller needs a new feed.
+func (s *Shard) Follow(ctx context.Context, update []byte) (uint64, error) {
+	offset, news, entry, err := decodeUpdate(update)
+	if err != nil {
+		return 0, err
+	}
+	before := offset - bit(len(entry) > 0)
+	if s.Offset() < before {
+		if err := s.CatchUp(ctx, before); err != nil {
+			return 0, err
+		} else if s.Offset() < before {
+			return 0, fault.New(fault.Corrupt, "the log of %s lacks entry %d, which its writer has", s.opts.Prefix, s.Offset()+1)
+		}
+	}
+	if err := s.follow(ctx, offset, entry, news); err != nil || len(news) == 0 {
+		return offset, err
+	}
+	return offset, s.writer.do(ctx, func() (err error) {
+		err, s.shared.unopened = s.shared.unopened, nil
+		return err
+	})
+}
+
+// consider has the next snapshot follow the writer's indexes.
+func (s *Shard) consider(news []offers) {
+	for _, n := range news {
+		if i := s.state.parts.find(n.segment); i >= 0 && s.state.parts[i].file != nil {
+			p := &s.state.parts[i]
+			p.file.offered, p.sides = n.indexes, nil
+		}
+	}
+}
+
+// accept opens an index that the writer has offered, if it has.
+func (s *Shard) accept(p *Part, d index.Definition) (side, bool) {
+	i := slices.IndexFunc(p.file.offered, func(o offer) bool { return o.key == d.Key() })
+	if i < 0 {
+		return side{}, false
+	}
+	switch o := p.file.offered[i]; {
+	case o.failure != "":
+		return side{key: o.key, err: errors.New(o.failure)}, true
+	case o.name == "":
+		return side{key: o.key}, true
+	default:
+		x, err := s.openSide(s.ctx, p, d, o.name)
+		if kind := fault.KindOf(err); kind == fault.Corrupt || kind == fault.NotFound {
+			s.opts.Logger.Warn("an index is left unused", "file", o.name, "error", err)
+		} else if err != nil {
+			s.shared.unopened = err // A new feed offers it again.
+		}
+		return x, err == nil
+	}
+}

@@ -1,0 +1,200 @@
+package shard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/wal"
+)
+
+// entriesPerTail bounds the entries behind one tail, and between two manifests. In a bucket each costs a request to read
+// again, however small.
+const entriesPerTail = 2048
+
+var errFollower = fault.New(fault.Unavailable, "this node does not write the collection")
+
+// Sharing is what a shard needs beyond its [Options] to be held by several nodes.
+type Sharing struct {
+	Log *wal.Shared // Takes the place of the one in the options.
+	// History is how long [Shard.SnapshotAt] still gives a snapshot that has been replaced.
+	History time.Duration
+	// Deleted returns once the files that the bucket was told to delete are gone. Other nodes may be reading them, so
+	// the bucket has to put that off.
+	Deleted func(context.Context) error
+}
+
+// sharing is the state of a shard that several nodes hold. Methods that a lone shard reaches accept nil.
+type sharing struct {
+	Sharing
+	history history
+	stopped chan struct{}
+	once    sync.Once
+	began   atomic.Pointer[time.Time] // When the append under way did, if there is one.
+
+	// Guarded by the writer.
+	feeds    []*Feed
+	news     []offers // For the next update.
+	unopened error    // Why an index that was offered is not open.
+}
+
+func (x *sharing) appending() {
+	if x != nil {
+		x.began.Store(new(time.Now()))
+	}
+}
+
+func (x *sharing) appended() {
+	if x != nil {
+		x.began.Store(nil)
+	}
+}
+
+func (x *sharing) stop() {
+	if x != nil {
+		x.once.Do(func() { close(x.stopped) })
+	}
+}
+
+func (x *sharing) close() {
+	if x != nil {
+		x.history.close()
+	}
+}
+
+// IsManifest reports whether a file of a shard is a manifest, which no snapshot reads.
+func IsManifest(name string) bool { return strings.HasSuffix(name, manifestSuffix) }
+
+// OpenFollower opens a shard at the end of its log, as a follower: it refuses writes, does no background work, changes
+// nothing in the bucket, and moves on only by [Shard.Follow] and [Shard.CatchUp]. The writer deletes old manifests and
+// entries meanwhile, so after any error a second try may succeed.
+func OpenFollower(ctx context.Context, opts Options, with Sharing) (*Shard, error) {
+	return openFollower(ctx, opts, with, defaultLimits.within(opts.Memory.Limit()))
+}
+
+func openFollower(ctx context.Context, opts Options, with Sharing, limits limits) (*Shard, error) {
+	opts.Log, limits.entryBytes = with.Log, int(limits.logBytes/entriesPerTail)
+	return openShared(ctx, opts, limits, &sharing{Sharing: with, stopped: make(chan struct{})})
+}
+
+// Stopped returns a channel that is closed once a shared shard will neither write nor follow again.
+func (s *Shard) Stopped() <-chan struct{} { return s.shared.stopped }
+
+// Occupied reports whether a load, a transaction or a job that a caller waits for is running.
+func (s *Shard) Occupied() bool { return s.occupied.Load() > 0 }
+
+// CatchUp has a follower apply what the bucket has of the log, through an offset or, for zero, to its end. After
+// [wal.ErrTrimmed] or a [fault.Corrupt] error it cannot go on, and a new follower must take its place.
+func (s *Shard) CatchUp(ctx context.Context, through uint64) error {
+	return s.shared.Log.ReadThrough(ctx, s.Offset()+1, cmp.Or(through, math.MaxUint64), func(offset uint64, data []byte) error {
+		return s.follow(ctx, offset, data, nil)
+	})
+}
+
+// follow applies an entry, unless it has been already, and takes note of the writer's indexes.
+func (s *Shard) follow(ctx context.Context, offset uint64, data []byte, news []offers) error {
+	if offset <= s.Offset() && len(news) == 0 {
+		return nil
+	}
+	return s.writer.do(ctx, func() error {
+		if err := s.refused(); !errors.Is(err, errFollower) {
+			return cmp.Or(err, error(errNotFollower))
+		}
+		if offset > s.state.offset {
+			if err := s.applyLogged(ctx, offset, data); err != nil {
+				return fmt.Errorf("entry %d in the log of %s: %w", offset, s.opts.Prefix, err)
+			}
+		}
+		s.consider(news)
+		s.advance()
+		return nil
+	})
+}
+
+var errNotFollower = fault.New(fault.Unavailable, "this node has become the collection's writer")
+
+// applyLogged applies an entry of another writer's. The caller has the writer's turn.
+func (s *Shard) applyLogged(ctx context.Context, offset uint64, data []byte) error {
+	e, err := decodeLogged(data)
+	if err != nil {
+		return err
+	}
+	if err := s.openParts(ctx, e.add); err != nil {
+		e.add.discard()
+		return err
+	}
+	if err := fault.Guard(func() error { return s.state.apply(offset, e, len(data), s.limits) }); err != nil {
+		e.add.discard()
+		return s.halt(err)
+	}
+	return nil
+}
+
+// Lead makes a follower the writer, and fences every earlier one. After an error it is still a follower.
+func (s *Shard) Lead(ctx context.Context) error {
+	// What is listed before the claim cannot be a later writer's, however long this one then sleeps.
+	names, err := s.opts.Bucket.List(ctx, s.opts.Prefix)
+	if err != nil {
+		return err
+	}
+	for {
+		if err := s.CatchUp(ctx, 0); err != nil {
+			return err
+		}
+		if err := s.writer.do(ctx, func() error { return s.claim(ctx, names) }); !errors.Is(err, wal.ErrTaken) {
+			return err
+		}
+	}
+}
+
+func (s *Shard) claim(ctx context.Context, names []string) error {
+	if err := s.refused(); !errors.Is(err, errFollower) {
+		return cmp.Or(err, error(errNotFollower))
+	}
+	offset := s.state.offset + 1
+	if err := s.shared.Log.Claim(ctx, offset); err != nil {
+		return err
+	}
+	if err := s.applyLogged(ctx, offset, nil); err != nil {
+		return err
+	}
+	s.state.following, s.manifests = false, s.manifestsAmong(names)
+	s.takeCharge(ctx, names)
+	for i := range s.state.parts {
+		s.state.parts[i].sides = nil
+	}
+	s.advance()
+	s.announce(nil)
+
+	// Only now may background work begin, which starts from the snapshot.
+	s.mu.Lock()
+	if errors.Is(s.refusal, errFollower) {
+		s.refusal = nil
+	}
+	s.mu.Unlock()
+	s.schedule()
+	return nil
+}
+
+// Resign ends writing, and returns once no entry is being appended. Queries go on, on the last snapshot, until Close.
+func (s *Shard) Resign() {
+	s.refuse(fault.New(fault.Unavailable, "the write was not stored, because the collection is moving to another node"))
+	s.cancel()
+	_ = s.writer.do(context.Background(), func() error { return nil }) // It cannot fail.
+}
+
+// Head returns the writer's offset. It vouches for it unless writing has ended or an append has been under way for
+// longer than doubt: the bucket may then have had a later entry for that long.
+func (s *Shard) Head(doubt time.Duration) (offset uint64, sure bool) {
+	// In this order, so that an append which ends meanwhile shows in what is read next.
+	began := s.shared.began.Load()
+	sure = (began == nil || time.Since(*began) < doubt) && s.refused() == nil
+	return s.Offset(), sure
+}
