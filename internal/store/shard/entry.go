@@ -28,7 +28,7 @@ type entry struct {
 }
 
 func (e *entry) empty() bool {
-	return !e.clear && len(e.rows)+len(e.drop)+len(e.add)+len(e.kills)+len(e.positions)+len(e.receipts) == 0
+	return !e.clear && len(e.rows)+len(e.drop)+len(e.add)+len(e.kills)+len(e.positions)+len(e.receipts)+len(e.intents) == 0
 }
 
 // A kill is some rows of one part: at least one, ascending.

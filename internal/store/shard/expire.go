@@ -171,6 +171,6 @@ func (s *Shard) Purge(ctx context.Context) error {
 		if err := s.removeRetired(ctx); err != nil || s.shared == nil {
 			return err
 		}
-		return s.shared.Deleted(ctx)
+		return s.shared.Files.Settle(ctx, s.opts.Prefix)
 	})
 }

@@ -29,6 +29,13 @@ func (s *Shard) fileName(number uint64, suffix string) string {
 	return fmt.Sprintf("%s%020d%s", s.opts.Prefix, number, suffix)
 }
 
+// segmentOf returns the ID of the segment that a file is, or is an index of; otherwise zero.
+func (s *Shard) segmentOf(name string) uint64 {
+	number, _, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(name, s.opts.Prefix), segmentSuffix), "-")
+	id, _ := strconv.ParseUint(number, 10, 64)
+	return id
+}
+
 // fileNumber is the inverse of fileName.
 func (s *Shard) fileNumber(name, suffix string) (uint64, bool) {
 	number, err := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(name, s.opts.Prefix), suffix), 10, 64)
@@ -51,12 +58,22 @@ type file struct {
 	offered []offer // On a follower, the indexes that the shard's writer has. Guarded likewise.
 }
 
+func (s *Shard) newFile(name string, data bucket.File) *file {
+	if s.shared != nil {
+		s.shared.Files.Use(name, 1)
+	}
+	return &file{shard: s, name: name, data: data, closed: make(chan struct{})}
+}
+
 // discard closes a file that nobody can read any more, and deletes it if it is obsolete.
 func (f *file) discard() {
 	s := f.shard
 	defer close(f.closed)
 	if err := f.data.Close(); err != nil {
 		s.opts.Logger.Warn("cannot close a segment", "file", f.name, "error", err)
+	}
+	if s.shared != nil {
+		s.shared.Files.Use(f.name, -1)
 	}
 	// After Close the name may be somebody else's.
 	if f.obsolete.Load() && s.ctx.Err() == nil && s.remove(f.name) {
@@ -66,11 +83,19 @@ func (f *file) discard() {
 
 // remove deletes a file that nothing refers to, and reports success. If it fails, the next start tries again.
 func (s *Shard) remove(name string) bool {
-	err := s.opts.Bucket.Delete(context.Background(), name)
+	err := s.deleteFile(context.Background(), name)
 	if err != nil {
 		s.opts.Logger.Warn("cannot delete an unused file", "file", name, "error", err)
 	}
 	return err == nil
+}
+
+func (s *Shard) deleteFile(ctx context.Context, name string) error {
+	if s.shared == nil {
+		return s.opts.Bucket.Delete(ctx, name)
+	}
+	s.shared.Files.Discard(name)
+	return nil
 }
 
 // retire has files deleted when their last reader lets go.
@@ -112,7 +137,7 @@ func (s *Shard) removeRetired(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if err := s.opts.Bucket.Delete(ctx, f.name); err != nil {
+		if err := s.deleteFile(ctx, f.name); err != nil {
 			return err
 		}
 		s.forget(f)
@@ -129,7 +154,7 @@ func (s *Shard) openSegment(ctx context.Context, id uint64) (Part, error) {
 	} else if err != nil {
 		return Part{}, err
 	}
-	p := Part{ID: id, file: &file{shard: s, name: name, data: data, closed: make(chan struct{})}}
+	p := Part{ID: id, file: s.newFile(name, data)}
 	err = fault.Guard(func() (err error) {
 		if p.Table, err = segment.Open(name, data); err == nil {
 			p.file.unasked = index.Unasked(p.Table)
@@ -160,7 +185,7 @@ func (w busyWriter) Write(p []byte) (int, error) {
 // buildSegment makes a durable segment when one of slots is free. Reading it back checks what the disk was given, and
 // spares the first queries the work. The caller must commit it or abandon it.
 func (s *Shard) buildSegment(ctx context.Context, slots turn, inputs []segment.Input) (p Part, err error) {
-	id := s.lastID.Add(1)
+	id := s.newSegmentID(ctx)
 	name := s.fileName(id, segmentSuffix)
 	err = slots.do(ctx, func() error {
 		// A build cannot wait for memory, since it is what frees some. Its lease makes others wait or spill.

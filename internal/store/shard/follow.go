@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,9 +25,17 @@ type Sharing struct {
 	Log *wal.Shared // Takes the place of the one in the options.
 	// History is how long [Shard.SnapshotAt] still gives a snapshot that has been replaced.
 	History time.Duration
-	// Deleted returns once the files that the bucket was told to delete are gone. Other nodes may be reading them, so
-	// the bucket has to put that off.
-	Deleted func(context.Context) error
+	Files   Keeper
+}
+
+// A Keeper deletes segments and indexes for a shard, which cannot know when the other nodes are done with them.
+type Keeper interface {
+	// Use is told, by 1 or -1, when a file is opened or closed here.
+	Use(name string, change int)
+	// Discard has a file deleted once no node has it open.
+	Discard(name string)
+	// Settle returns once the files that were discarded under a prefix are gone.
+	Settle(ctx context.Context, prefix string) error
 }
 
 // sharing is the state of a shard that several nodes hold. Methods that a lone shard reaches accept nil.
@@ -69,9 +76,6 @@ func (x *sharing) close() {
 	}
 }
 
-// IsManifest reports whether a file of a shard is a manifest, which no snapshot reads.
-func IsManifest(name string) bool { return strings.HasSuffix(name, manifestSuffix) }
-
 // OpenFollower opens a shard at the end of its log, as a follower: it refuses writes, does no background work, changes
 // nothing in the bucket, and moves on only by [Shard.Follow] and [Shard.CatchUp]. The writer deletes old manifests and
 // entries meanwhile, so after any error a second try may succeed.
@@ -82,6 +86,14 @@ func OpenFollower(ctx context.Context, opts Options, with Sharing) (*Shard, erro
 func openFollower(ctx context.Context, opts Options, with Sharing, limits limits) (*Shard, error) {
 	opts.Log, limits.entryBytes = with.Log, int(limits.logBytes/entriesPerTail)
 	return openShared(ctx, opts, limits, &sharing{Sharing: with, stopped: make(chan struct{})})
+}
+
+// Vacant returns an empty shard that has stopped, to stand in for one that cannot be opened yet.
+func Vacant(opts Options, why error) *Shard {
+	s := newShard(opts, defaultLimits, &sharing{stopped: make(chan struct{})})
+	s.refuse(why)
+	s.publish()
+	return s
 }
 
 // Stopped returns a channel that is closed once a shared shard will neither write nor follow again.

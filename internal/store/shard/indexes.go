@@ -110,7 +110,7 @@ func (s *Shard) openSide(ctx context.Context, p *Part, d index.Definition, name 
 	if err != nil {
 		return side{}, err
 	}
-	x := side{key: d.Key(), file: &file{shard: s, name: name, data: data, closed: make(chan struct{})}}
+	x := side{key: d.Key(), file: s.newFile(name, data)}
 	if x.index, err = index.Open(name, data, d, p.Table); err != nil {
 		x.file.discard()
 		return side{}, err
@@ -145,7 +145,10 @@ func (s *Shard) restoreIndexes(ctx context.Context, names []string) {
 		}
 	}
 	for _, name := range names {
-		s.remove(name)
+		id := s.segmentOf(name)
+		if !loose(id) || s.state.parts.find(id) >= 0 {
+			s.remove(name)
+		}
 	}
 }
 

@@ -71,7 +71,8 @@ func decodeManifest(data []byte) (state, error) {
 	}
 	st := state{offset: d.number(), lastID: d.number()}
 	for n := d.count(); n > 0 && !d.failed; n-- {
-		p := Part{ID: d.upTo(st.lastID)}
+		p := Part{ID: d.number()}
+		d.require(p.ID <= st.lastID || loose(p.ID))
 		if first := d.upTo(st.offset); first != 0 {
 			p.tail = &tail{first: first, builder: segment.NewBuilder()}
 		}

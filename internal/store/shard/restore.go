@@ -52,7 +52,7 @@ func (s *Shard) takeCharge(ctx context.Context, names []string) {
 	// A crash can bring back an orphan whose ID has since gone to a tail, so only segments count as owners.
 	segments := s.state.parts.segments()
 	for _, name := range names {
-		if id, ok := s.fileNumber(name, segmentSuffix); ok && segments.find(id) < 0 {
+		if id, ok := s.fileNumber(name, segmentSuffix); ok && !loose(id) && segments.find(id) < 0 {
 			s.remove(name)
 		}
 	}

@@ -167,7 +167,7 @@ func open(ctx context.Context, opts Options, limits limits) (*Shard, error) {
 	return openShared(ctx, opts, limits, nil)
 }
 
-func openShared(ctx context.Context, opts Options, limits limits, shared *sharing) (*Shard, error) {
+func newShard(opts Options, limits limits, shared *sharing) *Shard {
 	if opts.Logger == nil {
 		opts.Logger = slog.Default()
 	}
@@ -177,9 +177,6 @@ func openShared(ctx context.Context, opts Options, limits limits, shared *sharin
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	if err := opts.Rules.Validate(); err != nil {
-		return nil, err
-	}
 	s := &Shard{opts: opts, limits: limits, shared: shared, writer: newTurn(1), transactions: newTurn(1)}
 	if shared != nil {
 		s.refusal = errFollower
@@ -187,6 +184,14 @@ func openShared(ctx context.Context, opts Options, limits limits, shared *sharin
 	s.rules, s.lease = &s.opts.Rules, opts.Memory.Lease()
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.makeLanes()
+	return s
+}
+
+func openShared(ctx context.Context, opts Options, limits limits, shared *sharing) (*Shard, error) {
+	if err := opts.Rules.Validate(); err != nil {
+		return nil, err
+	}
+	s := newShard(opts, limits, shared)
 	if err := fault.Guard(func() error { return s.restore(ctx) }); err != nil {
 		s.cancel()
 		s.state.parts.discard()

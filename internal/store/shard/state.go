@@ -79,6 +79,7 @@ func (st *state) apply(offset uint64, e *entry, size int, limits limits) error {
 	st.ledger.record(e.marks, e.time, limits.receipts)
 	st.fields = st.fields.with(e.fields)
 	st.offset = offset
+	st.outlive(e)
 
 	size = max(size, limits.entryBytes)
 	st.countLogged(size)
@@ -109,7 +110,9 @@ func (st *state) claim(id uint64) error {
 	if id == 0 || st.parts.find(id) >= 0 {
 		return fault.New(fault.Corrupt, "it cannot begin part %d", id)
 	}
-	st.lastID = max(st.lastID, id)
+	if !loose(id) {
+		st.lastID = max(st.lastID, id)
+	}
 	return nil
 }
 

@@ -1,0 +1,83 @@
+package replicate
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/basalt-db/basalt/internal/cluster"
+)
+
+// A steward decides which shards its tailer writes. There is no coordinator: every tailer works out the same plan from
+// what etcd shows, and where their views differ, the lease settles it.
+//
+// A shard stays where it is, because a move ends the loads and transactions on it. One with no writer goes to the
+// tailer that has fewest, or after a beat to any that can take it. Only a tailer's joining moves others.
+type steward struct {
+	*Host
+	known  []string               // The IDs of the tailers at the last look.
+	uneven bool                   // One has joined, and this one may have more than its share.
+	vacant map[*Replica]time.Time // Since when each has had no writer.
+}
+
+func (s *steward) run(ctx context.Context) {
+	for {
+		changed, opened := s.node.Changed(), s.opened.Next()
+		var again <-chan time.Time
+		if s.look(); s.uneven || len(s.vacant) > 0 {
+			again = time.After(s.beat() / 8)
+		}
+		select {
+		case <-changed:
+		case <-opened:
+		case <-again:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *steward) look() {
+	self, tailers, replicas := s.node.Self().ID, s.node.Serving(cluster.Tailer, ""), s.all()
+	loads := map[string]int{}
+	for _, m := range tailers {
+		loads[m.ID], s.uneven = 0, s.uneven || !slices.Contains(s.known, m.ID)
+	}
+	s.known = slices.Collect(maps.Keys(loads))
+	if _, serving := loads[self]; !serving {
+		s.vacant, s.uneven = nil, false
+		return
+	}
+	var free []*Replica
+	for _, r := range replicas {
+		if holder, held := s.node.Holder(leaseOf(r.id)); !held {
+			free = append(free, r)
+		} else if _, serving := loads[holder.ID]; serving {
+			loads[holder.ID]++
+		}
+	}
+	fewest := func() int { return slices.Min(slices.Collect(maps.Values(loads))) }
+
+	now, was := time.Now(), s.vacant
+	s.vacant = make(map[*Replica]time.Time, len(free))
+	for _, r := range free {
+		if s.vacant[r] = was[r]; was[r].IsZero() {
+			s.vacant[r] = now
+		}
+		least := fewest()
+		light := slices.DeleteFunc(slices.Clone(tailers), func(m cluster.Member) bool { return loads[m.ID] > least })
+		first := light[cluster.Place([]string{r.id}, light)[0]].ID
+		if loads[first]++; (first == self || now.Sub(s.vacant[r]) > s.beat()) && now.After(*r.shy.Load()) {
+			poke(r.chosen)
+		}
+	}
+	if s.uneven = s.uneven && loads[self] > fewest()+1; s.uneven && len(free) == 0 {
+		for _, r := range replicas {
+			if ro := r.role.Load(); ro.writes() && !ro.shard.Occupied() {
+				poke(r.yield)
+				break
+			}
+		}
+	}
+}
