@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/basalt-db/basalt/internal/fault"
 )
 
@@ -34,6 +36,21 @@ type File interface {
 	Fetch(offset, n int64) error
 	// Close releases the memory behind Bytes.
 	Close() error
+}
+
+// Empty deletes every file whose name starts with prefix.
+func Empty(ctx context.Context, b Bucket, prefix string) error {
+	const atOnce = 8
+	names, err := b.List(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for _, name := range names {
+		group.Go(func() error { return b.Delete(ctx, name) })
+	}
+	return group.Wait()
 }
 
 // checkName refuses names that could leave the bucket, and hidden ones, which a bucket keeps for itself.

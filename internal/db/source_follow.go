@@ -38,6 +38,7 @@ type sources struct {
 }
 
 func (d *DB) openSources() (err error) {
+	d.hostReplicas()
 	// Databases and brokers are mostly private, and it takes a privilege to name one.
 	guard := &outbound.Guard{Allowed: []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}}
 	client := guard.Client(0)

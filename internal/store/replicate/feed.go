@@ -98,15 +98,24 @@ func (l *link) ask() (head uint64, ok bool) {
 	return head, head != 0
 }
 
-// follow applies what the writer sends, until that fails.
+// follow applies what the writer sends, until that fails or its lease ends.
 func (r *Replica) follow(ro *role, writer cluster.Member) error {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	go func() {
-		select {
-		case <-ro.shard.Stopped():
-			cancel()
-		case <-ctx.Done():
+		defer cancel()
+		for {
+			changed := r.host.node.Changed()
+			if holder, _ := r.host.node.Holder(leaseOf(r.id)); holder.ID != writer.ID {
+				return
+			}
+			select {
+			case <-changed:
+			case <-ro.shard.Stopped():
+				return
+			case <-ctx.Done():
+				return
+			}
 		}
 	}()
 	stream, err := r.host.node.Call(ctx, writer, feedMethod)

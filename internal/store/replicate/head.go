@@ -109,7 +109,7 @@ func (r *Replica) persist(ctx context.Context, try func(*role) (*shard.Snapshot,
 			return nil, errClosed
 		case time.Since(failing) > patience:
 			return nil, fault.New(fault.Unavailable, "the collection's log cannot be read: %v", err)
-		case !pause(ctx, wait, nil):
+		case !pause(ctx, wait):
 			return nil, context.Cause(ctx)
 		}
 	}

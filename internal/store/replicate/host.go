@@ -84,11 +84,10 @@ func logOf(id string) string { return "log/" + id + "/" }
 
 func leaseOf(id string) string { return "shard/" + id }
 
-// pause waits for a time, or until wake is ready. It reports whether ctx is still going.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+// pause waits for a time, and reports whether ctx is still going.
+func pause(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
-	case <-wake:
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil

@@ -83,7 +83,6 @@ func (h *Host) Open(ctx context.Context, id string, opts shard.Options) (*Replic
 	}
 	r.role.Store(first)
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
-	h.keeper.Use(folderOf(id), 1)
 	h.mu.Lock()
 	h.replicas[id] = r
 	h.mu.Unlock()
@@ -110,16 +109,12 @@ func (r *Replica) open(ctx context.Context) (_ *role, err error) {
 func (r *Replica) Close() error {
 	h := r.host
 	h.mu.Lock()
-	listed := h.replicas[r.id] == r
-	if listed {
+	if h.replicas[r.id] == r {
 		delete(h.replicas, r.id)
 	}
 	h.mu.Unlock()
 	r.cancel(errClosed)
 	r.tasks.Wait()
-	if listed {
-		defer h.keeper.Use(folderOf(r.id), -1)
-	}
 	return r.Local().Close()
 }
 
@@ -212,7 +207,7 @@ func (r *Replica) reopen() {
 		if r.role.Load().why == nil && r.ctx.Err() == nil {
 			r.opts.Logger.Error("the collection cannot be opened; this will be tried again", "error", err)
 		}
-		if r.become(&role{shard: old, why: err}); !pause(r.ctx, wait, nil) {
+		if r.become(&role{shard: old, why: err}); !pause(r.ctx, wait) {
 			return
 		}
 	}
@@ -249,10 +244,6 @@ func (r *Replica) lead(ro *role) {
 		return
 	}
 	r.opts.Logger.Info("this node writes the shard", "shard", r.id, "offset", ro.shard.Offset())
-	select {
-	case <-r.yield: // Left from an earlier term.
-	default:
-	}
 	r.become(&role{shard: ro.shard, log: ro.log, lease: lease})
 	select {
 	case <-ro.shard.Stopped():
@@ -264,6 +255,12 @@ func (r *Replica) lead(ro *role) {
 	ro.shard.Resign() // Before the lease is free.
 	r.host.keeper.abandon(folderOf(r.id))
 	r.become(&role{shard: ro.shard})
+	for _, stale := range []chan struct{}{r.chosen, r.yield} {
+		select {
+		case <-stale:
+		default:
+		}
+	}
 }
 
 // standBack leaves the shard to the other tailers for a time, since the fault may be this node's.
