@@ -119,6 +119,7 @@ func (l *layouts) dashboard(ctx context.Context, o options, s *suite.Suite) erro
 			run   func() (updates.Run, error)
 		}{
 			{"Scan, 1 client", func() (updates.Run, error) { return d.Looped(ctx, plain.Name, l.duration, 1) }},
+			{"Scan, 4 clients", func() (updates.Run, error) { return d.Looped(ctx, plain.Name, l.duration, 4) }},
 			{"Index, 1 client", func() (updates.Run, error) { return d.Looped(ctx, byHand, l.duration, 1) }},
 			{"Index, 4 clients", func() (updates.Run, error) { return d.Looped(ctx, byHand, l.duration, 4) }},
 			{fmt.Sprintf("Index, paced at %d", l.rate), func() (updates.Run, error) { return d.Paced(ctx, byHand, l.duration, l.rate) }},
@@ -129,8 +130,8 @@ func (l *layouts) dashboard(ctx context.Context, o options, s *suite.Suite) erro
 			}
 			means = append(means, run.Mean().Seconds())
 		}
-		fmt.Printf("%s%s- The index adds %.1f%% to the disk\n- Mean latency is %.0f times lower with it\n\n%s",
-			report.Heading(s, loaded), costs, sizes[0][0], means[0]/means[1], table)
+		fmt.Printf("%s%s- The index adds %.1f%% to the disk\n- Mean latency is %.0f times lower with it from 1 client, and %.0f times from 4\n\n%s",
+			report.Heading(s, loaded), costs, sizes[0][0], means[0]/means[2], means[1]/means[3], table)
 		return d.Check(ctx, byHand)
 	})
 }

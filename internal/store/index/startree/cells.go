@@ -32,19 +32,45 @@ var errTooManyGroups = errors.New("the keys have too many combinations")
 
 // cells is the stored part of a tree, for a run of a table's rows.
 type cells struct {
+	records
+	run
+}
+
+// records is the keys and states of a tree's records, of which the cells come first.
+type records struct {
+	split  []int           // The keys, in the order of the tree's levels.
+	values [][]value.Value // Of each key.
+	codes  [][]uint32      // By key and record.
+	states []vector.Vector // By record.
+}
+
+// run says which rows of a table each of some cells stands for.
+type run struct {
 	first, rows int
-	split       []int           // The keys, in the order of the tree's levels.
-	values      [][]value.Value // Of each key.
-	codes       [][]uint32      // By key and record.
-	states      []vector.Vector // By record.
-	starts      []uint32        // Where each cell's rows start in members, and then the number of rows.
-	members     []byte          // Packed: the rows, less first, cell by cell.
-	cellOf      []byte          // Packed: the cell of each row.
+	starts      []uint32 // Where each cell's rows start in members, and then the number of rows.
+	members     []byte   // Packed: the rows, less first, cell by cell.
+	cellOf      []byte   // Packed: the cell of each row.
 }
 
 func widthFor(count int) uint { return uint(bits.Len(uint(count))) }
 
-func (c *cells) count() int { return len(c.starts) - 1 }
+func (r *run) count() int { return len(r.starts) - 1 }
+
+// arrange chooses the order of the levels, and returns the first n of some items in the order of their codes. The
+// second list is as long, and free for any use.
+func (r *records) arrange(codes [][]uint32, n int) (order, spare []uint32) {
+	for k := range r.values {
+		r.split = append(r.split, k)
+	}
+	// With the most varied key first, its star takes away the most.
+	slices.SortStableFunc(r.split, func(a, b int) int { return len(r.values[b]) - len(r.values[a]) })
+	order, spare = vector.Sequence(nil, 0, n), make([]uint32, n)
+	for _, k := range slices.Backward(r.split) {
+		countingSort(spare, order, codes[k], len(r.values[k]))
+		order, spare = spare, order
+	}
+	return order, spare
+}
 
 // eachBatch calls visit with the rows, a batch at a time, and their place among them.
 func (c *cells) eachBatch(pace func() error, visit func(at int, rows segment.Slots) error) error {
@@ -58,7 +84,7 @@ func (c *cells) eachBatch(pace func() error, visit func(at int, rows segment.Slo
 
 // gather groups a run of rows, dead ones included, into cells.
 func (x *Index) gather(table *segment.Table, first, rows int, pace func() error) (*cells, error) {
-	c := &cells{first: first, rows: rows, codes: make([][]uint32, len(x.Keys))}
+	c := &cells{records{codes: make([][]uint32, len(x.Keys))}, run{first: first, rows: rows}}
 	limit := max(rows/groupShare, fewGroups)
 	e := x.newEvaluator()
 	e.rows.Dictionaries = &segment.Dictionaries{Expected: rows}
@@ -79,16 +105,9 @@ func (x *Index) gather(table *segment.Table, first, rows int, pace func() error)
 		if err != nil {
 			return nil, err
 		}
-		c.values, c.split = append(c.values, coder.values), append(c.split, k)
+		c.values = append(c.values, coder.values)
 	}
-	// With the most varied key first, its star takes away the most.
-	slices.SortStableFunc(c.split, func(a, b int) int { return len(c.values[b]) - len(c.values[a]) })
-
-	order, cellOf := vector.Sequence(nil, 0, rows), make([]uint32, rows)
-	for _, k := range slices.Backward(c.split) {
-		countingSort(cellOf, order, byRow[k], len(c.values[k]))
-		order, cellOf = cellOf, order
-	}
+	order, cellOf := c.arrange(byRow, rows)
 	groups := 0
 	for i, row := range order {
 		differs := i == 0

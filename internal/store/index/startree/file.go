@@ -128,7 +128,7 @@ func (x *Index) Open(file []byte) (t *Tree, err error) {
 			t = &Tree{Declined: why.Text()}
 			return nil
 		}
-		c := &cells{rows: d.number(), states: make([]vector.Vector, x.offsets[len(x.Calls)])}
+		c := &cells{records{states: make([]vector.Vector, x.offsets[len(x.Calls)])}, run{rows: d.number()}}
 		count := d.number()
 		for range x.Keys {
 			c.split = append(c.split, d.number())
@@ -146,7 +146,7 @@ func (x *Index) Open(file []byte) (t *Tree, err error) {
 			}
 		}
 		c.starts, c.members, c.cellOf = d.numbers(count+1, c.rows), d.packed(c.rows, c.rows), d.packed(c.rows, count)
-		t = x.grow(c)
+		t = x.plant(c)
 		return nil
 	})
 	if err != nil {

@@ -20,6 +20,8 @@ type Reader struct {
 	index      *Index
 	vocabulary *vocabulary
 	trees      []opened
+	grounds    []ground // What trees refer to.
+	segments   []*Tree  // Those that were added.
 	dicts      []*vector.Vector
 	accept     [][]bool // By key and code; empty without a filter.
 	kept       []bool   // By key: its values are wanted.
@@ -41,10 +43,10 @@ type Reader struct {
 
 // opened is a tree as of a snapshot.
 type opened struct {
-	tree   *Tree
-	table  *segment.Table
-	gone   *dead.Set
-	global [][]uint32
+	tree    *Tree
+	grounds []ground // By plot.
+	global  [][]uint32
+	alone   bool // It is a segment's, which a canopy could take in.
 }
 
 func (x *Index) newReader() *Reader {
@@ -65,6 +67,9 @@ func (x *Index) Reader() *Reader {
 // Close ends the use of r and of its batches.
 func (r *Reader) Close() {
 	clear(r.trees)
+	clear(r.grounds)
+	clear(r.segments)
+	r.grounds, r.segments = r.grounds[:0], r.segments[:0]
 	clear(r.kept)
 	clear(r.wanted)
 	for k := range r.accept {
@@ -76,17 +81,23 @@ func (r *Reader) Close() {
 
 // Add adds a segment's tree, which must not be declined.
 func (r *Reader) Add(t *Tree, table *segment.Table, gone *dead.Set) {
-	r.trees = append(r.trees, opened{tree: t, table: table, gone: gone})
+	r.segments = append(r.segments, t)
+	r.add(t, ground{table, gone}, true)
+}
+
+func (r *Reader) add(t *Tree, g ground, alone bool) {
+	r.grounds = append(r.grounds, g)
+	r.trees = append(r.trees, opened{tree: t, grounds: r.grounds[len(r.grounds)-1:], alone: alone})
 }
 
 // AddTail adds the first rows of a tail, and returns how many. The caller reads the few others itself.
 func (r *Reader) AddTail(id uint64, table *segment.Table, gone *dead.Set, pace func() error) (rows int) {
 	for _, t := range r.index.tails.find(id).cover(r.index, table, pace) {
-		if rows+t.rows > table.Rows() {
+		if rows+t.rows() > table.Rows() {
 			break
 		}
-		r.Add(t, table, gone)
-		rows += t.rows
+		r.add(t, ground{table, gone}, false)
+		rows += t.rows()
 	}
 	return rows
 }
@@ -96,6 +107,7 @@ func (r *Reader) start() {
 	if len(r.dicts) > 0 {
 		return
 	}
+	r.takeCanopy()
 	used, size := 0, 0
 	for i := range r.trees {
 		m := r.trees[i].tree.mapTo(r.vocabulary)
@@ -145,13 +157,19 @@ func (r *Reader) Want(call int) (from, to int) {
 func (r *Reader) Read(each func(*vector.Batch) error) error {
 	r.start()
 	r.empty()
+	avoidable := 0
+	defer func() { r.index.canopy.charge(r.index, r.segments, avoidable) }()
 	for i := range r.trees {
+		before := r.Records
 		if r.opened = r.trees[i]; r.plan() {
 			r.records = r.records[:0]
 			r.walk(&r.tree.nodes[0], 0)
 			if err := r.collect(); err != nil {
 				return err
 			}
+		}
+		if r.alone {
+			avoidable += visitCost + r.Records - before
 		}
 		if r.rows < vector.Size && i+1 < len(r.trees) {
 			continue
@@ -243,8 +261,10 @@ func (r *Reader) collect() error {
 	t, x := r.tree, r.index
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.follow(r.gone)
-	if err := t.refresh(r.table, r.records); err != nil {
+	for i, g := range r.opened.grounds {
+		t.follow(&t.plots[i], g)
+	}
+	if err := t.refresh(r.opened.grounds, r.records); err != nil {
 		return err
 	}
 	records := slices.DeleteFunc(r.records, t.empty)

@@ -10,27 +10,38 @@ import (
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// follow makes stale whatever differs between the tree's dead rows and a snapshot's, which may be the older.
-func (t *Tree) follow(gone *dead.Set) {
-	if gone == t.gone {
-		return
-	}
-	width := widthFor(t.count())
-	differs := func(row uint32) bool {
-		if at := int(row) - t.first; at >= 0 && at < t.rows {
-			t.spoil(uint32(kernel.At(t.cellOf, at, width)))
+// ground is a table as a snapshot has it. It is zero for a plot whose table the snapshot lacks.
+type ground struct {
+	table *segment.Table
+	gone  *dead.Set
+}
+
+// follow makes stale whatever differs between a plot's dead rows and a snapshot's, which may be the older.
+func (t *Tree) follow(p *plot, g ground) {
+	switch lost := g.table == nil; {
+	case lost != p.lost:
+		for cell := range uint32(p.count()) {
+			t.spoil(p.base + cell)
 		}
-		return true
+		p.lost = lost
+	case g.gone != p.gone:
+		width := widthFor(p.count())
+		differs := func(row uint32) bool {
+			if at := int(row) - p.first; at >= 0 && at < p.rows {
+				t.spoil(p.base + uint32(kernel.At(p.cellOf, at, width)))
+			}
+			return true
+		}
+		added := 0
+		g.gone.Since(p.gone)(func(row uint32) bool {
+			added++
+			return differs(row)
+		})
+		if p.gone.Count()+added != g.gone.Count() {
+			p.gone.Since(g.gone)(differs)
+		}
 	}
-	added := 0
-	gone.Since(t.gone)(func(row uint32) bool {
-		added++
-		return differs(row)
-	})
-	if t.gone.Count()+added != gone.Count() {
-		t.gone.Since(gone)(differs)
-	}
-	t.gone = gone
+	p.gone = g.gone
 }
 
 func (t *Tree) spoil(record uint32) {
@@ -52,26 +63,32 @@ func (t *Tree) empty(record uint32) bool {
 }
 
 // refresh works out again those of the records that are stale.
-func (t *Tree) refresh(table *segment.Table, records []uint32) error {
+func (t *Tree) refresh(grounds []ground, records []uint32) error {
 	var cells, derived, sources []uint32
 	for _, r := range records {
 		switch {
 		case !t.stale[r]:
-		case int(r) < t.count():
+		case int(r) < t.cells:
 			cells = append(cells, r)
 		default:
-			derived, sources = append(derived, r), append(sources, t.sources.at(int(r)-t.count())...)
+			derived, sources = append(derived, r), append(sources, t.sources.at(int(r)-t.cells)...)
 		}
 	}
-	for some := range slices.Chunk(cells, vector.Size) {
-		if err := t.reread(table, some); err != nil {
-			return err
+	slices.Sort(cells)
+	for i := 0; len(cells) > 0; i++ {
+		p := &t.plots[i]
+		n, _ := slices.BinarySearch(cells, p.base+uint32(p.count()))
+		for some := range slices.Chunk(cells[:n], vector.Size) {
+			if err := t.reread(p, grounds[i].table, some); err != nil {
+				return err
+			}
 		}
+		cells = cells[n:]
 	}
 	if derived == nil {
 		return nil
 	}
-	if err := t.refresh(table, sources); err != nil {
+	if err := t.refresh(grounds, sources); err != nil {
 		return err
 	}
 	for some := range slices.Chunk(derived, vector.Size) {
@@ -82,19 +99,23 @@ func (t *Tree) refresh(table *segment.Table, records []uint32) error {
 	return nil
 }
 
-// reread works out the states of cells from their live rows.
-func (t *Tree) reread(table *segment.Table, cells []uint32) error {
+// reread works out the states of a plot's cells from their live rows.
+func (t *Tree) reread(p *plot, table *segment.Table, cells []uint32) error {
 	e := t.index.evaluators.Get().(*evaluator)
 	defer t.index.evaluators.Put(e)
 	return t.recompute(cells, func(cell uint32, rows []uint32) []uint32 {
-		start, n := len(rows), int(t.starts[cell+1]-t.starts[cell])
+		if p.lost {
+			return rows
+		}
+		cell -= p.base
+		start, n := len(rows), int(p.starts[cell+1]-p.starts[cell])
 		rows = slices.Grow(rows, n)[:start+n]
 		members := rows[start:]
-		kernel.Unpack32(members, t.members, int(t.starts[cell]), widthFor(t.rows))
+		kernel.Unpack32(members, p.members, int(p.starts[cell]), widthFor(p.rows))
 		for i := range members {
-			members[i] += uint32(t.first)
+			members[i] += uint32(p.first)
 		}
-		return rows[:start+len(slices.DeleteFunc(members, t.gone.Has))]
+		return rows[:start+len(slices.DeleteFunc(members, p.gone.Has))]
 	}, func(states []function.Accumulator, rows, groups []uint32) error {
 		return e.add(states, table, segment.Slots{N: len(rows), At: rows}, groups)
 	})
@@ -107,7 +128,7 @@ func (t *Tree) recombine(records []uint32) error {
 	defer x.evaluators.Put(e)
 	return t.recompute(records, func(r uint32, sources []uint32) []uint32 {
 		start := len(sources)
-		sources = append(sources, t.sources.at(int(r)-t.count())...)
+		sources = append(sources, t.sources.at(int(r)-t.cells)...)
 		return sources[:start+len(slices.DeleteFunc(sources[start:], t.empty))]
 	}, func(states []function.Accumulator, sources, groups []uint32) error {
 		for i := range t.states {

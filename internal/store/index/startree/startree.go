@@ -9,7 +9,8 @@
 // all that derives from it become stale, and the first query that needs a stale record works it out again. That costs
 // a cell's rows and one combination a level, once for all queries.
 //
-// Only cells are stored. The rest is derived when a tree is opened.
+// Only cells are stored. The rest is derived when a tree is opened. An index that is much used also gets one tree over
+// the cells of all its segments, so that a query's work does not grow with their number.
 package startree
 
 import (
@@ -62,6 +63,7 @@ type Index struct {
 	evaluators sync.Pool
 	readers    sync.Pool
 	tails      tails
+	canopy     canopy
 }
 
 // New returns an index that has no trees yet.

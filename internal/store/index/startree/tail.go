@@ -13,7 +13,7 @@ import (
 // runs make way for one that is four times as long, so there are few, and a row is taken in a few times at most.
 const (
 	shortestRun = 64
-	longestRun  = 4096
+	longestRun  = 16384
 	runGrowth   = 4
 
 	// keptTails is more than a shard has at once.
@@ -49,11 +49,15 @@ func (ts *tails) find(id uint64) *tail {
 	return t
 }
 
+func (t *Tree) first() int { return t.plots[0].first }
+
+func (t *Tree) rows() int { return t.plots[0].rows }
+
 func covered(trees []*Tree) int {
 	if len(trees) == 0 {
 		return 0
 	}
-	return trees[len(trees)-1].first + trees[len(trees)-1].rows
+	return trees[len(trees)-1].first() + trees[len(trees)-1].rows()
 }
 
 // cover returns the trees of a tail, after extending them to the rows of table unless another query is doing so.
@@ -69,7 +73,7 @@ func (t *tail) cover(x *Index, table *segment.Table, pace func() error) []*Tree 
 	var trees []*Tree
 	for run := longestRun; run >= shortestRun; run /= runGrowth {
 		for covered(trees)+run <= table.Rows() {
-			if i := len(trees); i < len(old) && old[i].first == covered(trees) && old[i].rows == run {
+			if i := len(trees); i < len(old) && old[i].first() == covered(trees) && old[i].rows() == run {
 				trees = append(trees, old[i])
 				continue
 			}
@@ -78,7 +82,7 @@ func (t *tail) cover(x *Index, table *segment.Table, pace func() error) []*Tree 
 				t.failed = fault.KindOf(err) == fault.Query
 				return old
 			}
-			trees = append(trees, x.grow(c))
+			trees = append(trees, x.plant(c))
 		}
 	}
 	t.trees.Store(&trees)

@@ -3,6 +3,7 @@ package startree
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/basalt-db/basalt/internal/store/dead"
 	"github.com/basalt-db/basalt/internal/vector"
@@ -14,22 +15,33 @@ const (
 	spareRecords = 4096
 )
 
-// Tree is the index of one segment, or of a run of a tail's rows. It is safe for concurrent use.
+// Tree is the index of one segment, of a run of a tail's rows, or of several segments. It is safe for concurrent use.
 type Tree struct {
 	// Declined, unless empty, says why the segment has no tree after all.
 	Declined string
 
-	index *Index
-	*cells
+	index  *Index
+	serial uint64 // Tells it from all other trees.
+	records
+	cells   int
 	nodes   []node   // The root first.
 	leaves  []uint32 // The records of each leaf.
 	sources lists    // By record, after the cells.
 	parents lists    // By record.
 
 	mu      sync.Mutex // Guards the states and all below.
-	gone    *dead.Set  // The rows that the states leave out.
-	stale   []bool     // By record. The parents of a stale record are stale.
+	plots   []plot
+	stale   []bool // By record. The parents of a stale record are stale.
 	mapping *mapping
+}
+
+// plot is the cells of a tree that come from one table.
+type plot struct {
+	run
+	tree uint64    // The serial of the tree that was planted on it.
+	base uint32    // Its first cell.
+	gone *dead.Set // The rows that the states leave out,
+	lost bool      // unless they leave out all.
 }
 
 // node is the records that have given values, or any, of the keys of the levels above it.
@@ -46,16 +58,26 @@ type lists struct{ starts, items []uint32 }
 
 func (l *lists) at(i int) []uint32 { return l.items[l.starts[i]:l.starts[i+1]] }
 
-func (t *Tree) records() int { return t.count() + len(t.sources.starts) - 1 }
+func (t *Tree) len() int { return t.cells + len(t.sources.starts) - 1 }
 
-// grow derives the rest of a tree from its cells. The derived records start stale.
-func (x *Index) grow(c *cells) *Tree {
-	t := &Tree{index: x, cells: c, nodes: make([]node, 1), sources: lists{starts: []uint32{0}}}
-	groups := t.combine(vector.Sequence(nil, 0, c.count()), 0)
+var serials atomic.Uint64
+
+// plant returns the tree of one table's cells.
+func (x *Index) plant(c *cells) *Tree {
+	t := x.grow(c.records, vector.Sequence(nil, 0, c.count()))
+	t.plots = []plot{{run: c.run, tree: t.serial}}
+	return t
+}
+
+// grow derives the rest of a tree from its cells, which are listed in the order of their keys. The derived records
+// start stale.
+func (x *Index) grow(cells records, order []uint32) *Tree {
+	t := &Tree{index: x, serial: serials.Add(1), records: cells, cells: len(order), nodes: make([]node, 1), sources: lists{starts: []uint32{0}}}
+	groups := t.combine(order, 0)
 	room := max(starShare*len(groups), spareRecords)
 	t.branch(0, groups, 0, room)
 
-	records := t.records()
+	records := t.len()
 	t.stale = make([]bool, records)
 	t.parents = lists{make([]uint32, records+2), make([]uint32, len(t.sources.items))}
 	next := t.parents.starts[1:]
@@ -65,18 +87,18 @@ func (x *Index) grow(c *cells) *Tree {
 	for r := range records {
 		next[r+1] += next[r]
 	}
-	for r := c.count(); r < records; r++ {
+	for r := t.cells; r < records; r++ {
 		t.stale[r] = true
-		for _, source := range t.sources.at(r - c.count()) {
+		for _, source := range t.sources.at(r - t.cells) {
 			t.parents.items[next[source]] = uint32(r)
 			next[source]++
 		}
 	}
-	filler := make([]uint32, records-c.count())
-	for i := range c.states {
+	filler := make([]uint32, records-t.cells)
+	for i := range t.states {
 		first := new(vector.Vector)
-		first.Take(&c.states[i], []uint32{0})
-		extend(&c.states[i], first, filler)
+		first.Take(&t.states[i], []uint32{0})
+		extend(&t.states[i], first, filler)
 	}
 	return t
 }
@@ -101,7 +123,7 @@ func (t *Tree) derive(sources []uint32) uint32 {
 	}
 	t.sources.items = append(t.sources.items, sources...)
 	t.sources.starts = append(t.sources.starts, uint32(len(t.sources.items)))
-	return uint32(t.records() - 1)
+	return uint32(t.len() - 1)
 }
 
 // combine returns one record for each run of those that agree in the keys from a level on.
@@ -157,8 +179,8 @@ func (t *Tree) branch(at uint32, records []uint32, level, room int) int {
 
 // Bytes returns about the memory that the tree holds.
 func (t *Tree) Bytes() int64 {
-	if t.cells == nil {
+	if t.Declined != "" {
 		return 0
 	}
-	return int64(t.records()*(4*len(t.codes)+8*len(t.index.Calls)*2+9) + 24*len(t.nodes) + 4*len(t.leaves) + 8*len(t.sources.items))
+	return int64(t.len()*(4*len(t.codes)+8*len(t.index.Calls)*2+9) + 24*len(t.nodes) + 4*len(t.leaves) + 8*len(t.sources.items))
 }
