@@ -106,21 +106,27 @@ func (p pipeline) run(ctx context.Context) error {
 // start decodes a chunk on a goroutine, which needs no one to wait for it.
 func (p pipeline) start(chunk record.Chunk) *batch {
 	b, now := &batch{size: chunk.Size(), done: make(chan struct{})}, time.Now()
-	go func() {
+	read := func() {
 		defer close(b.done)
 		b.err = fault.Guard(func() error { return p.read(chunk, now, b) })
 		if b.err == nil && b.kept == nil { // Values borrow its memory.
 			chunk.Release()
 		}
-	}()
+	}
+	switch {
+	case b.size >= 2*writeChunkSize:
+		cpu.Background(read)
+	case b.size >= writeChunkSize/2:
+		cpu.Busy()
+		fallthrough
+	default:
+		go read()
+	}
 	return b
 }
 
 // read fills in a batch. Records go straight to columns unless something must see each as a value.
 func (p pipeline) read(chunk record.Chunk, now time.Time, b *batch) error {
-	if b.size >= writeChunkSize/2 {
-		cpu.Busy()
-	}
 	if p.hash {
 		b.hash = chunk.Hash()
 	}

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
@@ -15,6 +16,9 @@ const (
 	// minHeadroom is how much may be allocated between collections, however little is live. Data is mapped, so the
 	// live heap is often a few megabytes, and the runtime's default would collect every few hundred queries.
 	minHeadroom = 128 << 20
+	// A collection delays requests, so the headroom grows, as far as maxHeadroom, to keep them calmInterval apart.
+	maxHeadroom  = 512 << 20
+	calmInterval = 4 * time.Second
 	// minPercent is the headroom of a large heap, as during a bulk load, in percent of what is live.
 	minPercent = 75
 	// runtimeMinHeap is the runtime's smallest heap goal at GOGC=100. It grows in step with GOGC.
@@ -26,7 +30,7 @@ var tuning sync.Once
 // TuneGC sets the garbage collector's target for the rest of the process's life, unless the user has set GOGC.
 func TuneGC() {
 	if os.Getenv("GOGC") == "" {
-		tuning.Do(retune)
+		tuning.Do(func() { retune(minHeadroom, time.Time{}) })
 	}
 }
 
@@ -45,14 +49,22 @@ func LimitMemory(size int64) (leasable int64, err error) {
 }
 
 // retune sets the target from the last collection, and arranges to run again after the next.
-func retune() {
-	debug.SetGCPercent(gcPercent(readMetrics("/gc/heap/live:bytes", "/gc/scan/stack:bytes", "/gc/scan/globals:bytes")))
+func retune(headroom uint64, before time.Time) {
+	now := time.Now()
+	headroom = nextHeadroom(headroom, now.Sub(before))
+	debug.SetGCPercent(gcPercent(readMetrics("/gc/heap/live:bytes", "/gc/scan/stack:bytes", "/gc/scan/globals:bytes"), headroom))
 	// The object holds a pointer so that the allocator does not batch it with others that may live on.
-	runtime.AddCleanup(new(*byte), func(struct{}) { retune() }, struct{}{})
+	runtime.AddCleanup(new(*byte), func(struct{}) { retune(headroom, now) }, struct{}{})
 }
 
-func gcPercent(live uint64) int {
-	return max(minPercent, int(100*minHeadroom/max(live, runtimeMinHeap)))
+// nextHeadroom returns the headroom to follow one that lasted for some time.
+func nextHeadroom(headroom uint64, lasted time.Duration) uint64 {
+	wanted := uint64(float64(headroom) * min(2, calmInterval.Seconds()/max(lasted, time.Millisecond).Seconds()))
+	return min(max(wanted, minHeadroom), maxHeadroom)
+}
+
+func gcPercent(live, headroom uint64) int {
+	return max(minPercent, int(100*headroom/max(live, runtimeMinHeap)))
 }
 
 // heapPeak returns the memory that the heap has ever claimed. The runtime claims more only when what it has is too

@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 )
 
 const workspaces = "/v1/orgs/self/ws"
@@ -177,9 +178,22 @@ func TestHeapPeakOutlastsThePeak(t *testing.T) {
 	}
 }
 
+func TestHeadroomFollowsAllocation(t *testing.T) {
+	headroom := uint64(minHeadroom)
+	for range 3 {
+		headroom = nextHeadroom(headroom, 100*time.Millisecond)
+	}
+	if headroom != maxHeadroom {
+		t.Errorf("frequent collections leave %d MiB", headroom>>20)
+	}
+	if headroom = nextHeadroom(headroom, time.Minute); headroom != minHeadroom {
+		t.Errorf("a quiet minute leaves %d MiB", headroom>>20)
+	}
+}
+
 func TestGCTarget(t *testing.T) {
 	for _, live := range []uint64{0, 1 << 20, 30 << 20, 800 << 20} {
-		percent := uint64(gcPercent(live))
+		percent := uint64(gcPercent(live, minHeadroom))
 		goal := max(live+live*percent/100, runtimeMinHeap*percent/100)
 		if goal < minHeadroom*9/10 || goal > max(2*minHeadroom, live*7/4) {
 			t.Errorf("%d MiB live gives a goal of %d MiB", live>>20, goal>>20)
