@@ -23,6 +23,8 @@ import (
 type Client struct {
 	address, key string
 	conn         net.Conn // Nil until it is needed.
+	body         []byte   // Kept, like wire, because fresh pages would cost the client a good part of a write.
+	wire         bytes.Buffer
 	reader       *bufio.Reader
 	segments     int // As of the last query.
 }
@@ -64,8 +66,8 @@ func (c *Client) Query(ctx context.Context, sql string, params suite.Params) ([]
 
 // Write adds (POST) or patches (PATCH) documents, given as a JSON array. Any refusal is an error.
 func (c *Client) Write(ctx context.Context, method, table string, documents []byte) error {
-	body := slices.Concat([]byte(`{"data":`), documents, []byte("}"))
-	reply, _, err := c.call(ctx, method, "/v1/orgs/self/ws/commons/collections/"+table+"/docs", body)
+	c.body = append(append(append(c.body[:0], `{"data":`...), documents...), '}')
+	reply, _, err := c.call(ctx, method, "/v1/orgs/self/ws/commons/collections/"+table+"/docs", c.body)
 	if at := bytes.Index(reply, []byte(`"ERROR"`)); err == nil && at >= 0 {
 		err = fmt.Errorf("a document was refused: %.300s", reply[at:])
 	}
@@ -80,8 +82,9 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 	}
 	request.Header.Set("Authorization", "ApiKey "+c.key)
 	request.Header.Set("Content-Type", "application/json")
-	var wire bytes.Buffer
-	if err := errors.Join(ctx.Err(), request.Write(&wire)); err != nil {
+	wire := &c.wire
+	wire.Reset()
+	if err := errors.Join(ctx.Err(), request.Write(wire)); err != nil {
 		return nil, 0, err
 	}
 	if c.conn == nil {

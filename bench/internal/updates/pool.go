@@ -45,7 +45,10 @@ func (p *pool) split(i int) (id, members []byte) {
 // batch makes a JSON array. Each document has one of the ids, the members of the document that
 // source gives for it, and the field rev.
 func (p *pool) batch(ids []int, source func(int) int, rev int64) []byte {
-	out := make([]byte, 0, len(ids)*(len(p.data)/p.len()+64))
+	return p.appendBatch(make([]byte, 0, len(ids)*(len(p.data)/p.len()+64)), ids, source, rev)
+}
+
+func (p *pool) appendBatch(out []byte, ids []int, source func(int) int, rev int64) []byte {
 	separator := byte('[')
 	for _, i := range ids {
 		id, _ := p.split(i)

@@ -49,7 +49,7 @@ func (s Stream) Run(ctx context.Context, name suite.Engine, e engine.Engine) (pa
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, scratch.Close(), os.Remove(scratch.Name())) }()
-	w := writer{pool: p, name: name, engine: e, table: s.Table.Name, scratch: scratch.Name(), random: rand.New(rand.NewPCG(s.Seed, 2))}
+	w := writer{pool: p, buffer: new([]byte), name: name, engine: e, table: s.Table.Name, scratch: scratch.Name(), random: rand.New(rand.NewPCG(s.Seed, 2))}
 	write := w.upsert
 	if s.Patch {
 		write = w.patch
@@ -90,10 +90,12 @@ type writer struct {
 	table   string
 	scratch string // A file in memory, from which the embedded peers read a batch.
 	random  *rand.Rand
+	buffer  *[]byte
 }
 
 func (w writer) upsert(ctx context.Context, ids []int, rev int64) error {
-	batch := w.batch(ids, func(int) int { return w.random.IntN(w.len()) }, rev)
+	batch := w.appendBatch((*w.buffer)[:0], ids, func(int) int { return w.random.IntN(w.len()) }, rev)
+	*w.buffer = batch
 	params := suite.Params{"file": w.scratch}
 	switch w.name {
 	case suite.Basalt:

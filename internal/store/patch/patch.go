@@ -109,6 +109,20 @@ func parsePointer(operation value.Value, member string) ([]string, error) {
 	return path, nil
 }
 
+// AppendFields appends the top-level fields that the patch reads or writes. It returns nil if it needs the whole document.
+func (p Patch) AppendFields(fields []string) []string {
+	for _, s := range p {
+		copies := s.op == "COPY" || s.op == "MOVE"
+		if len(s.path) == 0 || copies && len(s.from) == 0 {
+			return nil
+		}
+		if fields = append(fields, s.path[0]); copies {
+			fields = append(fields, s.from[0])
+		}
+	}
+	return fields
+}
+
 // Apply returns the patched document. The values that it copies may weigh up to room; see [Weigh].
 func (p Patch) Apply(doc value.Value, room int) (value.Value, error) {
 	for i := range p {

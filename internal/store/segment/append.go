@@ -10,8 +10,8 @@ import (
 
 // Append copies rows of src, which must ascend, or all of them if rows is nil.
 func (b *Builder) Append(src *Table, rows []uint32) {
-	picked := Input{src, rows}.slots()
-	var c copier
+	picked := Input{Table: src, Rows: rows}.slots()
+	c := copier{ahead: max(1, 1.1*float64(b.expected-b.rows)/float64(max(picked.N, 1)))}
 	c.copy(b.root, src.root, picked, uint32(b.rows))
 	b.rows += picked.N
 }
@@ -21,6 +21,14 @@ type copier struct {
 	scratch
 	arena
 	values vector.Vector
+	ahead  float64 // A column that is full gets room for so many times what is being added.
+}
+
+func reserve[T any](s []T, n int, ahead float64) []T {
+	if len(s)+n <= cap(s) {
+		return s
+	}
+	return vector.Room(s, int(float64(n)*ahead))
 }
 
 // copy adds the values in src's given slots to dst's slots from base on.
@@ -36,11 +44,11 @@ func (c *copier) copy(dst *Node, src *node, slots Slots, base uint32) {
 				dst.AddArray(base+which.Get(i), int(bounds[i+1]-bounds[i]))
 			}
 			c.copy(elem, src.elem, elements, first)
-		case which.At == nil && positions.At == nil && col.words != nil:
-			b := dst.claimRun(base+uint32(which.First), which.N, col.Kind)
+		case positions.At == nil && col.words != nil:
+			b := dst.claimAll(base, which, col.Kind)
 			b.words = append(vector.Room(b.words, which.N), col.words[positions.First:][:which.N]...)
-		case which.At == nil && positions.At == nil && col.Offsets.fresh != nil:
-			b := dst.claimRun(base+uint32(which.First), which.N, col.Kind)
+		case positions.At == nil && col.Offsets.fresh != nil:
+			b := dst.claimAll(base, which, col.Kind)
 			offsets := col.Offsets.fresh[positions.First:][:which.N+1]
 			text, shift := col.Text.data[offsets[0]:offsets[which.N]], uint32(len(b.text))-offsets[0]
 			b.text, b.offsets = append(vector.Room(b.text, len(text)), text...), vector.Room(b.offsets, which.N)
@@ -49,18 +57,21 @@ func (c *copier) copy(dst *Node, src *node, slots Slots, base uint32) {
 			}
 		case col.Kind.IsWord():
 			col.read(positions, &c.values, &c.scratch)
-			for i, word := range c.values.Words {
-				dst.AddWord(base+which.Get(i), col.Kind, word)
-			}
+			b := dst.claimAll(base, which, col.Kind)
+			b.words = append(reserve(b.words, which.N, c.ahead), c.values.Words...)
 		case col.Kind.IsText():
 			col.read(positions, &c.values, &c.scratch)
-			for i, text := range c.values.Texts {
-				dst.AddText(base+which.Get(i), col.Kind, text)
+			b, size := dst.claimAll(base, which, col.Kind), 0
+			for _, text := range c.values.Texts {
+				size += len(text)
+			}
+			b.text, b.offsets = reserve(b.text, size, c.ahead), reserve(b.offsets, which.N, c.ahead)
+			for _, text := range c.values.Texts {
+				b.text = append(b.text, text...)
+				b.offsets = append(b.offsets, uint32(len(b.text)))
 			}
 		default:
-			for i := range which.N {
-				dst.claim(base+which.Get(i), col.Kind)
-			}
+			dst.claimAll(base, which, col.Kind)
 		}
 	}
 
@@ -77,15 +88,15 @@ func (c *copier) copy(dst *Node, src *node, slots Slots, base uint32) {
 	}
 }
 
-// claimRun is claim for n slots in a row.
-func (n *Node) claimRun(first uint32, count int, kind value.Kind) *buffer {
-	b := n.claim(first, kind)
-	if n.filled = first + uint32(count); !b.sparse {
-		b.count += uint32(count - 1)
+// claimAll is claim for one or more slots, counted from base.
+func (n *Node) claimAll(base uint32, which Slots, kind value.Kind) *buffer {
+	b := n.claim(base+which.Get(0), kind)
+	if n.filled = base + which.Get(which.N-1) + 1; which.At == nil && !b.sparse {
+		b.count += uint32(which.N - 1)
 		return b
 	}
-	for slot := first + 1; slot < n.filled; slot++ {
-		b.mark(slot)
+	for i := 1; i < which.N; i++ {
+		b.mark(base + which.Get(i))
 	}
 	return b
 }

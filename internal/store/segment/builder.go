@@ -11,10 +11,11 @@ import (
 // Builder collects documents in column form. One goroutine uses it at a time. It only appends, which is what lets a
 // [Builder.View] share its memory.
 type Builder struct {
-	root    *Node
-	rows    int
-	nodes   int
-	crowded bool // Some key was refused a node.
+	root     *Node
+	rows     int
+	nodes    int
+	expected int  // Rows.
+	crowded  bool // Some key was refused a node.
 }
 
 // Node collects the values of one path. Each slot gets at most one value, and slots must ascend. The slot of a
@@ -64,6 +65,9 @@ func (b *Builder) newNode(key string) *Node {
 	b.nodes++
 	return &Node{key: key, builder: b, residue: buffer{kind: value.Bytes, offsets: []uint32{0}}}
 }
+
+// Expect says how many rows will be appended in all, so that columns can be given their room at once.
+func (b *Builder) Expect(rows int) { b.expected = rows }
 
 // Root returns the node of the documents themselves. It may change at [Builder.Reset].
 func (b *Builder) Root() *Node { return b.root }

@@ -17,7 +17,8 @@ const (
 	maxLayouts = 1024
 	// uniqueProbe is how many texts are looked at before deciding that a dictionary would save nothing.
 	uniqueProbe = 1 << 16
-	// symbolSample is the bytes that a symbol table is trained on.
+	// A symbol table is trained on one part in sampleShare of the text, and on at most symbolSample bytes.
+	sampleShare  = 256
 	symbolSample = 32 << 10
 	// Less text than this is not compressed: training would cost more than the rest of a small segment, which is soon merged.
 	minCompressed = 2 << 20
@@ -86,10 +87,11 @@ func (e *encoder) writeTimes(c *column, texts []string) bool {
 
 // distinct returns the different texts, and leaves each text's index among them in e.codes. Unless told to go on
 // regardless, it returns nil when there are too many for a dictionary to pay.
-func (e *encoder) distinct(texts []string, regardless bool) (distinct []string) {
+func (e *encoder) distinct(texts []string, regardless bool) []string {
 	const group = 64 // Hashing ahead lets the table's cache misses overlap.
 	var slots [group]uint32
-	var hashes []uint32
+	distinct, hashes := e.unique[:0], e.hashes[:0]
+	defer func() { e.unique, e.hashes = distinct, hashes }()
 	e.codes, e.table = vector.Resize(e.codes, len(texts)), vector.Zeroed(e.table, 4*group)
 	for start := 0; start < len(texts); start += group {
 		if !regardless && (start == uniqueProbe && len(distinct) > start*49/50 || start == 2*uniqueProbe && len(distinct) > start*9/10) {
@@ -140,7 +142,10 @@ func (e *encoder) writeTextEntries(c *column, texts []string, account *int64) {
 	for _, text := range texts {
 		total += len(text)
 	}
-	symbols := trainSymbols(texts, total)
+	var symbols *symtab.Table
+	if !e.passing {
+		symbols = trainSymbols(texts, total)
+	}
 	offsets := vector.Resize(e.starts, len(texts)+1)
 	text := slices.Grow(e.text[:0], total)
 	for i, s := range texts {
@@ -181,7 +186,7 @@ func trainSymbols(texts []string, total int) *symtab.Table {
 	}
 	var sample []string
 	size, mean := 0, min(max(total/len(texts), 1), longest)
-	for i := 0; i < len(texts); i += max(len(texts)*mean/symbolSample, 1) {
+	for i := 0; i < len(texts); i += max(len(texts)*mean/min(total/sampleShare, symbolSample), 1) {
 		sample = append(sample, texts[i][:min(len(texts[i]), longest)])
 		size += len(sample[len(sample)-1])
 	}

@@ -18,6 +18,8 @@ type encoder struct {
 	slots  []uint32
 	words  []int64
 	texts  []string
+	unique []string
+	hashes []uint32 // Of unique.
 	keys   []uint64
 	order  []uint32
 	codes  []uint32
@@ -40,6 +42,7 @@ func newEncoder(w *writer) *encoder {
 func (e *encoder) retire() {
 	e.writer = nil
 	clear(e.texts)
+	clear(e.unique[:cap(e.unique)])
 	clear(e.values.Texts[:cap(e.values.Texts)])
 	encoders.Put(e)
 }

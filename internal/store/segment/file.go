@@ -33,6 +33,7 @@ type file struct {
 	checksums []byte // Four bytes a page.
 	checked   []atomic.Bool
 	unchecked atomic.Int64
+	maxWeight atomic.Int64 // Of its table; zero until it is asked for.
 }
 
 func (f *file) damaged(format string, args ...any) *fault.Error {

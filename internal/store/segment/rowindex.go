@@ -69,6 +69,7 @@ func (t *Table) Find(ids []string, hashes []uint64, found func(i int, row uint32
 	stored, column := &t.ids.Table, t.idColumn()
 	table := view[uint32](stored.data)
 	var a arena
+	var asked, rows []uint32 // Likely matches. Reading their keys together lets the cache misses overlap.
 	eachHome(table, hashes, func(i int, slot uint32) {
 		for want := fingerprint(hashes[i]); ; {
 			stored.need(4*int(slot), 4*int(slot)+4)
@@ -76,16 +77,29 @@ func (t *Table) Find(ids []string, hashes []uint64, found func(i int, row uint32
 			if entry == 0 {
 				return
 			}
-			if row := entry & (MaxRows - 1); entry>>rowBits == want {
-				a.reset()
-				if column.value(int(row), &a).Text() == ids[i] {
-					found(i, row)
-					return
-				}
+			switch row := entry & (MaxRows - 1); {
+			case entry>>rowBits != want:
+			case len(ids) >= probeGroup:
+				asked, rows = append(asked, uint32(i)), append(rows, row)
+			case column.value(int(row), &a).Text() == ids[i]:
+				found(i, row)
+				return
 			}
 			if slot++; int(slot) == len(table) {
 				slot = 0
 			}
 		}
 	})
+	if len(rows) == 0 {
+		return
+	}
+	keys, s := new(vector.Vector), new(scratch)
+	for at := 0; at < len(rows); at += vector.Size {
+		column.read(listed(rows[at:min(at+vector.Size, len(rows))]), keys, s)
+		for j, key := range keys.Texts {
+			if i := asked[at+j]; key == ids[i] {
+				found(int(i), rows[at+j])
+			}
+		}
+	}
 }

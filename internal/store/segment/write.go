@@ -2,6 +2,7 @@ package segment
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -9,8 +10,6 @@ import (
 	"io"
 	"slices"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
@@ -20,10 +19,15 @@ import (
 // maxEncoders bounds the columns encoded at once, each of which holds tens of bytes a value.
 const maxEncoders = 8
 
+// minBulk is the input from which encoding is long enough to be in a query's way.
+const minBulk = 1 << 20
+
 // Input is some rows of a table: those in Rows, which ascend unless [Sorted] made them, or all when Rows is nil.
 type Input struct {
 	Table *Table
 	Rows  []uint32
+	// Passing says that the segment will soon be merged, so that compressing its texts would be wasted.
+	Passing bool
 }
 
 func (in Input) slots() Slots {
@@ -56,7 +60,10 @@ func Write(ctx context.Context, out io.Writer, inputs []Input, unindexed ...stri
 	for range workers {
 		w.idle <- newEncoder(w)
 	}
-	w.tasks, w.ctx = errgroup.WithContext(ctx)
+	w.ctx, w.fail = context.WithCancelCause(ctx)
+	defer w.fail(nil)
+	w.passing = inputs[0].Passing
+	w.bulky = foot.RawSize >= minBulk
 	var root *node
 	planErr := fault.Guard(func() error {
 		if reshaped := reshape(inputs, foot.Rows); reshaped != nil {
@@ -70,17 +77,14 @@ func Write(ctx context.Context, out io.Writer, inputs []Input, unindexed ...stri
 		root = w.writeNode(sources, true)
 		return nil
 	})
-	if err := w.tasks.Wait(); err != nil {
-		return err
+	if w.tasks.Wait(); w.ctx.Err() != nil {
+		return cmp.Or(ctx.Err(), context.Cause(w.ctx))
 	}
 	for len(w.idle) > 0 {
 		(<-w.idle).retire()
 	}
 	if planErr != nil {
 		return planErr
-	}
-	if err := ctx.Err(); err != nil {
-		return err
 	}
 
 	foot.Sizes, foot.IDs = w.sizes, w.ids
@@ -100,10 +104,13 @@ func Write(ctx context.Context, out io.Writer, inputs []Input, unindexed ...stri
 
 // writer lays parts in a file as encoders finish them.
 type writer struct {
-	ctx   context.Context
-	tasks *errgroup.Group
-	idle  chan *encoder
-	ids   rowIndex
+	ctx     context.Context
+	fail    context.CancelCauseFunc
+	tasks   sync.WaitGroup
+	bulky   bool
+	passing bool
+	idle    chan *encoder
+	ids     rowIndex
 
 	unindexed []string
 	unlisted  bool // The nodes being started are below one of those.
@@ -120,16 +127,24 @@ type writer struct {
 func (w *writer) start(task func(*encoder)) {
 	select {
 	case e := <-w.idle:
-		w.tasks.Go(func() error {
+		w.tasks.Add(1)
+		run := func() {
+			defer w.tasks.Done()
 			err := fault.Guard(func() error {
 				task(e)
 				return nil
 			})
-			if err == nil {
+			if err != nil {
+				w.fail(err)
+			} else {
 				w.idle <- e
 			}
-			return err
-		})
+		}
+		if w.bulky {
+			cpu.Background(run)
+		} else {
+			go run()
+		}
 	case <-w.ctx.Done():
 	}
 }

@@ -40,7 +40,9 @@ func (s *Shard) addSorted(ctx context.Context, slots turn, inputs []segment.Inpu
 			for place, row := range order {
 				places[row] = uint32(place)
 			}
-			inputs = []segment.Input{segment.Sorted(inputs, order, name)}
+			sorted := segment.Sorted(inputs, order, name)
+			sorted.Passing = inputs[0].Passing
+			inputs = []segment.Input{sorted}
 			return nil
 		})
 		if err != nil {

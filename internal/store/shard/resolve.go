@@ -23,14 +23,20 @@ const (
 
 // A holding is what an id stands for: nothing, a row of a table, or a value. A row is rebuilt only if it must be.
 type holding struct {
-	table *segment.Table
-	doc   value.Value
-	row   uint32
-	is    presence
-	setBy int32 // One more than the number of the last change that took effect.
+	table   *segment.Table
+	amended *amendment // Of that row, or nil.
+	doc     value.Value
+	row     uint32
+	is      presence
+	setBy   int32 // One more than the number of the last change that took effect.
 }
 
 func (h *holding) field(key string) value.Value {
+	if h.amended != nil {
+		if _, amended := slices.BinarySearch(h.amended.fields, key); amended {
+			return h.amended.values.Field(key)
+		}
+	}
 	if h.table != nil {
 		return h.table.Field(h.row, key)
 	}
@@ -41,6 +47,12 @@ func (h *holding) document() value.Value {
 	switch {
 	case h.is != present:
 		return value.Value{}
+	case h.amended != nil:
+		members := slices.DeleteFunc(h.table.Document(h.row).Members(), func(m value.Member) bool {
+			_, amended := slices.BinarySearch(h.amended.fields, m.Key)
+			return amended
+		})
+		return value.NewObject(append(members, h.amended.values.Members()...))
 	case h.table != nil:
 		return h.table.Document(h.row)
 	}
@@ -53,7 +65,8 @@ func (h *holding) document() value.Value {
 type resolver struct {
 	rules *Rules
 	now   int64
-	room  int // For the documents that merges and patches make.
+	limit int // For the documents that merges and patches make,
+	room  int // and what is left of it.
 
 	keys   keys      // Of each change.
 	idOf   []uint32  // Of each change.
@@ -81,7 +94,7 @@ func keysOfPieces(pieces []Piece, n int) keys {
 
 func (s *Shard) newResolver(rules *Rules, k keys) *resolver {
 	n := len(k.ids)
-	r := &resolver{rules: rules, now: s.now(), room: int(s.limits.segment.bytes), keys: k, held: make([]holding, n)}
+	r := &resolver{rules: rules, now: s.now(), limit: int(s.limits.segment.bytes), room: int(s.limits.segment.bytes), keys: k, held: make([]holding, n)}
 	r.idOf, r.which = vector.Sequence(nil, 0, n), vector.Sequence(nil, 0, n)
 	r.wanted = keys{slices.Clone(k.ids), slices.Clone(k.hashes)}
 	if index, superseded := indexed(k); len(superseded) > 0 {
@@ -207,6 +220,17 @@ func (r *resolver) apply(c *Change, old, in holding, b *Batch) (next holding, ap
 	}
 
 	var doc value.Value
+	var excerpt *amendment
+	if op == Upsert || op == Update || op == Set || op == Patch {
+		if b.Check == nil {
+			excerpt = r.excerpt(c, op, &old, &in)
+		}
+		if excerpt != nil {
+			doc = excerpt.values
+		} else {
+			doc = old.document()
+		}
+	}
 	switch op {
 	case Delete:
 		if version.IsNull() {
@@ -219,11 +243,11 @@ func (r *resolver) apply(c *Change, old, in holding, b *Batch) (next holding, ap
 		})
 		return holding{doc: doc, is: buried}, true, nil
 	case Upsert, Update:
-		doc, err = patch.Merge(old.document(), in.document(), rules.Merge)
+		doc, err = patch.Merge(doc, in.document(), rules.Merge)
 	case Set:
-		doc, err = patch.Merge(old.document(), in.doc, nil)
+		doc, err = patch.Merge(doc, in.doc, nil)
 	case Patch:
-		doc, err = c.Patch.Apply(old.document(), MaxDocument)
+		doc, err = c.Patch.Apply(doc, MaxDocument)
 	default:
 		if in.table != nil {
 			return in, true, nil
@@ -244,10 +268,17 @@ func (r *resolver) apply(c *Change, old, in holding, b *Batch) (next holding, ap
 		doc = patch.With(doc, segment.TimeField, eventTime)
 	}
 	weight, err := patch.Weigh(doc, MaxDocument)
+	if next = (holding{doc: doc, is: present}); err == nil && excerpt != nil {
+		excerpt.values = doc
+		next = holding{table: old.table, row: old.row, amended: excerpt, is: present}
+		if weight > MaxDocument/2 {
+			_, err = patch.Weigh(next.document(), MaxDocument)
+		}
+	}
 	if err == nil {
 		r.room -= weight
 	}
-	return holding{doc: doc, is: present}, true, err
+	return next, true, err
 }
 
 // late reports whether a change with this version loses to what is stored.
@@ -285,12 +316,13 @@ func (r *resolver) ended(e *entry) {
 	}
 }
 
-// begun returns the rows that the pieces leave, in the order of their changes, with their ids and the places of the
-// tombstones among them. A table whose rows all stand is passed on as it is.
+// begun returns the rows that the pieces leave, with their ids and the places of the tombstones among them. All but
+// amended rows are in the order of their changes. A table whose rows all stand is passed on as it is.
 func (r *resolver) begun(pieces []Piece) (tables []*segment.Table, k keys, tombstones []uint32) {
 	k = keys{make([]string, 0, len(r.held)), make([]uint64, 0, len(r.held))}
 	var b *segment.Builder
 	var rows []uint32
+	var amended []amendedRow
 	builder := func() *segment.Builder {
 		if b == nil {
 			b = segment.NewBuilder()
@@ -315,6 +347,10 @@ func (r *resolver) begun(pieces []Piece) (tables []*segment.Table, k keys, tombs
 			if i++; int(h.setBy) != i || h.is == absent {
 				continue
 			}
+			if h.amended != nil {
+				amended = append(amended, amendedRow{h, i - 1})
+				continue
+			}
 			if h.is == buried {
 				tombstones = append(tombstones, uint32(len(k.ids)))
 			}
@@ -333,5 +369,9 @@ func (r *resolver) begun(pieces []Piece) (tables []*segment.Table, k keys, tombs
 		copyRows()
 	}
 	endBuilder()
+	tables = append(tables, amendedTables(amended)...)
+	for _, a := range amended {
+		k.ids, k.hashes = append(k.ids, r.keys.ids[a.change]), append(k.hashes, r.keys.hashes[a.change])
+	}
 	return tables, k, tombstones
 }

@@ -98,6 +98,8 @@ func (s *Shard) rewrite(ctx context.Context, slots turn, old parts) error {
 	if len(inputs) == 0 {
 		return s.writer.do(ctx, func() error { return s.commit(e) })
 	}
+	// A tail that filled up is part of a stream, whose next seals will bring a merge about.
+	inputs[0].Passing = old[0].tail != nil && old[0].size.reaches(s.limits.tail)
 	return s.addSorted(ctx, slots, inputs, func(built Part, places []uint32) error {
 		return s.writer.do(ctx, func() error {
 			if err := s.refused(); err != nil {
