@@ -9,7 +9,7 @@ QUICK := -gcflags='all=-N -l -dwarf=false'
 
 # The tag leaves out the part of Google's storage client that only its gRPC transport uses, which is slow to build.
 TAGS := disable_grpc_modules
-export GOFLAGS := $(shell go env GOFLAGS) -tags=$(TAGS)
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=$(TAGS)
 export CGO_ENABLED := 0
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
@@ -17,10 +17,14 @@ SHELL := bash
 # Runs a command in each module. The benchmarks link DuckDB, which needs cgo.
 each = $(1) && (cd internal/kernel/gen && $(1)) && (cd bench && CGO_ENABLED=1 $(1))
 
-.PHONY: build test lint generated unit sqllogic services race cross
+.PHONY: build dist test lint generated unit sqllogic services race cross
 
 build:
 	go build -o bin/basalt ./cmd/basalt
+
+# Archives, a .deb and checksums in dist/, for all four targets or those in TARGETS.
+dist:
+	packaging/dist.sh $(TARGETS)
 
 # The service tests mostly wait, so the cross-builds run beside them.
 test: lint generated unit sqllogic race
@@ -55,6 +59,6 @@ services:
 race:
 	CGO_ENABLED=1 go test -vet=off -race -short $(QUICK) -gcflags='./...=' $(CONCURRENT)
 
+# One build covers both the other processor and the other system.
 cross:
-	GOOS=linux GOARCH=arm64 nice go build $(QUICK) -o /dev/null ./cmd/basalt
 	GOOS=darwin GOARCH=arm64 nice go build $(QUICK) -o /dev/null ./cmd/basalt

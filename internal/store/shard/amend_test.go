@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/store/patch"
 	"github.com/basalt-db/basalt/internal/value"
@@ -26,7 +27,7 @@ func patchChange(t *testing.T, id, format string, args ...any) Change {
 
 func roomyRig(t *testing.T) *rig {
 	r := newRig(t, true)
-	r.limits = defaultLimits
+	r.limits, r.opts.Now = defaultLimits, func() time.Time { return time.Unix(1e9, 0) }
 	return r
 }
 
@@ -35,7 +36,7 @@ func (r *rig) texts() map[string]string {
 	defer snap.Release()
 	for _, p := range snap.Parts {
 		for _, row := range p.Dead.Live(p.Table.Rows()) {
-			doc := patch.With(p.Table.Document(row), "_event_time", value.Value{})
+			doc := p.Table.Document(row)
 			texts[strings.Clone(doc.Field("_id").Text())] += string(value.AppendJSON(nil, doc))
 		}
 	}

@@ -20,7 +20,7 @@ func sampleState(t testing.TB) (*state, []*entry) {
 		check(t, st.apply(uint64(i+1), e, 0, tiny))
 	}
 	return st, append(entries, &entry{drop: []uint64{1, 2}, add: parts{{ID: 3, size: amount{9, 9}}}, fields: fieldSet{overflow: true}},
-		&entry{time: 9, burials: []kill{{2, []uint32{1}}}, marks: marks{map[string]string{"source": "7"}, []*receipt{
+		&entry{time: 9, burials: []kill{{2, []uint32{1}}}, marks: marks{positions: map[string]string{"source": "7"}, receipts: []*receipt{
 			{Receipt: Receipt{"key", "digest", "note"}, time: 9, skips: []Skip{{0, nil}, {1, errClosed}}},
 		}}},
 		&entry{clear: true})
