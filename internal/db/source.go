@@ -124,6 +124,9 @@ func (s *Session) CreateCollectionFrom(ctx context.Context, name Name, sources [
 	info, err := s.createCollection(ctx, name, entry)
 	if err == nil && entry.Sources != nil {
 		s.db.followAll()
+		for _, def := range entry.Sources {
+			s.db.settleSource(name, def.ID)
+		}
 	}
 	return info, err
 }
@@ -156,6 +159,7 @@ func (s *Session) sourceChanged(action string, name Name, def catalog.Source, er
 		return Source{}, err
 	}
 	s.db.followAll()
+	s.db.settleSource(name, def.ID)
 	return s.describeSource(name, def), nil
 }
 
@@ -259,6 +263,10 @@ func (s *Session) ResyncSource(ctx context.Context, name Name, id string) (Sourc
 			return err
 		}
 		def = sources[i]
+		if s.db.opts.Cluster != nil {
+			_, err := s.db.askRunner(ctx, c, sourceCall{ID: def.ID, Resync: true})
+			return err
+		}
 		return s.db.resync(ctx, def.ID)
 	})
 	return s.sourceChanged("resync source", name, def, err)
@@ -286,7 +294,7 @@ func (s *Session) Source(name Name, id string) (Source, error) {
 func (s *Session) describeSource(name Name, def catalog.Source) Source {
 	status := source.Status{State: source.Initializing}
 	if f, ok := s.db.following.Load(def.ID); ok {
-		status = f.(*follower).status()
+		status = s.db.statusOf(f.(*follower))
 	}
 	if def.Suspended() {
 		status.State = source.Suspended

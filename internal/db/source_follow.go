@@ -29,16 +29,18 @@ type sources struct {
 	replicas
 	vault     vault
 	reach     source.Env
-	following sync.Map   // Each source's *follower, by id. Changed under steering.
-	steering  sync.Mutex // Held to start and stop followers. It is never taken under DB.ddl.
-	tried     sync.Map   // The ids of the deleted sources whose clean-up has begun.
-	checked   sync.Map   // The source.Source that passed its check, by id, until it first runs.
+	following sync.Map    // Each source's *follower, by id. Changed under steering.
+	steering  sync.Mutex  // Held to start and stop followers. It is never taken under DB.ddl.
+	tried     sync.Map    // The ids of the deleted sources whose clean-up has begun.
+	untidy    meta.Signal // Raised in a cluster when a source may have been deleted.
+	checked   sync.Map    // The source.Source that passed its check, by id, until it first runs.
 	// ledgers keeps a backup from seeing a ledger before an entry and a shard after it has left the positions.
 	ledgers sync.RWMutex
 }
 
 func (d *DB) openSources() (err error) {
 	d.hostReplicas()
+	d.answerForSources()
 	// Databases and brokers are mostly private, and it takes a privilege to name one.
 	guard := &outbound.Guard{Allowed: []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}}
 	client := guard.Client(0)
@@ -56,6 +58,10 @@ func (d *DB) openSources() (err error) {
 
 // startSources starts every source, and keeps trying to clean up after deleted ones.
 func (d *DB) startSources() {
+	if d.opts.Cluster != nil {
+		d.shareSources()
+		return
+	}
 	d.steer(nil)
 	d.lifetime.spawn(func() {
 		for d.cleanUp(false); ; d.cleanUp(false) {
@@ -96,7 +102,9 @@ type follower struct {
 	via        *catalog.Integration
 	transform  ingest.Transform
 	runner     *source.Runner
-	broken     error // Why it cannot run.
+	broken     error         // Why it cannot run.
+	here       bool          // This is the node that runs it.
+	begun      chan struct{} // Closed once it knows where it starts, or will not run.
 	stop       func()
 }
 
@@ -123,6 +131,13 @@ func (f *follower) Reject(ctx context.Context, bad []source.Rejected) error {
 
 func (f *follower) start() {
 	d, c := f.db, f.collection
+	f.begun = make(chan struct{})
+	begin, running := sync.OnceFunc(func() { close(f.begun) }), false
+	defer func() {
+		if !running || f.def.Suspended() {
+			begin()
+		}
+	}()
 	if f.stop = func() {}; f.broken == nil {
 		f.transform, f.broken = compileTransformation(f.def.Transformation)
 	}
@@ -132,11 +147,12 @@ func (f *follower) start() {
 	if f.broken != nil {
 		return
 	}
-	if checked, ok := d.checked.LoadAndDelete(f.def.ID); ok {
+	checked, wasChecked := d.checked.LoadAndDelete(f.def.ID)
+	if wasChecked {
 		f.runner.Source = checked.(source.Source)
 	}
 	f.runner.Shard, f.runner.Sink = c.shards, f
-	if f.def.Suspended() && f.def.ResumeAt.IsZero() {
+	if !f.here || f.def.Suspended() && f.def.ResumeAt.IsZero() {
 		return
 	}
 	ctx, cancel := context.WithCancel(d.lifetime.ctx)
@@ -144,22 +160,29 @@ func (f *follower) start() {
 	c.users.Add(1)
 	finish := func() { unwatch(); cancel(); c.release(); close(done) }
 	f.stop = func() { cancel(); <-done }
-	if !d.lifetime.spawn(func() {
+	if running = d.lifetime.spawn(func() {
 		defer finish()
+		if d.opts.Cluster != nil && !wasChecked {
+			f.checkIfNew(ctx)
+		}
+		begin()
 		select {
 		case <-time.After(time.Until(f.def.ResumeAt)):
 			f.runner.Run(ctx)
 		case <-ctx.Done():
 		}
-	}) {
+	}); !running {
 		finish()
 	}
 }
 
 // followAll makes what runs match what is defined, and cleans up after the sources that are gone.
 func (d *DB) followAll() {
-	d.steer(nil)
-	d.cleanUp(true)
+	if d.steer(nil); d.opts.Cluster != nil {
+		d.untidy.Raise()
+	} else {
+		d.cleanUp(true)
+	}
 }
 
 // steer calls first, unless it is nil, and then starts and stops followers to match the definitions.
@@ -173,14 +196,14 @@ func (d *DB) steer(first func()) {
 	for _, c := range d.acquireAll("") {
 		for _, def := range c.definition().Sources {
 			defined[def.ID] = true
-			f := &follower{db: d, collection: c, def: def, broken: c.broken}
+			f := &follower{db: d, collection: c, def: def, broken: c.broken, here: d.runsSource(c, def.ID)}
 			if def.Integration != "" {
 				via, err := d.catalog.Integration(d.lifetime.ctx, def.Integration)
 				f.via, f.broken = &via, errors.Join(f.broken, err)
 			}
 			if was, ok := d.following.Load(def.ID); ok {
 				old := was.(*follower)
-				if reflect.DeepEqual(old.def, f.def) && reflect.DeepEqual(old.via, f.via) && old.broken == nil {
+				if reflect.DeepEqual(old.def, f.def) && reflect.DeepEqual(old.via, f.via) && old.broken == nil && old.here == f.here {
 					continue
 				}
 				old.stop()
@@ -194,20 +217,22 @@ func (d *DB) steer(first func()) {
 		if f := was.(*follower); !defined[id.(string)] {
 			f.stop()
 			d.following.Delete(id)
-			if f.broken == nil && f.collection.listed.Err() == nil {
+			if f.here && f.broken == nil && f.collection.listed.Err() == nil {
 				_ = f.runner.Forget(d.lifetime.ctx) // Positions that stay only take a few bytes.
 			}
 		}
 	}
 }
 
+var errNotRunning = fault.New(fault.Unavailable, "the source is not running")
+
 func (d *DB) resync(ctx context.Context, id string) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, upstreamPatience)
 	defer cancel()
 	d.steer(func() {
 		was, ok := d.following.Load(id)
-		if !ok {
-			err = fault.New(fault.Unavailable, "the source is not running")
+		if !ok || !was.(*follower).here {
+			err = errNotRunning
 			return
 		}
 		f := was.(*follower)
