@@ -37,8 +37,10 @@ type upstream struct {
 	restart func()
 	// gate, if set, is what the integration connects through. The first copy is then certain to be interrupted.
 	gate *gate
+	// reshape, if set, changes the definition so that every row must be read again, and gains a field d that is 7.
+	reshape func()
 
-	initial    int  // How many rows there are before the source is made. With a gate they must be several thousand.
+	initial    int  // How many rows there are before the source is made. With a gate they must fill many replies.
 	atomic     bool // A call of apply becomes visible whole.
 	insertOnly bool
 }
@@ -80,7 +82,10 @@ func conform(t *testing.T, u upstream) {
 	h.churn(10)
 	h.converge()
 
-	for round := range 6 {
+	if u.reshape != nil {
+		h.refresh()
+	}
+	for round := range 4 {
 		for range 5 {
 			h.churn(1 + h.random.IntN(5))
 			h.checkWhole()
@@ -166,6 +171,27 @@ func (h *history) killBasalt() {
 	h.basalt.start()
 }
 
+// refresh checks that changes arrive while the gate holds up the reading of a reshaped table, and that a kill does not
+// end that reading.
+func (h *history) refresh() {
+	h.gate.reopen(int64(h.initial) * textSize / 3)
+	h.reshape()
+	eventually(h.t, h.gate.shut)
+	h.gate.left.Store(1 << 60) // What is held stays held.
+	h.churn(5)
+	h.converge()
+	const done = `SELECT COUNT(*) = COUNT(d) AS done FROM docs`
+	h.basalt.expect(done, `[{"done": false}]`, "while the table is being read")
+	h.gate.reopen(1 << 60)
+	h.killBasalt()
+	eventually(h.t, func() error {
+		h.churn(1)
+		h.checkWhole()
+		return h.basalt.compare(done, `[{"done": true}]`)
+	})
+	h.converge()
+}
+
 func (h *history) checkWhole() {
 	var marks []row
 	if h.basalt.query(`SELECT n FROM docs WHERE id IN (1, 2)`, &marks); h.atomic && (len(marks) != 2 || marks[0].N != marks[1].N) {
@@ -200,6 +226,7 @@ type gate struct {
 	address string
 	left    atomic.Int64
 	opened  atomic.Int64 // How many times.
+	down    atomic.Bool  // Every connection ends at its next use.
 }
 
 func newGate(t *testing.T, port int) *gate {
@@ -231,6 +258,9 @@ func (g *gate) forward(client net.Conn, port int) {
 	}()
 	for buf := make([]byte, 32<<10); ; {
 		n, err := server.Read(buf)
+		if g.down.Load() {
+			return
+		}
 		if opened := g.opened.Load(); n > 4096 && g.left.Add(int64(-n)) < 0 {
 			for g.opened.Load() == opened {
 				time.Sleep(5 * time.Millisecond)
@@ -241,6 +271,14 @@ func (g *gate) forward(client net.Conn, port int) {
 			return
 		}
 	}
+}
+
+// outage stands for a restart of a service that would forget its data. Requests arrive, but their replies are lost.
+func (g *gate) outage() {
+	g.down.Store(true)
+	g.opened.Add(1)
+	time.Sleep(500 * time.Millisecond)
+	g.down.Store(false)
 }
 
 func (g *gate) shut() error {
@@ -262,7 +300,7 @@ func statements(changes []change) string {
 	for _, c := range changes {
 		switch {
 		case c.old == nil:
-			fmt.Fprintf(&sql, "INSERT INTO docs VALUES (%d, %d, '%s');", c.new.ID, c.new.N, c.new.Text)
+			fmt.Fprintf(&sql, "INSERT INTO docs (id, n, text) VALUES (%d, %d, '%s');", c.new.ID, c.new.N, c.new.Text)
 		case c.new == nil:
 			fmt.Fprintf(&sql, "DELETE FROM docs WHERE id = %d;", c.old.ID)
 		case c.old.Text == c.new.Text:

@@ -145,6 +145,7 @@ func testMySQL(t *testing.T, mariaDB bool, ownTypes []typeCase) {
 		conform(b.t, upstream{
 			kind: "mysql", integration: object{"connection_uri": "mysql://root@" + g.address + "/app"}, settings: object{"table_name": "docs"},
 			apply: func(changes []change) { run(statements(changes)) }, restart: m.Restart, gate: g, initial: 6000, atomic: true,
+			reshape: func() { run(`ALTER TABLE docs MODIFY n int, ADD d int DEFAULT 7 FIRST`) },
 		})
 	})
 
@@ -181,7 +182,7 @@ func testMySQL(t *testing.T, mariaDB bool, ownTypes []typeCase) {
 		b.await(q, `[{"id": 1, "v": 1, "gone": 1}]`)
 		run(`ALTER TABLE shapes ADD extra text; CREATE INDEX v ON shapes (v); INSERT INTO shapes VALUES (2, 2, 2, 'x')`)
 		b.await(q, `[{"id": 1, "v": 1, "gone": 1}, {"id": 2, "v": 2, "gone": 2, "extra": "x"}]`)
-		run(`ALTER TABLE shapes MODIFY v varchar(9), DROP gone, ADD d int DEFAULT 7 FIRST; UPDATE shapes SET v = 'two' WHERE id = 2`)
+		run(`ALTER TABLE shapes MODIFY v varchar(9), DROP gone; UPDATE shapes SET v = 'two' WHERE id = 2; ALTER TABLE shapes ADD d int DEFAULT 7 FIRST`)
 		b.await(q, `[{"id": 1, "v": "1", "extra": null, "d": 7}, {"id": 2, "v": "two", "extra": "x", "d": 7}]`)
 		run(`CREATE TABLE ghost (id int PRIMARY KEY); INSERT INTO ghost VALUES (3); RENAME TABLE shapes TO old, ghost TO shapes`)
 		b.await(q, `[{"id": 3}]`)

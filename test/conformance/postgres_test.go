@@ -84,14 +84,15 @@ func TestPostgresConforms(t *testing.T) {
 	t.Parallel()
 	p := startPostgres(t, "logical")
 	// Every text is stored out of line, so that updates leave it out of the log.
-	p.run(t, `CREATE TABLE docs (id int PRIMARY KEY, n bigint, text text STORAGE EXTERNAL, padding char(2000) STORAGE PLAIN DEFAULT '')`)
-	p.run(t, `ALTER TABLE docs SET (toast_tuple_target = 128); CREATE PUBLICATION narrow FOR TABLE docs (id, n, text)`)
+	p.run(t, `CREATE TABLE docs (id int PRIMARY KEY, n bigint, text text STORAGE EXTERNAL, padding char(2000) STORAGE PLAIN DEFAULT '', e int DEFAULT 7)`)
+	p.run(t, `ALTER TABLE docs SET (toast_tuple_target = 128); CREATE PUBLICATION narrow FOR TABLE docs (id, n, text, e)`)
 	g := newGate(t, p.port)
 	conform(t, upstream{
 		kind: "postgres", integration: object{"connection_uri": "postgres://postgres@" + g.address + "/postgres"},
 		settings: object{"table_name": "docs", "publication_name": "narrow"},
 		apply:    func(changes []change) { p.run(t, statements(changes)) },
 		restart:  func() { p.crash(); p.Restart() },
+		reshape:  func() { p.run(t, `ALTER TABLE docs RENAME e TO d`) },
 		gate:     g, initial: 6000, atomic: true,
 	})
 }

@@ -110,8 +110,9 @@ func TestDebezium(t *testing.T) {
 	})
 }
 
-// startMoto returns how a client and an integration reach it. It forgets everything when killed, so it is not restarted.
-func startMoto(t *testing.T) (aws.Config, object) {
+// startMoto returns how a client and an integration reach it. It forgets everything when killed, so the integration
+// goes through a gate, whose outage takes the place of a restart.
+func startMoto(t *testing.T) (aws.Config, object, *gate) {
 	t.Parallel()
 	port := service.Port(t)
 	service.Start(t, service.Command(t, service.Dir(t), service.Conda(t, "moto=5.1", "moto_server"), "-H", "127.0.0.1", "-p", fmt.Sprint(port)), service.Listening(port))
@@ -120,11 +121,12 @@ func startMoto(t *testing.T) (aws.Config, object) {
 		Region: "us-east-1", BaseEndpoint: &endpoint, HTTPClient: &http.Client{Transport: &http.Transport{}},
 		Credentials: credentials.NewStaticCredentialsProvider(service.AccessKey, service.SecretKey, ""),
 	}
-	return config, object{"endpoint": endpoint, "aws_access_key": object{"aws_access_key_id": service.AccessKey, "aws_secret_access_key": service.SecretKey}}
+	g := newGate(t, port)
+	return config, object{"endpoint": "http://" + g.address, "aws_access_key": object{"aws_access_key_id": service.AccessKey, "aws_secret_access_key": service.SecretKey}}, g
 }
 
 func TestDynamoDB(t *testing.T) {
-	config, integration := startMoto(t)
+	config, integration, g := startMoto(t)
 	client, name := dynamodb.NewFromConfig(config), aws.String("docs")
 	_, err := client.CreateTable(t.Context(), &dynamodb.CreateTableInput{
 		TableName: name, BillingMode: items.BillingModePayPerRequest,
@@ -133,7 +135,7 @@ func TestDynamoDB(t *testing.T) {
 		StreamSpecification:  &items.StreamSpecification{StreamEnabled: aws.Bool(true), StreamViewType: items.StreamViewTypeNewAndOldImages},
 	})
 	must(t, err)
-	conform(t, upstream{kind: "dynamodb", integration: integration, settings: object{"table_name": name}, initial: 200, apply: func(changes []change) {
+	conform(t, upstream{kind: "dynamodb", integration: integration, settings: object{"table_name": name}, initial: 200, gate: g, restart: g.outage, apply: func(changes []change) {
 		byKey(changes, func(id string, r *row) {
 			item := map[string]items.AttributeValue{"id": &items.AttributeValueMemberN{Value: id}}
 			if r == nil {
@@ -156,11 +158,11 @@ func operation(id string, r *row) []byte {
 }
 
 func TestKinesis(t *testing.T) {
-	config, integration := startMoto(t)
+	config, integration, g := startMoto(t)
 	client, name := kinesis.NewFromConfig(config), aws.String("docs")
 	_, err := client.CreateStream(t.Context(), &kinesis.CreateStreamInput{StreamName: name, ShardCount: aws.Int32(2)})
 	must(t, err)
-	conform(t, upstream{kind: "kinesis", integration: integration, settings: object{"stream_name": name}, initial: 500, apply: func(changes []change) {
+	conform(t, upstream{kind: "kinesis", integration: integration, settings: object{"stream_name": name}, initial: 500, restart: g.outage, apply: func(changes []change) {
 		in := &kinesis.PutRecordsInput{StreamName: name}
 		byKey(changes, func(id string, r *row) {
 			in.Records = append(in.Records, records.PutRecordsRequestEntry{PartitionKey: &id, Data: operation(id, r)})
@@ -171,12 +173,12 @@ func TestKinesis(t *testing.T) {
 }
 
 func TestSQS(t *testing.T) {
-	config, integration := startMoto(t)
+	config, integration, g := startMoto(t)
 	client := sqs.NewFromConfig(config)
 	queue, err := client.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: aws.String("docs"), Attributes: map[string]string{"VisibilityTimeout": "2"}})
 	must(t, err)
 	conform(t, upstream{
-		kind: "sqs", integration: integration, settings: object{"queue_name": "docs", "settings": object{"sqs_receivers": 2}}, initial: 100, insertOnly: true,
+		kind: "sqs", integration: integration, settings: object{"queue_name": "docs", "settings": object{"sqs_receivers": 2}}, initial: 100, insertOnly: true, restart: g.outage,
 		apply: func(changes []change) {
 			for batch := range slices.Chunk(changes, 10) {
 				in := &sqs.SendMessageBatchInput{QueueUrl: queue.QueueUrl}

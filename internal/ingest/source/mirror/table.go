@@ -1,5 +1,5 @@
-// Package mirror is what the sources that copy a database's table have in common: how a row becomes a document, when a
-// table must be copied again, and how a server is named.
+// Package mirror is what the sources that copy a database's table have in common: how a row becomes a document, when and
+// how a table is copied again, and how a server is named.
 package mirror
 
 import (
@@ -109,6 +109,19 @@ func (s Shape) Keeps(earlier Shape) bool {
 		}
 	}
 	return true
+}
+
+// Differs reports whether the shapes differ in a fact that starts with one of some words.
+func (s Shape) Differs(other Shape, words ...string) bool {
+	for _, pair := range [...][2]Shape{{s, other}, {other, s}} {
+		for fact := range pair[0] {
+			word, _, _ := strings.Cut(fact, " ")
+			if _, ok := pair[1][fact]; !ok && slices.Contains(words, word) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Encode returns the shape as a position.

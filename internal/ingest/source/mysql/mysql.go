@@ -2,15 +2,17 @@
 //
 // A source copies the table in a snapshot whose place in the log is known, and then reads the log from there. By default
 // the log does not name columns, so rows are read as the catalog has the table. That is sound because every statement
-// that might move or retype a column is in the log too, and starts a new copy.
+// that might move or retype a column is in the log too, and the catalog is then read again.
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -42,21 +44,17 @@ type settings struct {
 	IgnoreCascades bool   `json:"ignore_cascades"`
 }
 
-// The names of the positions. There is none in the log until a copy is complete.
-const (
-	positionLog    = "log"
-	positionServer = "server"
-	positionShape  = "shape"
-)
+// positionServer names the server whose log is read.
+const positionServer = "server"
 
 // silence is how long a server may say nothing before it is taken for dead.
 const silence = 2 * time.Minute
 
 type tailer struct {
 	settings
+	mirror.Loop
 	env    source.Env
 	server mirror.Server
-	stale  bool // The table must be copied again. After a restart, whatever showed that shows it again.
 }
 
 func open(env source.Env, i integration, s settings) (source.Source, error) {
@@ -72,7 +70,11 @@ func open(env source.Env, i integration, s settings) (source.Source, error) {
 	if s.DatabaseName == "" || s.TableName == "" {
 		return nil, errors.New("table_name is required, and so is a database: in connection_uri, in database_name, or before a dot in table_name")
 	}
-	return &tailer{settings: s, env: env, server: server}, nil
+	t := &tailer{settings: s, env: env, server: server}
+	t.Loop = mirror.Loop{Logger: env.Logger, With: func(ctx context.Context, use func(context.Context, mirror.Session) error) error {
+		return t.with(ctx, func(ctx context.Context, s *session) error { return use(ctx, s) })
+	}}
+	return t, nil
 }
 
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
@@ -153,6 +155,7 @@ type session struct {
 	*tailer
 	conn
 	variables map[string]string
+	passed    atomic.Pointer[position] // The log has been read up to here.
 }
 
 func (t *tailer) with(ctx context.Context, use func(context.Context, *session) error) (err error) {
@@ -185,25 +188,6 @@ func (t *tailer) Check(ctx context.Context) error {
 		}
 		return nil
 	})
-}
-
-func (t *tailer) Run(ctx context.Context, feed *source.Feed) error {
-	for {
-		err := t.with(ctx, func(ctx context.Context, s *session) error {
-			if t.stale || feed.Positions()[positionLog] == "" {
-				if err := s.copy(ctx, feed); err != nil {
-					return err
-				}
-				t.stale = false
-			}
-			return s.follow(ctx, feed)
-		})
-		if !errors.Is(err, mirror.ErrStale) {
-			return err
-		}
-		t.env.Logger.Info(err.Error())
-		t.stale = true
-	}
 }
 
 // beginSnapshot opens a transaction, and returns its place in the log and the table as it then is.
@@ -244,39 +228,78 @@ func (s *session) beginSnapshot(ctx context.Context) (at position, t *table, err
 	return at, t, err
 }
 
-func (s *session) copy(ctx context.Context, feed *source.Feed) error {
+// Copy implements [mirror.Session].
+func (s *session) Copy(ctx context.Context, feed *source.Feed) error {
 	from, table, err := s.beginSnapshot(ctx)
 	if err != nil {
 		return err
 	}
-	w := feed.Writer()
-	if err := w.BeginSnapshot(source.Mark{Positions: map[string]string{positionLog: ""}}); err != nil {
+	w, err := mirror.BeginCopy(feed)
+	if err != nil {
 		return err
 	}
 	feed.Report(source.Progress{Detail: detail{Phase: "SCANNING_TABLE"}})
-	selected := make([]string, len(table.columns))
-	for i, c := range table.columns {
-		selected[i] = "CAST(" + c.selected + " AS BINARY)"
-	}
-	at, row := source.At{Part: "snapshot"}, make([]value.Value, len(selected))
-	err = s.ExecuteSelectStreaming("SELECT "+strings.Join(selected, ", ")+" FROM "+s.name(), new(mysql.Result), func(fields []mysql.FieldValue) error {
-		for i := range fields {
-			if row[i] = value.NewNull(); fields[i].Type != mysql.FieldValueTypeNull {
-				row[i] = table.columns[i].decode(string(fields[i].AsString()))
-			}
+	return mirror.Copy(w, s.scan(table), map[string]string{mirror.PositionLog: from.String(), positionServer: s.identity(), mirror.PositionShape: table.shape.Encode()})
+}
+
+// scan reads the table in the open transaction, and ends that.
+func (s *session) scan(table *table) mirror.Scan {
+	return func(each func(source.Record) error) error {
+		selected := make([]string, len(table.columns))
+		for i, c := range table.columns {
+			selected[i] = "CAST(" + c.selected + " AS BINARY)"
 		}
-		at.Offset++
-		if err := w.Add(at, table.Put(row)); err != nil || at.Offset%mirror.Batch != 0 {
+		row := make([]value.Value, len(selected))
+		var refused error // The client may not wrap it.
+		err := s.ExecuteSelectStreaming("SELECT "+strings.Join(selected, ", ")+" FROM "+s.name(), new(mysql.Result), func(fields []mysql.FieldValue) error {
+			for i := range fields {
+				if row[i] = value.NewNull(); fields[i].Type != mysql.FieldValueTypeNull {
+					row[i] = table.columns[i].decode(string(fields[i].AsString()))
+				}
+			}
+			refused = each(table.Put(row))
+			return refused
+		}, nil)
+		if err != nil {
+			return cmp.Or(refused, err)
+		}
+		return s.Commit()
+	}
+}
+
+// Rescan implements [mirror.Session].
+func (s *session) Rescan(ctx context.Context, begin func() error, use func(mirror.Scan) error) error {
+	catchUp := func(to position) error {
+		return mirror.Await(ctx, func() (bool, error) {
+			passed := s.passed.Load()
+			return passed != nil && !passed.before(to), nil
+		})
+	}
+	return s.with(ctx, func(ctx context.Context, reader *session) error {
+		end, err := reader.logEnd()
+		if err != nil {
+			return err
+		} else if err := catchUp(end); err != nil {
+			return err
+		} else if err := begin(); err != nil {
 			return err
 		}
-		return w.Commit(source.Mark{})
-	}, nil)
-	if err != nil {
-		return err
-	} else if err := s.Commit(); err != nil {
-		return err
-	} else if err := w.Commit(source.Mark{}); err != nil {
-		return err
-	}
-	return w.EndSnapshot(source.Mark{Positions: map[string]string{positionLog: from.String(), positionServer: s.identity(), positionShape: table.shape.Encode()}})
+		written, err := reader.logEnd()
+		if err != nil {
+			return err
+		}
+		var table *table
+		err = mirror.Await(ctx, func() (_ bool, err error) { // MariaDB sends a commit before it becomes visible.
+			if end, table, err = reader.beginSnapshot(ctx); err != nil || !end.before(written) {
+				return true, err
+			}
+			return false, reader.Rollback()
+		})
+		if err != nil {
+			return err
+		} else if err := catchUp(end); err != nil {
+			return err
+		}
+		return use(reader.scan(table))
+	})
 }

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ const (
 	tick = time.Second
 	// mostPrepared bounds the bytes that are kept of XA transactions that await their outcome.
 	mostPrepared = 64 << 20
+	// mostAhead bounds the bytes of log that are read ahead after a change of definition.
+	mostAhead = 32 << 20
 )
 
 // A position lies between two transactions.
@@ -37,6 +40,11 @@ type position struct {
 }
 
 func (p position) String() string { return fmt.Sprint(p.offset, " ", p.born, " ", p.file) }
+
+// before compares places in one log, whose files are numbered.
+func (p position) before(q position) bool {
+	return cmp.Or(cmp.Compare(len(p.file), len(q.file)), cmp.Compare(p.file, q.file), cmp.Compare(p.offset, q.offset)) < 0
+}
 
 func parsePosition(text string) (p position, err error) {
 	parts := strings.SplitN(text, " ", 3)
@@ -100,7 +108,10 @@ func (s *session) ours(t *replication.TableMapEvent) bool {
 type stream struct {
 	*session
 	feed     *source.Feed
-	writer   *source.Writer
+	writer   *mirror.Writer
+	next     func() (*replication.BinlogEvent, error)
+	ahead    []*replication.BinlogEvent // Read, but not yet applied.
+	seen     position                   // Past those.
 	table    *table
 	copied   mirror.Shape
 	old, row []value.Value
@@ -122,27 +133,34 @@ type prepared struct {
 	lost    bool // It was too large to keep.
 }
 
-func (s *session) follow(ctx context.Context, feed *source.Feed) error {
+// Follow implements [mirror.Session].
+func (s *session) Follow(ctx context.Context, feed *source.Feed, w *mirror.Writer) error {
 	positions := feed.Positions()
-	from, err := parsePosition(positions[positionLog])
+	from, err := parsePosition(positions[mirror.PositionLog])
 	if err != nil {
 		return err
 	} else if positions[positionServer] != s.identity() {
 		return source.Expired("the server is not the one whose log was read up to %s:%d, so the changes since cannot be found", from.file, from.offset)
 	}
-	st := &stream{session: s, feed: feed, writer: feed.Writer(), copied: mirror.DecodeShape(positions[positionShape]), read: from, saved: from, prepared: map[string]*prepared{}}
-	if err := st.redefine(); err != nil {
-		return err
-	}
+	st := &stream{session: s, feed: feed, writer: w, copied: mirror.DecodeShape(positions[mirror.PositionShape]), read: from, saved: from, seen: from, prepared: map[string]*prepared{}}
 	log, stop, err := s.openLog(ctx, from)
 	if err != nil {
 		return err
 	}
 	defer stop()
+	st.next = func() (*replication.BinlogEvent, error) { return log.GetEvent(ctx) }
+	err = st.redefine(w.Resumed())
 	for reported := (time.Time{}); err == nil; {
-		var event *replication.BinlogEvent
-		if event, err = log.GetEvent(ctx); err == nil {
+		if len(st.ahead) == 0 {
+			err = st.fetch()
+		}
+		if err == nil {
+			event := st.ahead[0]
+			st.ahead[0], st.ahead = nil, st.ahead[1:]
 			err = st.apply(event.Header, event)
+		}
+		if err == nil && len(st.ahead) == 0 && !st.open {
+			s.passed.Store(new(st.seen))
 		}
 		if err == nil && time.Since(reported) > tick/2 {
 			reported, err = time.Now(), st.report()
@@ -150,22 +168,78 @@ func (s *session) follow(ctx context.Context, feed *source.Feed) error {
 	}
 	if refusal, ok := errors.AsType[*mysql.MyError](err); ok && refusal.Code == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG && !strings.Contains(refusal.Message, "same server_") {
 		return source.Expired("the server cannot give the changes after %s:%d (%s); see how long it keeps its binary log", st.read.file, st.read.offset, refusal.Message)
-	} else if errors.Is(err, mirror.ErrStale) && st.touched {
-		s.stale = true
-		return errors.New(err.Error()) // Only the end of Run abandons a transaction.
 	}
 	return err
 }
 
-// redefine reads the catalog, which may be ahead of the log.
-func (s *stream) redefine() (err error) {
+// fetch reads one more event.
+func (s *stream) fetch() error {
+	event, err := s.next()
+	if err != nil {
+		return err
+	}
+	if e, ok := event.Event.(*replication.RotateEvent); ok {
+		s.seen = position{file: string(e.NextLogName), offset: uint32(e.Position)}
+	} else {
+		s.seen.offset = max(s.seen.offset, event.Header.LogPos)
+	}
+	s.ahead = append(s.ahead, event)
+	return nil
+}
+
+// redefine reads the catalog, and starts a refresh if that or the caller says that rows have changed.
+func (s *stream) redefine(rewritten bool) (err error) {
 	if s.table, err = s.describe(); err != nil {
 		return err
-	} else if !s.table.shape.Keeps(s.copied) {
-		return mirror.ErrStale
+	}
+	if rewritten = rewritten || !s.table.shape.Keeps(s.copied); rewritten {
+		if s.open {
+			return mirror.ErrStale
+		} else if err := s.dropOutdated(); err != nil {
+			return err
+		}
 	}
 	s.old, s.row, s.copied = make([]value.Value, len(s.table.columns)), make([]value.Value, len(s.table.columns)), s.table.shape
-	return s.writer.Commit(source.Mark{Positions: map[string]string{positionShape: s.copied.Encode()}})
+	return s.writer.Reshape(s.copied, rewritten)
+}
+
+// dropOutdated reads ahead to the end of the log, since the catalog may be that far on. Rows that were logged before the
+// table's last change of definition cannot be read by it, and are left to the refresh.
+func (s *stream) dropOutdated() error {
+	end, err := s.logEnd()
+	size := 0
+	for _, event := range s.ahead {
+		size += len(event.RawData)
+	}
+	for err == nil && s.seen.before(end) {
+		if size > mostAhead {
+			return mirror.ErrStale
+		} else if err = s.fetch(); err == nil {
+			size += len(s.ahead[len(s.ahead)-1].RawData)
+		}
+	}
+	outdated := false
+	var visit func([]*replication.BinlogEvent)
+	visit = func(events []*replication.BinlogEvent) {
+		for _, event := range slices.Backward(events) {
+			switch e := event.Event.(type) {
+			case *replication.TransactionPayloadEvent:
+				visit(e.Events)
+			case *replication.QueryEvent:
+				outdated = outdated || s.effect(string(e.Query), string(e.Schema)) >= extends
+			case *replication.RowsEvent:
+				if outdated {
+					e.Rows = nil
+				}
+			}
+		}
+	}
+	visit(s.ahead)
+	return err
+}
+
+func (s *stream) effect(sql, database string) effect {
+	return subject{s.DatabaseName, s.TableName, s.same}.judge(sql, database)
 }
 
 // report gives the lag, and saves how far the changes of other tables have been passed over.
@@ -197,7 +271,7 @@ func (s *stream) report() (err error) {
 
 func (s *stream) save(at time.Time) error {
 	s.saved, s.touched = s.read, false
-	return s.writer.Commit(source.Mark{Positions: map[string]string{positionLog: s.read.String()}, Time: at})
+	return s.writer.Commit(source.Mark{Positions: map[string]string{mirror.PositionLog: s.read.String()}, Time: at})
 }
 
 // finish ends a transaction at an event.
@@ -238,7 +312,7 @@ func (s *stream) apply(h *replication.EventHeader, event *replication.BinlogEven
 			s.xa = new(prepared)
 		}
 	case *replication.RowsEvent:
-		if s.ours(e.Table) {
+		if s.ours(e.Table) && len(e.Rows) > 0 {
 			return s.rows(source.At{Part: s.read.file, Offset: int64(h.LogPos)}, e)
 		}
 	case *replication.XIDEvent:
@@ -286,11 +360,9 @@ func (s *stream) statement(h *replication.EventHeader, sql, database string) err
 		return s.finish(h)
 	}
 	var err error
-	switch (subject{s.DatabaseName, s.TableName, s.same}).judge(sql, database) {
-	case rewrites:
-		return mirror.ErrStale
-	case extends:
-		err = s.redefine()
+	switch effect := s.effect(sql, database); effect {
+	case extends, rewrites:
+		err = s.redefine(effect == rewrites)
 	case truncates:
 		s.touched, err = true, s.writer.Truncate()
 	}

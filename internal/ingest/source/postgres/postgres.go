@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -48,19 +49,13 @@ func (s settings) Validate() error {
 	return nil
 }
 
-// The names of the positions. There is no LSN until a copy is complete.
-const (
-	positionLSN   = "lsn"
-	positionShape = "shape"
-)
-
 type tailer struct {
 	settings
+	mirror.Loop
 	env         source.Env
 	server      mirror.Server
 	slot        string
 	publication string
-	stale       bool // The table must be copied again. After a restart, whatever showed that shows it again.
 }
 
 func open(env source.Env, i integration, s settings) (source.Source, error) {
@@ -69,6 +64,9 @@ func open(env source.Env, i integration, s settings) (source.Source, error) {
 	if t.publication == "" {
 		t.publication = t.slot
 	}
+	t.Loop = mirror.Loop{Logger: env.Logger, With: func(ctx context.Context, use func(context.Context, mirror.Session) error) error {
+		return t.with(ctx, func(s *session) error { return use(ctx, s) })
+	}}
 	return t, err
 }
 
@@ -116,6 +114,7 @@ func (t *tailer) connect(ctx context.Context, replication bool) (conn, error) {
 type session struct {
 	*tailer
 	control, replication conn
+	received             atomic.Uint64 // The log has been read up to here.
 }
 
 func (t *tailer) with(ctx context.Context, use func(*session) error) (err error) {
@@ -142,25 +141,6 @@ func (t *tailer) Check(ctx context.Context) error {
 		}
 		return s.checkRights(ctx, table)
 	})
-}
-
-func (t *tailer) Run(ctx context.Context, feed *source.Feed) error {
-	for {
-		err := t.with(ctx, func(s *session) error {
-			if t.stale || feed.Positions()[positionLSN] == "" {
-				if err := s.copy(ctx, feed); err != nil {
-					return err
-				}
-				t.stale = false
-			}
-			return s.follow(ctx, feed)
-		})
-		if !errors.Is(err, mirror.ErrStale) {
-			return err
-		}
-		t.env.Logger.Info(err.Error())
-		t.stale = true
-	}
 }
 
 func (t *tailer) Drop(ctx context.Context) error {
@@ -191,14 +171,14 @@ func (t *tailer) drop(ctx context.Context, c conn) error {
 	return err
 }
 
-// copy makes a new slot and copies the table as it is where the slot begins.
-func (s *session) copy(ctx context.Context, feed *source.Feed) error {
+// Copy makes a new slot and copies the table as it is where the slot begins.
+func (s *session) Copy(ctx context.Context, feed *source.Feed) error {
 	table, err := s.describe(ctx)
 	if err != nil {
 		return err
 	}
-	w := feed.Writer()
-	if err := w.BeginSnapshot(source.Mark{Positions: map[string]string{positionLSN: ""}}); err != nil {
+	w, err := mirror.BeginCopy(feed)
+	if err != nil {
 		return err
 	}
 	if err := s.drop(ctx, s.control); err != nil {
@@ -219,37 +199,97 @@ func (s *session) copy(ctx context.Context, feed *source.Feed) error {
 	if table, err = s.describe(ctx); err != nil { // As the snapshot has it.
 		return err
 	}
-	rows, err := s.newRelation(ctx, table.columns, table.types, table.key)
-	if err != nil {
-		return err
-	}
 	feed.Report(source.Progress{Detail: detail{Slot: s.slot, Phase: "SCANNING_TABLE"}})
-	result := s.control.ExecParams(ctx, table.selectAll(), nil, nil, nil, nil)
-	row := make([]value.Value, len(table.columns))
-	for at := (source.At{Part: "snapshot"}); result.NextRow(); {
-		for i, text := range result.Values() {
-			if row[i] = value.NewNull(); text != nil {
-				row[i] = rows.decoders[i](string(text))
-			}
-		}
-		at.Offset++
-		if err = w.Add(at, rows.Put(row)); err == nil && at.Offset%mirror.Batch == 0 {
-			err = w.Commit(source.Mark{})
-		}
+	return mirror.Copy(w, s.scan(ctx, table), map[string]string{mirror.PositionLog: slot.ConsistentPoint, mirror.PositionShape: table.shape.Encode()})
+}
+
+// scan reads the table in the open transaction, and ends that.
+func (s *session) scan(ctx context.Context, table *table) mirror.Scan {
+	return func(each func(source.Record) error) error {
+		rows, err := s.newRelation(ctx, table.columns, table.types, table.key)
 		if err != nil {
 			return err
 		}
-	}
-	if _, err := result.Close(); err != nil {
+		result := s.control.ExecParams(ctx, table.selectAll(), nil, nil, nil, nil)
+		for row := make([]value.Value, len(table.columns)); result.NextRow(); {
+			for i, text := range result.Values() {
+				if row[i] = value.NewNull(); text != nil {
+					row[i] = rows.decoders[i](string(text))
+				}
+			}
+			if err := each(rows.Put(row)); err != nil {
+				return err
+			}
+		}
+		if _, err := result.Close(); err != nil {
+			return err
+		}
+		_, err = s.control.query(ctx, "COMMIT")
 		return err
 	}
-	if _, err := s.control.query(ctx, "COMMIT"); err != nil {
+}
+
+// Rescan implements [mirror.Session].
+func (s *session) Rescan(ctx context.Context, begin func() error, use func(mirror.Scan) error) (err error) {
+	side, err := s.connect(ctx, false)
+	if err != nil {
 		return err
 	}
-	if err := w.Commit(source.Mark{}); err != nil {
+	defer side.close()
+	reader := &session{tailer: s.tailer}
+	if reader.control, err = s.connect(ctx, false); err != nil {
 		return err
 	}
-	return w.EndSnapshot(source.Mark{Positions: map[string]string{positionLSN: slot.ConsistentPoint, positionShape: table.shape.Encode()}})
+	defer reader.control.close()
+	if err := s.catchUp(ctx, side); err != nil {
+		return err
+	} else if err := begin(); err != nil {
+		return err
+	}
+	// A commit is sent before it becomes visible, so wait for the transactions that have begun.
+	newest, err := side.query(ctx, "SELECT pg_current_xact_id()")
+	if err != nil {
+		return err
+	}
+	err = mirror.Await(ctx, func() (bool, error) {
+		rows, err := side.query(ctx, "SELECT pg_snapshot_xmin(pg_current_snapshot()) > $1::xid8", newest[0][0])
+		return err == nil && rows[0][0] == "t", err
+	})
+	if err != nil {
+		return err
+	}
+	table, err := reader.describe(ctx)
+	if err != nil {
+		return err
+	}
+	// The lock comes before the snapshot, to which a table that is rewritten after it would look empty.
+	err = reader.control.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK "+table.only()+" IN ACCESS SHARE MODE").Close()
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == "42501" { // The user may read only some columns.
+		return mirror.ErrStale
+	} else if err != nil {
+		return err
+	}
+	if table, err = reader.describe(ctx); err != nil {
+		return err
+	}
+	// An ALTER that waits for the lock could hold up the stream, and so this wait, and behind it the table's users.
+	soon, cancel := context.WithTimeout(ctx, 10*tick)
+	defer cancel()
+	if err := s.catchUp(soon, side); err != nil {
+		return fmt.Errorf("waiting for the stream before reading the table again: %w", err)
+	}
+	return use(reader.scan(ctx, table))
+}
+
+// catchUp waits until the stream has passed the present end of the log. Taking a transaction id logs a commit after that
+// end, so that even an idle server gets there.
+func (s *session) catchUp(ctx context.Context, c conn) error {
+	rows, err := c.query(ctx, "SELECT pg_current_wal_insert_lsn(), pg_current_xact_id()")
+	if err != nil {
+		return err
+	}
+	end, err := pglogrepl.ParseLSN(rows[0][0])
+	return mirror.Await(ctx, func() (bool, error) { return s.received.Load() >= uint64(end), err })
 }
 
 // A conn is a connection whose results are text.

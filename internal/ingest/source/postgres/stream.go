@@ -40,11 +40,11 @@ type stream struct {
 	feed  *source.Feed
 	table *table // As it was when the stream began.
 
-	catalog           sync.Mutex // Guards the control connection.
-	received, durable atomic.Uint64
-	shape             atomic.Pointer[mirror.Shape] // A new one for the reader to judge.
+	catalog sync.Mutex // Guards the control connection.
+	durable atomic.Uint64
+	shape   atomic.Pointer[mirror.Shape] // A new one for the reader to judge.
 
-	writer   *source.Writer
+	writer   *mirror.Writer
 	copied   mirror.Shape
 	relation *relation
 	id       uint32 // Of the relation.
@@ -53,13 +53,14 @@ type stream struct {
 	idled    time.Time
 }
 
-func (s *session) follow(ctx context.Context, feed *source.Feed) error {
+// Follow implements [mirror.Session].
+func (s *session) Follow(ctx context.Context, feed *source.Feed, w *mirror.Writer) error {
 	positions := feed.Positions()
-	from, err := pglogrepl.ParseLSN(positions[positionLSN])
+	from, err := pglogrepl.ParseLSN(positions[mirror.PositionLog])
 	if err != nil {
 		return err
 	}
-	st := &stream{session: s, feed: feed, writer: feed.Writer(), copied: mirror.DecodeShape(positions[positionShape])}
+	st := &stream{session: s, feed: feed, writer: w, copied: mirror.DecodeShape(positions[mirror.PositionShape])}
 	st.received.Store(uint64(from))
 	st.durable.Store(uint64(from))
 	if _, err := st.report(ctx, 0); err != nil {
@@ -81,10 +82,7 @@ func (s *session) follow(ctx context.Context, feed *source.Feed) error {
 	group.Go(func() error { return st.tend(ctx) })
 	err = st.read(ctx)
 	group.Go(func() error { return err })
-	if first := group.Wait(); !errors.Is(first, mirror.ErrStale) || !st.open {
-		return first
-	}
-	return errors.New(mirror.ErrStale.Error()) // Only the end of Run abandons a transaction.
+	return group.Wait()
 }
 
 // report checks that the slot still has all that follows the position, and reports the lag behind an end of the log.
@@ -141,15 +139,16 @@ func (s *stream) tend(ctx context.Context) error {
 	}
 }
 
-// judge returns [mirror.ErrStale] unless the rows that were copied suit a shape, which it then remembers.
+// judge takes the table's present shape. It returns [mirror.ErrStale] if the slot cannot go on with it.
 func (s *stream) judge(shape mirror.Shape) error {
-	if !shape.Keeps(s.copied) {
-		return mirror.ErrStale
-	} else if len(shape) == len(s.copied) {
+	keeps := shape.Keeps(s.copied)
+	if keeps && len(shape) == len(s.copied) {
 		return nil
+	} else if shape.Differs(s.copied, "table", "publication", "key") {
+		return mirror.ErrStale
 	}
 	s.copied = shape
-	return s.writer.Commit(source.Mark{Positions: map[string]string{positionShape: shape.Encode()}})
+	return s.writer.Reshape(shape, !keeps)
 }
 
 func (s *stream) read(ctx context.Context) error {
@@ -205,7 +204,7 @@ func (s *stream) receive(ctx context.Context, data []byte) error {
 func (s *stream) commit(end pglogrepl.LSN, at time.Time) error {
 	s.received.Store(uint64(end))
 	return s.writer.Commit(source.Mark{
-		Positions: map[string]string{positionLSN: end.String()}, Time: at, Durable: func() { s.durable.Store(uint64(end)) },
+		Positions: map[string]string{mirror.PositionLog: end.String()}, Time: at, Durable: func() { s.durable.Store(uint64(end)) },
 	})
 }
 
@@ -251,9 +250,7 @@ func (s *stream) redefine(ctx context.Context, m *pglogrepl.RelationMessage) (er
 	s.catalog.Lock()
 	defer s.catalog.Unlock()
 	s.id, s.old, s.row = m.RelationID, make([]value.Value, len(columns)), make([]value.Value, len(columns))
-	if s.relation, err = s.newRelation(ctx, columns, types, s.table.key); errors.Is(err, mirror.ErrStale) {
-		s.stale = true
-	}
+	s.relation, err = s.newRelation(ctx, columns, types, s.table.key)
 	return err
 }
 
