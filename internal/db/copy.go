@@ -34,12 +34,17 @@ type transfer struct {
 	place   *files.Place
 	store   files.Store
 	scrub   func(string) string
+
+	// Of a load:
+	headless bool // Cells fill the listed fields in order.
+	matching matching
+	errors   *errorFiles
 }
 
 // optionNames gives Basalt's names for the options of PostgreSQL, Firebolt and Rockset.
 var optionNames = map[string]string{
 	"type": "format", "delimiter": "separator", "null_string": "null", "integration_name": "integration", "aws_role": "aws_role_arn",
-	"allow_column_mismatch": "short_rows", "overwrite_existing_files": "overwrite", "partition_by": "partition", "max_errors_per_file": "max_errors",
+	"overwrite_existing_files": "overwrite", "partition_by": "partition", "max_errors_per_file": "max_errors",
 }
 
 func (r *run) copyFiles(s *syntax.Copy) error {
@@ -83,6 +88,10 @@ func (t *transfer) flag(name string, otherwise bool) (bool, error) {
 
 var schemes = map[string]string{"s3": "s3", "gs": "gcs", "gcs": "gcs", "azblob": "azure_blob_storage", "az": "azure_blob_storage", "file": "folder"}
 
+func isCredential(option string) bool {
+	return nested[option] != "" || option == "endpoint" || option == "connection_string"
+}
+
 // connect opens the store of the URL.
 func (t *transfer) connect(pattern string, writes bool) error {
 	scheme, rest, remote := strings.Cut(t.url, "://")
@@ -105,7 +114,7 @@ func (t *transfer) connect(pattern string, writes bool) error {
 	}
 	var inline []Setting
 	for name := range t.options {
-		if nested[name] != "" || name == "endpoint" || name == "connection_string" {
+		if isCredential(name) {
 			inline = append(inline, Setting{Key: name, Value: value.NewString(t.take(name))})
 		}
 	}
@@ -177,43 +186,11 @@ func (t *transfer) objects() (objects []files.Object, err error) {
 	if err == nil && len(objects) == 0 {
 		err = fault.New(fault.NotFound, "there is no file with anything in it at %.200q", t.url)
 	}
+	if err = t.explain(err); err == nil && t.Where != nil {
+		objects, err = t.choose(objects)
+	}
 	objects = objects[min(int(skip), len(objects)):]
-	return objects[:min(int(limit), len(objects))], t.explain(err)
-}
-
-// readOptions takes all the options that are left. Without a header, the columns of CSV are the statement's or the table's.
-func (t *transfer) readOptions(declared []catalog.Column) (opts format.Options, err error) {
-	emptyIsNull, err := t.flag("empty_field_as_null", true)
-	opts.KeepEmpty = !emptyIsNull
-	t.take("skip_blank_lines") // They always are.
-	for name, text := range t.options {
-		err = cmp.Or(err, opts.Set(name, text))
-	}
-	if opts.Header == nil && opts.Format == "csv" && len(declared)+len(t.Columns) > 0 || opts.Header != nil && !*opts.Header {
-		names := mapped(t.Columns, func(c syntax.CopyColumn) string { return cmp.Or(c.From.Text, c.Name.Text) })
-		if len(names) == 0 {
-			names = mapped(declared, func(c catalog.Column) string { return c.Name })
-		}
-		if opts.Columns == nil && len(names) > 0 {
-			opts.Columns, opts.Header = names, new(false)
-		}
-	}
-	return opts, err
-}
-
-// mapping returns the transformation that a list of columns stands for, or nil.
-func (t *transfer) mapping() (ingest.Transform, error) {
-	if t.Columns == nil {
-		return nil, nil
-	}
-	items := mapped(t.Columns, func(c syntax.CopyColumn) string {
-		item := syntax.QuoteName(cmp.Or(c.From.Text, c.Name.Text))
-		if c.Default.Text != "" {
-			item = "COALESCE(" + item + ", " + c.Default.Text + ")"
-		}
-		return item + " AS " + syntax.QuoteName(c.Name.Text)
-	})
-	return compileTransformation("SELECT " + strings.Join(items, ", ") + " FROM _input")
+	return objects[:min(int(limit), len(objects))], err
 }
 
 // copied is the result of COPY FROM.
@@ -230,11 +207,11 @@ func (t *transfer) load() error {
 	if err = cmp.Or(err, t.session.allow(auth.WriteData, name.Workspace)); err != nil {
 		return err
 	}
-	mapping, err := t.mapping()
-	if err == nil {
-		err = t.connect(t.take("pattern"), false)
+	if t.errors, err = t.errorFiles(); err != nil {
+		return err
 	}
-	if err != nil {
+	defer t.errors.close() //nolint:errcheck // Unless the load has failed already, it is closed below.
+	if err := t.connect(t.take("pattern"), false); err != nil {
 		return err
 	}
 	defer t.store.Close() //nolint:errcheck // Nothing was written.
@@ -260,7 +237,7 @@ func (t *transfer) load() error {
 	err = t.write(t.Table, func(c *collection) error {
 		defer c.admit()()
 		for _, o := range objects {
-			report, err := t.loadObject(c, c.target().After(mapping), o, opts)
+			report, err := t.loadObject(c, o, opts)
 			total = copied{total.Inserted + report.Loaded, total.Ignored + report.Ignored, total.Refused + report.Refused, total.Files + 1}
 			bad := float64(report.Refused)
 			if strings.HasSuffix(allowed, "%") {
@@ -275,16 +252,20 @@ func (t *transfer) load() error {
 		}
 		return nil
 	})
-	if t.stats.Affected = total.Inserted; err != nil {
+	if t.stats.Affected, err = total.Inserted, cmp.Or(err, t.errors.close()); err != nil {
 		return err
 	}
 	defer func() { t.stats.Affected = total.Inserted }()
 	return replyWith(t.run, total)
 }
 
-func (t *transfer) loadObject(c *collection, target ingest.Target, o files.Object, opts format.Options) (report ingest.Report, err error) {
+func (t *transfer) loadObject(c *collection, o files.Object, opts format.Options) (report ingest.Report, err error) {
 	err = t.place.Read(&t.ctx, t.store, o, func(in format.Input) (err error) {
-		report, err = target.LoadFile(&t.ctx, in, ingest.LoadOptions{Format: opts, Reject: t.session.rejecter(&t.ctx, c, "copy", o.Key)})
+		keep := t.session.rejecter(&t.ctx, c, "copy", o.Key)
+		target := t.mapInto(c, o, &in)
+		report, err = target.LoadFile(&t.ctx, in, ingest.LoadOptions{Format: opts, Reject: func(bad []format.Refusal, replay format.Options) error {
+			return cmp.Or(t.errors.write(o.Key, bad, replay), keep(bad, replay))
+		}})
 		return err
 	})
 	t.stats.Written, t.stats.Offset = c.name(), max(t.stats.Offset, report.Offset)

@@ -155,13 +155,16 @@ func quoted(s string, start, open int, kind tokenKind, backslashes bool) (tokenK
 	return tokenOpen, start, len(s)
 }
 
-// dollar reads $1 or a string between two equal $tag$ marks.
+// dollar reads $1, the name of a fact about a file, or a string between two equal $tag$ marks.
 func dollar(s string, start int) (tokenKind, int, int) {
 	if end := skipDigits(s, start+1); end > start+1 {
 		return tokenParam, start, end
 	}
 	body := skipWord(s, start+1) + 1
 	if at(s, body-1) != '$' {
+		if strings.HasPrefix(strings.ToLower(s[start:body-1]), FileFact) {
+			return tokenWord, start, body - 1
+		}
 		return tokenIllegal, start, start + 1
 	}
 	n := strings.Index(s[body:], s[start:body])

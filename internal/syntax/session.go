@@ -49,7 +49,7 @@ func ParseControl(sql string) (*Control, error) {
 
 // Parameters returns the highest number among the $n of sql.
 func Parameters(sql string) (highest int64) {
-	for kind, start, end := next(sql, 0); kind != tokenEnd; kind, start, end = next(sql, end) {
+	for kind, start, end := next(sql, pastCopyColumns(sql)); kind != tokenEnd; kind, start, end = next(sql, end) {
 		if kind == tokenParam {
 			n, _ := value.TryCast(value.NewString(sql[start+1:end]), value.Int)
 			highest = max(highest, n.Word())

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/value"
@@ -14,12 +15,18 @@ type Copy struct {
 	Query   *Query // Set exactly when rows go out.
 	URL     Expr
 	// Options are flat: those inside CREDENTIALS = (…) and FORMAT = (…) stand among the others.
+	// Those of ERROR_FILE_CREDENTIALS start with error_file_.
 	Options []Setting
+	Where   Expr // Chooses files.
 }
+
+// FileFact starts the names by which COPY FROM gives facts about a file.
+const FileFact = "$source_file_"
 
 // CopyColumn is a field to fill.
 type CopyColumn struct {
 	Name, From Name // From is absent if it is the same.
+	Position   int  // Of the source column, from 1, if it is given so.
 	Default    Source
 }
 
@@ -48,8 +55,31 @@ func (p *parser) copyCommand(c Command) *Copy {
 		}
 	}
 	s.URL = p.primary()
-	s.Options = p.copyOptions(func() bool { return !p.isName(0) })
+	s.Options = p.copyOptions(func() bool { return !p.isName(0) || p.key == "WHERE" })
+	if s.Query == nil && p.accept("WHERE") {
+		s.Where = p.expr()
+	}
 	return s
+}
+
+// pastCopyColumns returns where the parameters of a statement may start: among the columns of COPY, $1 is a position.
+func pastCopyColumns(sql string) int {
+	kind, start, end := next(sql, 0)
+	if kind != tokenWord || !strings.EqualFold(sql[start:end], "COPY") {
+		return 0
+	} else if _, start, _ = next(sql, end); at(sql, start) == '(' {
+		return 0
+	}
+	for depth := 0; kind != tokenEnd; kind, start, end = next(sql, end) {
+		if text := sql[start:end]; text == "(" {
+			depth++
+		} else if text == ")" {
+			depth--
+		} else if depth == 0 && strings.EqualFold(text, "FROM") {
+			return end
+		}
+	}
+	return 0
 }
 
 func (p *parser) copyColumn() CopyColumn {
@@ -57,7 +87,12 @@ func (p *parser) copyColumn() CopyColumn {
 	if p.accept("DEFAULT") {
 		_, c.Default = source(p, p.expr)
 	}
-	if p.key != "," && p.key != ")" {
+	if t := p.token(0); t.kind == tokenParam {
+		if c.Position, _ = strconv.Atoi(p.sql[t.start+1 : t.end]); c.Position < 1 {
+			p.fail(t.start, "the columns of a file are numbered from $1")
+		}
+		p.advance()
+	} else if p.key != "," && p.key != ")" {
 		c.From = p.anyName()
 	}
 	return c
@@ -78,14 +113,16 @@ func (p *parser) copyOptions(ends func() bool) (options []Setting) {
 		} else if p.accept("(") {
 			inner()
 			continue
-		} else if p.key == "WHERE" {
-			p.unsupported("WHERE in COPY")
 		}
 		s := Setting{Name: p.anyName()}
 		_ = strings.EqualFold(s.Name.Text, "PARTITION") && p.accept("BY")
 		switch assigned := p.accept("=") || p.accept("AS"); {
 		case p.accept("("):
+			first := len(options)
 			inner()
+			for i := first; i < len(options) && strings.EqualFold(s.Name.Text, "ERROR_FILE_CREDENTIALS"); i++ {
+				options[i].Name.Text = "error_file_" + options[i].Name.Text
+			}
 			p.accept(",")
 			continue
 		case p.isName(0) && p.key != "TRUE" && p.key != "FALSE":

@@ -109,6 +109,69 @@ func TestFolderSourceLoadsEachFileOnce(t *testing.T) {
 	s.expect(status, `[]`)
 }
 
+func TestAppendedFileLoadsOnlyWhatIsNew(t *testing.T) {
+	s, root := withFiles(t)
+	texts := map[string]string{"a.json": numbered(0, 25000) + `{"n": 250`, "b.csv": "n,zip\n-1,00501\n-2,00502"}
+	grow := func(more map[string]string) {
+		for name := range texts {
+			texts[name] += more[name]
+			s.put(root, "in/.new", texts[name])
+			s.must(os.Rename(filepath.Join(root, "in/.new"), filepath.Join(root, "in", name)))
+		}
+	}
+	const counts = `SELECT COUNT(*) n, COUNT(DISTINCT n) d FROM docs`
+	grow(nil)
+	s.query(`CREATE SOURCE f FOR docs TYPE folder WITH (path = 'in')`)
+	s.eventually(counts, `[{"n": 25002, "d": 25002}]`)
+	s.stop()
+	grow(map[string]string{"a.json": "00}\n" + numbered(25001, 40000), "b.csv": "\n-3,10001\n"})
+	s.start()
+	s.eventually(`SELECT state, records, refused FROM _system.sources`, `[{"state": "WATCHING", "records": 40004, "refused": 1}]`)
+	s.expect(counts, `[{"n": 40003, "d": 40003}]`)
+	s.expect(`SELECT zip FROM docs WHERE n = -3`, `[{"zip": "10001"}]`)
+	s.stop()
+	texts["b.csv"] = "n,zip\n-4,a\n-5,b\n-6,c\n-7,d\n-8,e\n-9,f\n-10,g\n" // Longer, but another file. The JSON is only touched.
+	grow(nil)
+	s.start()
+	s.eventually(`SELECT state, records FROM _system.sources`, `[{"state": "WATCHING", "records": 40011}]`)
+	s.expect(counts, `[{"n": 40010, "d": 40010}]`)
+}
+
+func TestCopyChoosesFilesAndColumns(t *testing.T) {
+	s, root := withFiles(t)
+	s.put(root, "in/a.csv", "ID,Name,Day\n1,'x,y',01/02/2024\n2,short\n")
+	s.put(root, "in/b.csv", "ID,Name,Day\n3,z,03/02/2024\n")
+	s.put(root, "in/it's.csv", "7,w\n")
+	s.gives(`COPY a (id, label $2, day, file $source_file_name, size $SOURCE_FILE_SIZE, seen $source_file_timestamp) FROM 'in/'
+		WITH HEADER = TRUE QUOTE = SINGLE_QUOTE DATE_FORMAT = 'DD/MM/YYYY' NEWLINE = '\n' ERROR_FILE = 'bad/'
+		WHERE $source_file_name LIKE '%/a.csv' AND $source_file_timestamp < CURRENT_TIMESTAMP()`,
+		`[{"num_docs_inserted": 1, "num_docs_ignored": 0, "num_docs_refused": 1, "num_files_read": 1}]`)
+	s.expect(`SELECT id, label, CAST(day AS string) d, file, size, TYPEOF(seen) t FROM a`,
+		`[{"id": 1, "label": "x,y", "d": "2024-02-01", "file": "in/a.csv", "size": 39, "t": "timestamp"}]`)
+	s.query(`COPY reasons FROM 'bad/*/error_reasons.csv'`)
+	s.expect(`SELECT file_name f, source_line_num n, error_message LIKE '%2 of the 3 cells%' m FROM reasons`, `[{"f": "in/a.csv", "n": 3, "m": true}]`)
+	s.query(`COPY mended (id, name) FROM 'bad/*/rejected_rows.csv' TYPE = CSV`)
+	s.expect(`SELECT id, name FROM mended`, `[{"id": 2, "name": "short"}]`)
+
+	s.query(`COPY b (id, name $2, again $1, other DEFAULT 5 $9, file $source_file_name) FROM 'in/' TYPE = CSV WHERE $source_file_size < 5`)
+	s.expect(`SELECT id, name, again, other, file FROM b`, `[{"id": 7, "name": "w", "again": 7, "other": 5, "file": "in/it's.csv"}]`)
+	s.query(`COPY (SELECT id, name FROM b) TO 'b.parquet'`)
+	s.query(`COPY c (second $2) FROM 'b.parquet'`)
+	s.expect(`SELECT second FROM c`, `[{"second": "w"}]`)
+	s.query(`CREATE TABLE t (id int PRIMARY KEY, name text)`)
+	s.put(root, "t.csv", "ID,Name\n1,x\n")
+	s.query(`COPY t FROM 't.csv'`)
+	s.expect(`SELECT id, name FROM t`, `[{"id": 1, "name": "x"}]`)
+	s.put(root, "j.json", `{"a": 1}`)
+	for sql, why := range map[string]string{
+		`(x $1) FROM 'j.json'`: "a format with columns", `(x $0) FROM 'j.json'`: "from $1", `FROM 'j.json' WHERE a = 1`: "chooses files",
+		`("ID") FROM 'b.parquet' CASE_SENSITIVE_COLUMN_MAPPING = TRUE ALLOW_COLUMN_MISMATCH = FALSE`: "no column ID",
+		`FROM 'in/' DATE_FORMAT = 'YYYYDDD'`: "DATE_FORMAT must", `FROM 'in/' NEWLINE = ';'`: "NEWLINE is", `FROM 'in/' ERROR_FILE = '../x'`: "--file-root",
+	} {
+		s.refuses(`COPY c `+sql, why)
+	}
+}
+
 func TestFilesStayUnderTheRoot(t *testing.T) {
 	s, root := withFiles(t)
 	outside := t.TempDir()

@@ -36,6 +36,14 @@ type Input struct {
 	At      io.ReaderAt
 	Size    int64
 	TempDir string // By default, the system's.
+
+	// Earlier, if set, is the start of the same file, whose records were loaded before it grew. They are passed over.
+	Earlier *Input
+	// Continued says that Earlier ends within a line.
+	Continued bool
+	// Opened, if set, is told the names of the columns, in order, before any record is read. Only CSV, workbooks and
+	// Parquet have them.
+	Opened func(columns []string) error
 }
 
 // Reader yields the chunks of an input. It is for one goroutine.
@@ -57,11 +65,25 @@ func Open(ctx context.Context, in Input, opts Options) (*Reader, error) {
 		in = inner
 	}
 	r := &Reader{ctx: ctx, input: in, Replay: Options{Format: "json"}}
-	if err := r.guard(func() error { return r.open(opts) }); err != nil {
+	err := r.guard(func() error { return r.open(opts) })
+	if err == nil && in.Earlier != nil {
+		err = r.guard(func() error { return r.passEarlier(opts) })
+	}
+	if err == nil && in.Opened != nil {
+		err = in.Opened(r.columns())
+	}
+	if err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
+}
+
+func (r *Reader) columns() []string {
+	if f, ok := r.chunks.(interface{ Names() []string }); ok {
+		return f.Names()
+	}
+	return r.Replay.Columns
 }
 
 // Next returns the next chunk, or [io.EOF].

@@ -172,6 +172,21 @@ func TestCSVTypes(t *testing.T) {
 	}
 }
 
+func TestCSVNotesWhatMayBeMeantOtherwise(t *testing.T) {
+	for cell, want := range map[string]string{
+		"45306": "spreadsheet's dates", "3.0": "all whole", "$1.5": "units", "5 kg": "units", `" a "`: "spaces around", "a\u00a0b": "no-break",
+		"Zu\u0308rich": "accent", "O\u2019Neil": "apostrophe", "Zürich": "", "1.5": "", "12": "", "5 Main Street": "",
+		"1\nx,2\nx,3\nx,#DIV/0!": "among its numbers",
+	} {
+		res, err := read(t, "", []byte("k,day\nx,"+cell+"\n"), "header=true")
+		if notes := strings.Join(res.Notes, "; "); err != nil || !strings.Contains(notes, want) || want == "" && notes != "" {
+			t.Errorf("%s: got %q, %v; want %q", cell, notes, err, want)
+		}
+	}
+	expect(t, "", "a,b,c\n45306,45306.5,3.0\n", "types=date,datetime,int", `{a:date(2024-01-15) b:datetime(2024-01-15T12:00:00) c:3}`)
+	expect(t, "", "k,n\nx,－１２．５\n", "", `{k:"x" n:float(-12.5)}`)
+}
+
 func TestCSVLayouts(t *testing.T) {
 	const clean = `{n:float(1.5) s:"a"} {n:null s:"b c"}`
 	for _, text := range []string{

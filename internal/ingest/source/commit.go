@@ -114,7 +114,7 @@ func (c *commit) each(groups []*group, use func(*prepared) error) error {
 			return err
 		}
 		c.state.count(p)
-		c.whole.absorb(&group{positions: p.positions, time: p.time, durable: p.durable})
+		c.whole.absorb(&group{positions: p.positions, time: p.time, atEnd: p.atEnd, durable: p.durable})
 		if err := use(p); err != nil {
 			return err
 		}
@@ -167,7 +167,7 @@ func (c *commit) bulk(groups []*group) (left []*group, s step, err error) {
 		})
 		if groups = nil; err != nil {
 			return nil, noStep, err
-		} else if time.Now().After(until) || !c.whole.behind() {
+		} else if time.Now().After(until) || !c.whole.behind() || c.whole.atEnd {
 			break
 		}
 	}

@@ -13,6 +13,9 @@ type Ledger interface {
 	// Has reports which of some keys were added.
 	Has(ctx context.Context, keys []string) ([]bool, error)
 	Add(ctx context.Context, keys []string) error
+	// Get returns the text that was last put under a key, or "".
+	Get(ctx context.Context, key string) (string, error)
+	Put(ctx context.Context, texts map[string]string) error
 }
 
 // Ledger returns the source's ledger.

@@ -33,6 +33,8 @@ type Mark struct {
 	Positions map[string]string
 	// Time, if known, is when the last change was made upstream.
 	Time time.Time
+	// AtEnd says that upstream has no more for now, so that nothing is gained by waiting.
+	AtEnd bool
 	// Durable, if set, is called once the transaction is durable and visible, in order of commit. It must not block or use
 	// the feed. A crash may come first.
 	Durable func()
@@ -52,11 +54,16 @@ type group struct {
 
 	positions map[string]string
 	time      time.Time
+	atEnd     bool
 	durable   []func()
 }
 
 // absorb appends the whole transactions of another group.
 func (g *group) absorb(next *group) {
+	if g.atEnd = next.atEnd; g.records == nil && next.size >= groupSize/8 { // More of the same is likely.
+		n := len(next.records) * (1 + groupSize/next.size)
+		g.records, g.at = make([]Record, 0, n), make([]At, 0, n)
+	}
 	g.records, g.at, g.size = append(g.records, next.records...), append(g.at, next.at...), g.size+next.size
 	g.refused, g.durable = append(g.refused, next.refused...), append(g.durable, next.durable...)
 	if g.loaded.add(next.loaded); g.positions == nil {
@@ -109,7 +116,7 @@ func (w *Writer) Truncate() error {
 // Commit ends a transaction, which may be empty. It returns before the transaction is durable, and keeps nothing of
 // m.Positions.
 func (w *Writer) Commit(m Mark) error {
-	if w.open.positions, w.open.time = m.Positions, m.Time; m.Durable != nil {
+	if w.open.positions, w.open.time, w.open.atEnd = m.Positions, m.Time, m.AtEnd; m.Durable != nil {
 		w.open.durable = append(w.open.durable, m.Durable)
 	}
 	return w.send(false)

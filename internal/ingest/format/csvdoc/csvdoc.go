@@ -100,6 +100,7 @@ func Open(ctx context.Context, text *io.SectionReader, opts record.Options) (*Fi
 		return nil, err
 	}
 	f.noteTotal()
+	f.noteCells(head, start)
 	f.seed = xxh3.HashString(fmt.Sprint(f.names, f.Replay().Types))
 	return f, nil
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	wide "golang.org/x/text/width"
+
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -94,6 +96,9 @@ func leadingDigits(s string) (digits, rest string) {
 // respell appends a number as programs spell it. Leading zeros make it no number, unless they are allowed.
 func respell(dst []byte, s string, mark byte, zeros bool) ([]byte, traits) {
 	var t traits
+	if strings.Contains(s, "\xef\xbc") { // As East Asian keyboards type digits and signs.
+		s = wide.Narrow.String(s)
+	}
 	if rest, ok := strings.CutPrefix(s, "+"); ok {
 		s, t = rest, plus
 	} else if rest := strings.TrimPrefix(strings.TrimPrefix(s, "\u2212"), "-"); len(rest) < len(s) && len(s)-len(rest) <= 3 {

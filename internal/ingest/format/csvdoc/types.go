@@ -275,6 +275,9 @@ func (f *File) read(c *column, in cell) (v value.Value, ok bool) {
 	}
 	switch c.kind {
 	case value.Int, value.Float, value.Decimal:
+		if c.kind == value.Int {
+			s = withoutZeros(s, f.mark)
+		}
 		return readNumber(s, f.mark, c.kind)
 	case value.Bool:
 		if b, ok := readBool(s); ok {
@@ -285,6 +288,8 @@ func (f *File) read(c *column, in cell) (v value.Value, ok bool) {
 			return value.NewWord(value.Date, m.micros/value.MicrosPerDay), true
 		} else if m.kind == c.kind || m.kind != value.Undefined && m.kind != value.Time && c.kind >= value.Datetime {
 			return value.NewWord(c.kind, m.micros), true
+		} else if v, ok := fromSerial(s, f.mark, c.kind); ok {
+			return v, true
 		}
 	case value.Array, value.Object:
 		v, err := value.ParseJSON([]byte(s))

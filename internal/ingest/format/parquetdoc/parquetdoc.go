@@ -84,6 +84,9 @@ func Open(r *io.SectionReader) (*File, error) {
 	return f, nil
 }
 
+// Names returns the top-level fields, in order.
+func (f *File) Names() []string { return f.names }
+
 func (f *File) nextGroup() error {
 	if f.groups == f.reader.NumRowGroups() || len(f.columns) == 0 {
 		return io.EOF

@@ -2,7 +2,8 @@
 //
 // An object is known by its key and version. While it loads, its progress is a position, stored with its rows. When it
 // has loaded, that position says so until the ledger does. So a crash at any point neither repeats nor loses a row, and
-// a commit carries the same few bytes however many objects there have been.
+// a commit carries the same few bytes however many objects there have been. The ledger also has the size and hash of
+// what was last loaded under each key, by which an object that has only grown is known.
 package files
 
 import (
@@ -30,7 +31,8 @@ const (
 	ledgerBatch = 32
 	// mostPending is how many new objects one scan takes.
 	mostPending = 100_000
-	loaded      = "loaded"
+	// loaded starts the position of an object that is done. Its [content] follows, unless it could not be read.
+	loaded = "loaded "
 )
 
 // An Object is one version of a file.
@@ -47,7 +49,14 @@ func (o *Object) id() string {
 	if version == "" {
 		version = o.Modified.UTC().Format(time.RFC3339Nano)
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %s", o.Key, o.Size, version))
+	return digest(fmt.Sprintf("%q %d %s", o.Key, o.Size, version))
+}
+
+// file stands for the key in the ledger.
+func (o *Object) file() string { return digest(o.Key) }
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
 	return base64.RawURLEncoding.EncodeToString(sum[:18])
 }
 
@@ -205,8 +214,8 @@ func (p *Place) Run(ctx context.Context, feed *source.Feed) error {
 }
 
 // record moves the loaded objects from the positions to the ledger. It also forgets the progress of all other objects
-// but those for which keep is true.
-func (w *watch) record(ctx context.Context, keep func(id string) bool) error {
+// but those for whose file keep is true.
+func (w *watch) record(ctx context.Context, keep func(file string) bool) error {
 	if len(w.feed.Positions()) == 0 {
 		return nil
 	}
@@ -214,17 +223,25 @@ func (w *watch) record(ctx context.Context, keep func(id string) bool) error {
 		return err
 	}
 	var done []string
-	forget := map[string]string{}
-	for id, position := range w.feed.Positions() {
-		if position == loaded {
-			done = append(done, id)
+	forget, contents := map[string]string{}, map[string]string{}
+	for name, position := range w.feed.Positions() {
+		v := parseVersion(name)
+		content, isLoaded := strings.CutPrefix(position, loaded)
+		if isLoaded {
+			if done = append(done, v.id); content != "" {
+				contents[v.file] = content
+			}
 		}
-		if position == loaded || !keep(id) {
-			forget[id] = ""
+		if isLoaded || !keep(v.file) {
+			forget[name] = ""
 		}
 	}
-	if err := w.feed.Ledger().Add(ctx, done); err != nil {
-		return err
+	if len(done) > 0 {
+		if err := w.feed.Ledger().Put(ctx, contents); err != nil {
+			return err
+		} else if err := w.feed.Ledger().Add(ctx, done); err != nil {
+			return err
+		}
 	}
 	return cmp.Or(w.writer.Commit(source.Mark{Positions: forget}), w.writer.Flush())
 }
@@ -281,7 +298,7 @@ func (w *watch) scan(ctx context.Context) (pause time.Duration, err error) {
 	var failure error
 	listed, failures := map[string]bool{}, 0
 	for i, o := range pending {
-		listed[o.id()] = true
+		listed[o.file()] = true
 		if age := time.Since(o.Modified); age >= 0 && age < w.settle {
 			pause = min(pause, w.settle)
 			continue
@@ -302,28 +319,9 @@ func (w *watch) scan(ctx context.Context) (pause time.Duration, err error) {
 			}
 		}
 	}
-	if err := cmp.Or(w.record(ctx, func(id string) bool { return listed[id] || len(pending) == mostPending }), failure); err != nil {
+	if err := cmp.Or(w.record(ctx, func(file string) bool { return listed[file] || len(pending) == mostPending }), failure); err != nil {
 		return 0, err
 	}
 	w.report()
 	return pause, nil
-}
-
-// load loads one object, from where it had got to. One that is not a readable file is kept as a bad record.
-func (w *watch) load(ctx context.Context, o Object) error {
-	id := o.id()
-	err := w.Read(ctx, w.store, o, func(in format.Input) error {
-		report, err := w.feed.Load(id, in, w.env.Format)
-		if err == nil {
-			w.writer.Loaded(o.Key, report)
-		}
-		return err
-	})
-	if kind := fault.KindOf(err); kind == fault.Invalid || kind == fault.Unsupported || kind == fault.TooLarge {
-		err = w.writer.Refuse(source.At{Part: o.Key}, nil, fmt.Errorf("the rest of the file was left out: %w", err))
-	}
-	if err != nil {
-		return err
-	}
-	return w.writer.Commit(source.Mark{Positions: map[string]string{id: loaded}})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,6 +30,8 @@ const (
 const (
 	// pollSize is the most records that are decoded at once,
 	pollSize = 8192
+	// pollsAhead how many such wait for that,
+	pollsAhead = 4
 	// and commitSize about the most bytes in one commit.
 	commitSize = 256 << 10
 )
@@ -98,7 +101,9 @@ func (t *topic) Run(ctx context.Context, feed *source.Feed) error {
 		return err
 	}
 	group, ctx := stream.NewGroup(ctx)
-	group.Go(func() error { return c.poll(ctx) })
+	polled := make(chan kgo.Fetches, pollsAhead)
+	group.Go(func() error { return c.poll(ctx, polled) })
+	group.Go(func() error { return c.consume(ctx, polled) })
 	group.Go(func() error { return c.monitor(ctx) })
 	return group.Wait()
 }
@@ -192,10 +197,22 @@ func (c *consumer) cutBack(partition int32, read, end int64) error {
 	return source.Expired("partition %d of topic %s was read up to offset %d, but the broker has lost what followed offset %d", partition, c.Topic, read, end)
 }
 
-func (c *consumer) poll(ctx context.Context) error {
+// poll keeps ahead of consume, since the client asks a broker for more only once all of its last reply has been taken.
+func (c *consumer) poll(ctx context.Context, polled chan<- kgo.Fetches) error {
+	defer close(polled)
+	for ctx.Err() == nil {
+		select {
+		case polled <- c.client.PollRecords(ctx, pollSize):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+func (c *consumer) consume(ctx context.Context, polled <-chan kgo.Fetches) error {
 	var messages []message
 	for {
-		fetches := c.client.PollRecords(ctx, pollSize)
+		fetches := <-polled
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -311,6 +328,7 @@ func (c *consumer) commit() error {
 		c.mark.Positions[p.name] = p.next.String()
 	}
 	c.mark.Positions[countPosition] = formatCount(c.count)
+	c.mark.AtEnd = !c.surveyed.IsZero() && !slices.ContainsFunc(c.partitions, func(p *partition) bool { return p.next.offset < p.end })
 	err := c.writer.Commit(c.mark)
 	clear(c.mark.Positions)
 	c.mark.Time, c.size, c.touched = time.Time{}, 0, c.touched[:0]
