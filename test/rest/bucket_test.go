@@ -72,10 +72,12 @@ func TestBucketSourceSurvivesAKillInMidObject(t *testing.T) {
 	for n := 100; n < total; n++ {
 		fmt.Fprintf(&object, `{"n":%d,"pad":"%030d"}`+"\n", n, 0)
 	}
-	c.must(bucket.WriteAll(t.Context(), "in/a.json", []byte(object.String()), nil))
+	lastLine := strings.LastIndexByte(object.String(), '{')
+	c.must(bucket.WriteAll(t.Context(), "in/a.json", []byte(object.String()[:lastLine]), nil))
 	c.eventually(fmt.Sprintf(`SELECT COUNT(*) BETWEEN 101 AND %d AS part FROM docs`, total-1), `[{"part": true}]`)
 	kill()
 	holding.Store(false)
+	c.must(bucket.WriteAll(t.Context(), "in/a.json", []byte(object.String()), nil)) // It grows meanwhile.
 	c, _ = serve(t, binary, data, keys)
 	c.eventually(`SELECT state, records FROM _system.sources`, fmt.Sprintf(`[{"state": "WATCHING", "records": %d}]`, total))
 	c.expect(`SELECT COUNT(*) n, COUNT(DISTINCT n) d FROM docs`, fmt.Sprintf(`[{"n": %d, "d": %[1]d}]`, total))

@@ -34,7 +34,9 @@ func readShared(t *testing.T, name, query string) []value.Value {
 	t.Helper()
 	path := shared(t, strings.TrimPrefix(name, sharedData))[0]
 	res, err := read(t, path, must(os.ReadFile(path)), query)
-	if err != nil || len(res.refused) > 0 || len(res.docs) == 0 || len(res.Notes) > 0 {
+	// Real text has stray spaces and curly apostrophes, but nothing else may need a note.
+	surprise := func(note string) bool { return !strings.Contains(note, "it is kept as written") }
+	if err != nil || len(res.refused) > 0 || len(res.docs) == 0 || slices.ContainsFunc(res.Notes, surprise) {
 		t.Fatalf("%s: %v, %.300v", name, err, res)
 	}
 	return res.docs
