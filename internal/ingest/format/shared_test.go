@@ -34,8 +34,8 @@ func readShared(t *testing.T, name, query string) []value.Value {
 	t.Helper()
 	path := shared(t, strings.TrimPrefix(name, sharedData))[0]
 	res, err := read(t, path, must(os.ReadFile(path)), query)
-	// Real text has stray spaces and curly apostrophes, but nothing else may need a note.
-	surprise := func(note string) bool { return !strings.Contains(note, "it is kept as written") }
+	// Real columns have stray spaces and odd cells, but no layout may need a note.
+	surprise := func(note string) bool { return !strings.HasPrefix(note, "column ") }
 	if err != nil || len(res.refused) > 0 || len(res.docs) == 0 || slices.ContainsFunc(res.Notes, surprise) {
 		t.Fatalf("%s: %v, %.300v", name, err, res)
 	}
