@@ -27,6 +27,7 @@ type Query struct {
 	Workspace    string        // Of the names given without one; empty for [DefaultWorkspace].
 	DefaultLimit int64         // Applies when the text has no LIMIT; zero is none.
 	Timeout      time.Duration // Zero, or anything longer, is MaxTimeout.
+	Engine       string        // In a cluster, whose leaves do the work; empty for this node's engine.
 }
 
 // Header is what is known of a result before its first row.
@@ -215,7 +216,7 @@ func (r *run) execute(p prepared, emit func(columns []*vector.Vector, n int) err
 		snapshots[i] = c.(*pin).Snapshot
 	}
 	env := expr.Env{Params: p.params, Now: r.started.UnixMicro(), Zone: r.query.zone, Session: r}
-	stats, err := exec.Run(&r.ctx, exec.Query{Plan: p.Plan, Env: env, Snapshots: snapshots, Memory: r.budget(), SpillDir: r.db.spillDir}, emit)
+	stats, err := r.runPlan(exec.Query{Plan: p.Plan, Env: env, Snapshots: snapshots, Memory: r.budget(), SpillDir: r.db.spillDir}, emit)
 	r.observe(p, snapshots, env, stats.CPU, err)
 	stats.Warnings = slices.Concat(p.Warnings, stats.Warnings)
 	return stats, err

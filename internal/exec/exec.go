@@ -115,6 +115,9 @@ func (r *run) finish(c *crew) error {
 }
 
 func (r *run) end() (err error) {
+	if r.fleet != nil {
+		r.fleet.unpin()
+	}
 	for lease := range r.leases.held {
 		lease.Release()
 	}

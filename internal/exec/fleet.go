@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -22,22 +21,14 @@ import (
 
 // Engine is the leaves that a query may use.
 type Engine struct {
-	*Dispatcher
+	*Station
 	Name string
-	// Leaves returns those that are ready, in a steady order, and an error if there are none. It is first called when the
-	// query turns out to need them, and again when one fails.
+	// Leaves returns those that are ready, in a steady order, and an error if there are none. It may wait for some, and
+	// is called only if the query needs them.
 	Leaves func(context.Context) ([]cluster.Member, error)
 	Memory int64 // The most that the query may use on each; zero leaves that to them.
 
 	prefer plan.JoinStrategy
-}
-
-// Dispatcher is what a node's queries share in using leaves. It is safe for concurrent use.
-type Dispatcher struct {
-	Node *cluster.Node
-
-	suspects   sync.Map // By a member's ID, the time until which it is avoided.
-	placements [256]atomic.Pointer[placement]
 }
 
 type placement struct {
@@ -46,7 +37,7 @@ type placement struct {
 }
 
 // Place returns the index of the leaf that reads each part of a stored collection. The caller must not change it.
-func (d *Dispatcher) Place(s *shard.Snapshot, leaves []cluster.Member) []int {
+func (st *Station) Place(s *shard.Snapshot, leaves []cluster.Member) []int {
 	shards := s.Shards()
 	facts := make([]byte, 0, 64+8*len(s.Parts))
 	for _, leaf := range leaves {
@@ -57,7 +48,7 @@ func (d *Dispatcher) Place(s *shard.Snapshot, leaves []cluster.Member) []int {
 		facts = binary.LittleEndian.AppendUint64(facts, s.Parts[i].Key())
 	}
 	hash := xxh3.Hash(facts)
-	cached := &d.placements[hash%uint64(len(d.placements))]
+	cached := &st.placements[hash%uint64(len(st.placements))]
 	if p := cached.Load(); p != nil && p.of == hash {
 		return p.leaves
 	}
@@ -74,11 +65,11 @@ func (d *Dispatcher) Place(s *shard.Snapshot, leaves []cluster.Member) []int {
 }
 
 // trusted leaves out the members that were lately out of reach, and whose leases may yet run out, unless that is all.
-func (d *Dispatcher) trusted(leaves []cluster.Member) []cluster.Member {
+func (st *Station) trusted(leaves []cluster.Member) []cluster.Member {
 	others := slices.DeleteFunc(slices.Clone(leaves), func(m cluster.Member) bool {
-		until, ok := d.suspects.Load(m.ID)
+		until, ok := st.suspects.Load(m.ID)
 		if ok && time.Now().After(until.(time.Time)) {
-			d.suspects.Delete(m.ID)
+			st.suspects.Delete(m.ID)
 			return false
 		}
 		return ok
@@ -93,12 +84,13 @@ func (d *Dispatcher) trusted(leaves []cluster.Member) []cluster.Member {
 // takes over its slots.
 type fleet struct {
 	*Engine
-	first []cluster.Member
+	first     []cluster.Member
+	snapshots []*shard.Snapshot
+	unpin     func()
 
 	mu      sync.Mutex
 	slots   []cluster.Member
 	failed  []string // IDs.
-	since   time.Time
 	retries int64
 }
 
@@ -116,7 +108,8 @@ func (r *run) distribute() (err error) {
 	if leaves = r.Engine.trusted(leaves); len(leaves) == 1 && leaves[0].ID == r.Engine.Node.Self().ID {
 		return nil
 	}
-	r.fleet = &fleet{Engine: r.Engine, first: leaves, slots: slices.Clone(leaves)}
+	r.fleet = &fleet{Engine: r.Engine, first: leaves, slots: slices.Clone(leaves), snapshots: slices.Clone(r.Snapshots)}
+	r.fleet.pinSoon(r.ctx)
 	p := *r.Plan
 	p.Root = plan.Distribute(p.Root, plan.Topology{Leaves: len(leaves), Stored: stored, Distinct: r.distinct, Prefer: r.Engine.prefer})
 	r.Plan = &p
@@ -174,43 +167,30 @@ func (f *fleet) persist(ctx context.Context, attempt func() error) error {
 		} else if !ok {
 			return err
 		}
-		if err := f.replace(ctx, failure); err != nil {
+		if err := f.replace(failure); err != nil {
 			return err
 		}
 	}
 }
 
-// replace gives the slots of a leaf that failed to others. Once all have failed it starts over after a pause, for as
-// long as the cluster may take to mend.
-func (f *fleet) replace(ctx context.Context, failure leafError) error {
+// replace gives the slots of a leaf that failed to others. The last resort is this node, which has the snapshots.
+func (f *fleet) replace(failure leafError) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !slices.ContainsFunc(f.slots, func(m cluster.Member) bool { return m.ID == failure.id }) {
 		return nil
 	}
-	if f.retries++; f.retries == 1 {
-		f.since = time.Now()
-	}
-	ttl := f.Node.TTL()
 	if f.failed = append(f.failed, failure.id); cluster.Unreachable(failure) {
-		f.suspects.Store(failure.id, time.Now().Add(ttl))
+		f.suspects.Store(failure.id, time.Now().Add(f.Node.TTL()))
 	}
-	ready, err := f.Leaves(ctx)
-	if err != nil {
-		return err
-	}
-	spare := slices.DeleteFunc(slices.Clone(ready), func(m cluster.Member) bool { return slices.Contains(f.failed, m.ID) })
+	failed := func(m cluster.Member) bool { return slices.Contains(f.failed, m.ID) }
+	spare := slices.DeleteFunc(slices.Clone(f.Node.Serving(cluster.Leaf, f.Name)), failed)
 	if len(spare) == 0 {
-		if fault.KindOf(failure) != fault.Unavailable || time.Since(f.since) > 2*ttl {
+		if spare = append(spare, f.Node.Self()); failed(spare[0]) {
 			return failure.error
 		}
-		select {
-		case <-time.After(ttl / 16):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		f.failed, spare = nil, ready
 	}
+	f.retries++
 	load := map[string]int{}
 	for _, m := range f.slots {
 		load[m.ID]++

@@ -206,6 +206,10 @@ func (d *round) stage(ctx context.Context, f *fragment, hold bool) (holders []ho
 // call runs a fragment on the leaf that has a slot now, and takes in at most so many bytes of rows.
 func (r *run) call(ctx context.Context, f *fragment, req *request, most int) (_ *outcome, err error) {
 	leaf := r.fleet.leaf(req.Slot)
+	if req.Lent = ""; leaf.ID == r.fleet.Node.Self().ID {
+		req.Lent = rand.Text()
+		defer r.fleet.lend(req.Lent, r.fleet.snapshots)()
+	}
 	s, err := r.fleet.Node.Call(ctx, leaf, fragmentMethod)
 	if err != nil {
 		return nil, blame(leaf.ID, err)

@@ -12,24 +12,11 @@ import (
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/function"
-	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
-
-// Leaf runs the fragments that aggregators send to a node.
-type Leaf struct {
-	Node *cluster.Node
-	// SnapshotAt returns a shard as of one entry, and may wait for it. The caller releases it.
-	SnapshotAt func(context.Context, shard.At) (*shard.Snapshot, error)
-	// Budget returns the memory for one fragment, given its query's limit or zero.
-	Budget   func(limit int64) *memory.Budget
-	SpillDir string
-
-	held sync.Map // Each *holding, by name.
-}
 
 // holding is the rows of one fragment, in a part for each slot.
 type holding struct {
@@ -37,15 +24,9 @@ type holding struct {
 	parts []*parcel    // Nil once they are gone.
 }
 
-// Start makes the node take fragments.
-func (l *Leaf) Start() {
-	l.Node.Handle(fragmentMethod, l.serve)
-	l.Node.Handle(partMethod, l.servePart)
-}
-
 // leafWork is the state of one fragment on a leaf.
 type leafWork struct {
-	*Leaf
+	*Station
 	request
 	nodes    []plan.Node
 	received map[plan.Node]*parcel
@@ -56,8 +37,8 @@ type leafWork struct {
 	answers map[string]answer
 }
 
-func (l *Leaf) serve(ctx context.Context, s *cluster.Stream) (err error) {
-	w := &leafWork{Leaf: l, stream: s}
+func (st *Station) serve(ctx context.Context, s *cluster.Stream) (err error) {
+	w := &leafWork{Station: st, stream: s}
 	if err := s.RecvJSON(&w.request); err != nil {
 		return err
 	}
@@ -75,14 +56,14 @@ func (l *Leaf) serve(ctx context.Context, s *cluster.Stream) (err error) {
 		Plan:      &plan.Plan{Root: root, Collections: w.Collections},
 		Env:       expr.Env{Params: values[:params], Now: w.Now, Zone: w.Zone, Session: w},
 		Snapshots: make([]*shard.Snapshot, len(w.Collections)),
-		Memory:    l.Budget(w.Memory), SpillDir: l.SpillDir,
+		Memory:    st.Budget(w.Memory), SpillDir: st.SpillDir,
 	}}
 	defer func() { err = cmp.Or(err, r.end()) }()
 	for i := range r.Snapshots {
 		r.Snapshots[i] = new(shard.Snapshot)
 	}
 	for _, share := range w.Shares {
-		whole, err := l.open(ctx, share.Shards)
+		whole, err := st.open(ctx, share, w.Lent)
 		if err != nil {
 			return err
 		}
@@ -95,23 +76,6 @@ func (l *Leaf) serve(ctx context.Context, s *cluster.Stream) (err error) {
 		return err
 	}
 	return r.runFragment()
-}
-
-// open returns a collection as the aggregator saw it. A leaf that lags far is no better than a dead one.
-func (l *Leaf) open(ctx context.Context, shards []shard.At) (*shard.Snapshot, error) {
-	soon, cancel := context.WithTimeout(ctx, l.Node.TTL())
-	defer cancel()
-	each := make([]*shard.Snapshot, len(shards))
-	for i, at := range shards {
-		var err error
-		if each[i], err = l.SnapshotAt(soon, at); err != nil {
-			for _, taken := range each[:i] {
-				taken.Release()
-			}
-			return nil, cmp.Or[error](ctx.Err(), fault.New(fault.Unavailable, "leaf %s has not got entry %d of a log: %v", l.Node.Self().ID, at.Offset, err))
-		}
-	}
-	return shard.Join(each...), nil
 }
 
 // of picks a share's parts from a snapshot.
@@ -266,12 +230,12 @@ func (r *run) fetch(rows *parcel, from holder) error {
 	return r.fill(rows, s)
 }
 
-func (l *Leaf) servePart(_ context.Context, s *cluster.Stream) error {
+func (st *Station) servePart(_ context.Context, s *cluster.Stream) error {
 	var req partRequest
 	if err := s.RecvJSON(&req); err != nil {
 		return err
 	}
-	if found, ok := l.held.Load(req.Name); ok {
+	if found, ok := st.held.Load(req.Name); ok {
 		h := found.(*holding)
 		h.mu.RLock()
 		defer h.mu.RUnlock()
@@ -282,7 +246,7 @@ func (l *Leaf) servePart(_ context.Context, s *cluster.Stream) error {
 			return s.Send(nil)
 		}
 	}
-	return fault.New(fault.Unavailable, "leaf %s no longer has the rows that it was holding", l.Node.Self().ID)
+	return fault.New(fault.Unavailable, "leaf %s no longer has the rows that it was holding", st.Node.Self().ID)
 }
 
 // send may append to the message.

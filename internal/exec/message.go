@@ -23,6 +23,7 @@ import (
 const (
 	fragmentMethod = "fragment"
 	partMethod     = "fragment-part"
+	pinMethod      = "fragment-pin" // → places in logs, whose snapshots the leaf keeps until the call ends.
 
 	rowsMessage     = 'r'
 	questionMessage = 'q'
@@ -41,6 +42,7 @@ type request struct {
 	Slot        int        `json:",omitzero"`
 	Holders     [][]holder `json:",omitzero"` // For each exchange whose rows come from leaves.
 	Hold        string     `json:",omitzero"` // The name under which the rows are to be held.
+	Lent        string     `json:",omitzero"` // If the leaf is the aggregator itself, the name of the snapshots that it lends.
 	Route       routing
 	Tally       bool `json:",omitzero"` // Only the report's tallies are wanted.
 	Profile     bool `json:",omitzero"`

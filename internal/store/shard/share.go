@@ -5,3 +5,27 @@ package shard
 func (s *Snapshot) Only(parts []Part) *Snapshot {
 	return &Snapshot{Parts: parts, Offset: s.Offset, facts: s.facts}
 }
+
+// Retain adds a use of a snapshot that the caller holds, and returns it.
+func (s *Snapshot) Retain() *Snapshot {
+	s.refs.Add(1)
+	return s
+}
+
+// Stored returns the bytes of a part's files: none for a tail.
+func (p *Part) Stored() (bytes int64) {
+	for f := range p.files {
+		bytes += int64(len(f.data.Bytes()))
+	}
+	return bytes
+}
+
+// Warm fetches a segment's files and checks them, which spares queries that work.
+func (p *Part) Warm() error {
+	for f := range p.files {
+		if err := f.data.Fetch(0, int64(len(f.data.Bytes()))); err != nil {
+			return err
+		}
+	}
+	return p.Table.Verify()
+}
