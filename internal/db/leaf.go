@@ -74,7 +74,7 @@ func (d *DB) keepWarm(ctx context.Context) {
 // queries that need it, so that one bad collection does not keep a leaf from serving the others.
 func (d *DB) warm(ctx context.Context, done map[warmedPart]bool, atHead bool) map[warmedPart]bool {
 	self := d.opts.Cluster.Self()
-	leaves := slices.Clone(d.opts.Cluster.Serving(cluster.Leaf, self.Engine))
+	leaves := d.opts.Cluster.Serving(cluster.Leaf, self.Engine)
 	own, ready := slices.BinarySearchFunc(leaves, self.ID, func(m cluster.Member, id string) int { return strings.Compare(m.ID, id) })
 	if !ready {
 		leaves = slices.Insert(leaves, own, self)

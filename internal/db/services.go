@@ -19,6 +19,7 @@ const flushEvery = time.Minute
 // services is what a [DB] keeps around its data.
 type services struct {
 	sources
+	fanout
 	nobody   Session        // Of a caller without a key.
 	memory   *memory.Budget // Nil is no limit.
 	spillDir string

@@ -184,7 +184,7 @@ func (f *fleet) replace(failure leafError) error {
 		f.suspects.Store(failure.id, time.Now().Add(f.Node.TTL()))
 	}
 	failed := func(m cluster.Member) bool { return slices.Contains(f.failed, m.ID) }
-	spare := slices.DeleteFunc(slices.Clone(f.Node.Serving(cluster.Leaf, f.Name)), failed)
+	spare := slices.DeleteFunc(f.Node.Serving(cluster.Leaf, f.Name), failed)
 	if len(spare) == 0 {
 		if spare = append(spare, f.Node.Self()); failed(spare[0]) {
 			return failure.error

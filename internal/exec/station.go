@@ -84,19 +84,18 @@ func (st *Station) open(ctx context.Context, s share, lent string) (*shard.Snaps
 }
 
 func (st *Station) shardAt(ctx context.Context, at shard.At) (*shard.Snapshot, error) {
-	st.mu.Lock()
-	if p := st.pinned[at]; p != nil {
-		defer st.mu.Unlock()
-		return p.Retain(), nil
-	}
-	st.mu.Unlock()
 	soon, cancel := context.WithTimeout(ctx, st.Node.TTL()/2) // A leaf that lags so far is no better than a dead one.
 	defer cancel()
 	s, err := st.SnapshotAt(soon, at)
-	if err != nil {
-		return nil, cmp.Or[error](ctx.Err(), fault.New(fault.Unavailable, "leaf %s lacks entry %d of a log: %v", st.Node.Self().ID, at.Offset, err))
+	if err == nil {
+		return s, nil
 	}
-	return s, nil
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if p := st.pinned[at]; p != nil { // Not the first choice: rows may have expired since it was taken.
+		return p.Retain(), nil
+	}
+	return nil, cmp.Or[error](ctx.Err(), fault.New(fault.Unavailable, "leaf %s lacks entry %d of a log: %v", st.Node.Self().ID, at.Offset, err))
 }
 
 // pinSoon has the leaves keep the query's snapshots, if it turns out long, for fragments that it sends late. A leaf that

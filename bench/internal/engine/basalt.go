@@ -43,6 +43,24 @@ func startBasalt(ctx context.Context, config Config, dir string) (Engine, error)
 	if err != nil {
 		return nil, err
 	}
+	b, err := launch(ctx, config, dir, key, extras{})
+	if err != nil {
+		return nil, err
+	}
+	if config.Wire {
+		return b.overWire(ctx)
+	}
+	return b, nil
+}
+
+// extras is what a node of a cluster is started with, beyond a server's defaults.
+type extras struct {
+	cores     string // See [pinned].
+	args, env []string
+}
+
+// launch starts a server and waits until it is ready.
+func launch(ctx context.Context, config Config, dir, key string, more extras) (*Basalt, error) {
 	ports, err := freePorts(2)
 	if err != nil {
 		return nil, err
@@ -59,14 +77,14 @@ func startBasalt(ctx context.Context, config Config, dir string) (Engine, error)
 	})
 	b.env = append(b.env, "HOME="+dir, "XDG_CONFIG_HOME="+dir, "BASALT_ADMIN_KEY="+b.key, "BASALT_API_KEY="+b.key)
 
-	cmd := exec.Command(b.binary, "serve", "--data", b.data, "--http", b.address, "--pg", b.pg)
+	cmd := pinned(more.cores, b.binary, append([]string{"serve", "--data", b.data, "--http", b.address, "--pg", b.pg}, more.args...)...)
 	if config.Memory != "" {
 		cmd.Args = append(cmd.Args, "--memory", config.Memory)
 	}
 	if !config.SelfTuning {
 		cmd.Args = append(cmd.Args, "--self-tuning=off")
 	}
-	cmd.Env = b.env
+	cmd.Env = slices.Concat(b.env, more.env)
 	if b.server, err = spawn(cmd, dir, syscall.SIGTERM); err != nil {
 		return nil, err
 	}
@@ -76,9 +94,6 @@ func startBasalt(ctx context.Context, config Config, dir string) (Engine, error)
 	})
 	if err != nil {
 		return nil, err
-	}
-	if config.Wire {
-		return b.overWire(ctx)
 	}
 	return b, nil
 }

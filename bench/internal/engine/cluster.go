@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// The store is local and takes any keys. The SDK must not look for others.
+var storeKeys = []string{"AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummysecret", "AWS_EC2_METADATA_DISABLED=true"}
+
+// Cluster is etcd, SeaweedFS and any number of Basalt nodes, as processes on this machine.
+type Cluster struct {
+	// Store is the host and port of the S3 server, as nodes are told it. It may be changed to a proxy's.
+	Store string
+
+	config   Config
+	dir, key string
+	meta     string
+	services []*process
+	nodes    []*Basalt
+}
+
+// Node describes one process of a cluster.
+type Node struct {
+	Name   string // Of its folder, which it finds as it left it.
+	Roles  string // Separated by commas.
+	Engine string // Empty for main.
+	Cores  string // Those that it may use, as taskset lists them; empty for all.
+}
+
+// StartCluster starts etcd and SeaweedFS, on some cores or for "" on all, with what an earlier run left in dir. It first
+// installs them if they are not in the cache.
+func StartCluster(ctx context.Context, config Config, dir, cores string) (_ *Cluster, err error) {
+	c := &Cluster{config: config, dir: dir}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, c.Close())
+		}
+	}()
+	home := filepath.Join(config.Cache, "etcd-seaweedfs")
+	if err := install(ctx, home, "micromamba", "create", "-y", "-p", home, "--override-channels", "-c", "conda-forge", "etcd", "seaweedfs"); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	if c.key, err = savedKey(dir); err != nil {
+		return nil, err
+	}
+	names := []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port", "s3.port.grpc"}
+	ports, err := savedPorts(dir, len(names)+2)
+	if err != nil {
+		return nil, err
+	}
+	c.Store, c.meta = loopback+":"+ports[slices.Index(names, "s3.port")], loopback+":"+ports[len(names)]
+
+	peers := "http://" + loopback + ":" + ports[len(names)+1]
+	err = c.serve(ctx, "etcd", c.meta, pinned(cores, filepath.Join(home, "bin", "etcd"), "--data-dir", "data", "--listen-peer-urls", peers,
+		"--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers,
+		"--listen-client-urls", "http://"+c.meta, "--advertise-client-urls", "http://"+c.meta))
+	if err != nil {
+		return nil, err
+	}
+	weed := filepath.Join(home, "bin", "weed")
+	cmd := pinned(cores, weed, "server", "-dir=.", "-ip="+loopback, "-ip.bind="+loopback, "-master.telemetry=false", "-master.peers=none",
+		"-master.volumeSizeLimitMB=1024", "-volume.max=64", "-volume.preStopSeconds=0", "-s3", "-s3.port.iceberg=0")
+	for i, name := range names {
+		cmd.Args = append(cmd.Args, "-"+name+"="+ports[i])
+	}
+	if err := c.serve(ctx, "store", c.Store, cmd); err != nil {
+		return nil, err
+	}
+	shell := exec.CommandContext(ctx, weed, "shell", fmt.Sprintf("-master=%s:%s.%s", loopback, ports[0], ports[1]))
+	shell.Stdin, shell.Env = strings.NewReader("s3.bucket.create -name basalt\n"), append(os.Environ(), "HOME="+dir)
+	return c, run(shell)
+}
+
+// savedPorts returns the same ports for a folder each time, since both services store their addresses.
+func savedPorts(dir string, n int) ([]string, error) {
+	path := filepath.Join(dir, "ports")
+	if saved, err := os.ReadFile(path); err == nil {
+		return strings.Fields(string(saved)), nil
+	}
+	ports, err := freePorts(n)
+	if err != nil {
+		return nil, err
+	}
+	return ports, os.WriteFile(path, []byte(strings.Join(ports, " ")), 0o644)
+}
+
+// pinned returns a command that runs on some cores, or for "" on any.
+func pinned(cores, program string, args ...string) *exec.Cmd {
+	if cores == "" {
+		return exec.Command(program, args...)
+	}
+	return exec.Command("taskset", append([]string{"--cpu-list", cores, program}, args...)...)
+}
+
+// serve starts a service in a folder of its own, and waits until it listens.
+func (c *Cluster) serve(ctx context.Context, name, address string, cmd *exec.Cmd) error {
+	cmd.Dir = filepath.Join(c.dir, name)
+	cmd.Env = slices.Concat(os.Environ(), storeKeys, []string{"HOME=" + cmd.Dir})
+	if err := os.MkdirAll(cmd.Dir, 0o755); err != nil {
+		return err
+	}
+	p, err := spawn(cmd, cmd.Dir, syscall.SIGTERM)
+	if err != nil {
+		return err
+	}
+	c.services = append(c.services, p)
+	return p.await(ctx, func() error {
+		conn, err := net.Dial("tcp", address)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+}
+
+// Add starts a node and waits until it is ready.
+func (c *Cluster) Add(ctx context.Context, n Node) (*Basalt, error) {
+	dir := filepath.Join(c.dir, n.Name)
+	ports, err := freePorts(1)
+	if err := cmp.Or(err, os.MkdirAll(dir, 0o755)); err != nil {
+		return nil, err
+	}
+	b, err := launch(ctx, c.config, dir, c.key, extras{
+		cores: n.Cores, env: append([]string{"BASALT_CLUSTER_SECRET=" + c.key + c.key}, storeKeys...),
+		args: []string{
+			"--role", n.Roles, "--engine", cmp.Or(n.Engine, "main"), "--rpc", loopback + ":" + ports[0], "--meta", "etcd://" + c.meta,
+			"--bucket", "s3://basalt?region=us-east-1&use_path_style=true&request_checksum_calculation=when_required&endpoint=http://" + c.Store,
+		},
+	})
+	if err == nil {
+		c.nodes = append(c.nodes, b)
+	}
+	return b, err
+}
+
+// Remove stops a node. With wipe it also deletes its cache.
+func (c *Cluster) Remove(b *Basalt, wipe bool) error {
+	c.nodes = slices.DeleteFunc(c.nodes, func(other *Basalt) bool { return other == b })
+	if err := b.Close(); err != nil || !wipe {
+		return err
+	}
+	return os.RemoveAll(b.data)
+}
+
+// Close stops the nodes and the services, and leaves their files.
+func (c *Cluster) Close() (err error) {
+	for _, b := range slices.Backward(c.nodes) {
+		err = errors.Join(err, b.Close())
+	}
+	for _, p := range c.services {
+		_ = p.stop() // Each ends by the signal that it was sent, which is no failure.
+	}
+	c.nodes, c.services = nil, nil
+	return err
+}
+
+// PID returns the ID of the server's process.
+func (b *Basalt) PID() int { return b.server.cmd.Process.Pid }
