@@ -46,6 +46,7 @@ type Index struct {
 type Collection struct {
 	ID        string `json:"id"`
 	Name      string `json:"name"`
+	Shard     int    `json:"shard,omitzero"` // Each shard of a collection is listed, from 0.
 	Offset    uint64 `json:"offset"`
 	Documents int64  `json:"documents"`
 	Files     []File `json:"files"`

@@ -45,15 +45,17 @@ func openPlace(ctx context.Context, place string, write bool) (bucket.Bucket, er
 func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
 
 func summary(index *backup.Index) string {
-	var documents, size int64
+	var documents, collections, size int64
 	for _, c := range index.Collections {
-		documents += c.Documents
+		if documents += c.Documents; c.Shard == 0 {
+			collections++
+		}
 	}
 	for _, file := range index.Files() {
 		size += file.Size
 	}
 	return fmt.Sprintf("backup %s: %s in %s, %s", index.Name(), counted(documents, "document"),
-		counted(int64(len(index.Collections)), "collection"), mebibytes(size))
+		counted(collections, "collection"), mebibytes(size))
 }
 
 func (b *backupCommand) Run() error {

@@ -55,12 +55,14 @@ func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Wri
 	d.ledgers.Lock()
 	collections := d.acquireAll("")
 	var err error
-	exports := make([]*shard.Export, len(collections))
+	exports := make([][]*shard.Export, len(collections))
 	for i, c := range collections {
 		defer c.release()
-		if err = errors.Join(err, c.broken); c.broken == nil {
-			exports[i] = c.shards.Export()
-			defer exports[i].Release()
+		if err = errors.Join(err, c.broken); err == nil {
+			exports[i], err = c.shards.Export(ctx)
+		}
+		for _, x := range exports[i] {
+			defer x.Release()
 		}
 	}
 	// Last, since serial numbers and bad records are stored before the writes that rely on them.
@@ -78,15 +80,18 @@ func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Wri
 	out := backup.NewSender(begin(), have)
 	return out.End(index, fault.Guard(func() (err error) {
 		index.Catalog, err = out.Add(metaFile, bucket.InMemory(catalog))
-		for i := 0; i < len(collections) && err == nil; i++ {
-			c, x := collections[i], exports[i]
-			taken := backup.Collection{ID: c.id, Name: c.name().String(), Offset: x.Offset, Documents: x.Documents}
-			err = x.Files(ctx, func(name string, data segment.File) error {
-				file, err := out.Add(name, data)
-				taken.Files = append(taken.Files, file)
-				return errors.Join(err, ctx.Err())
-			})
-			index.Collections = append(index.Collections, taken)
+		for i, c := range collections {
+			ids := c.definition().ShardIDs()
+			for j := 0; j < len(ids) && err == nil; j++ {
+				x := exports[i][j]
+				taken := backup.Collection{ID: ids[j], Name: c.name().String(), Shard: j, Offset: x.Offset, Documents: x.Documents}
+				err = x.Files(ctx, func(name string, data segment.File) error {
+					file, err := out.Add(name, data)
+					taken.Files = append(taken.Files, file)
+					return errors.Join(err, ctx.Err())
+				})
+				index.Collections = append(index.Collections, taken)
+			}
 		}
 		return err
 	}))
@@ -133,7 +138,7 @@ func restore(ctx context.Context, from bucket.Bucket, index *backup.Index, dir s
 			}
 		}
 		if c.Offset > 0 {
-			if err := wal.Create(d.logDir(c.ID), c.Offset+1); err != nil {
+			if err := wal.Create(d.replicaLogDir(c.ID), c.Offset+1); err != nil {
 				return err
 			}
 		}

@@ -157,6 +157,7 @@ func (s *Session) Collections(ctx context.Context, workspace string) ([]Collecti
 func (s *Session) describeAll(all []*collection) []Collection {
 	infos, at := make([]Collection, len(all)), make(map[catalog.Name]*Collection, len(all))
 	for i, c := range all {
+		s.db.catchUp(c)
 		infos[i] = s.describe(c)
 		at[infos[i].FullName()] = &infos[i]
 		c.release()

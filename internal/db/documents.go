@@ -100,8 +100,9 @@ func (s *Session) Offset(name Name) (offset uint64, err error) {
 		}
 	}
 	err = s.db.use(name, func(c *collection) error {
+		err := c.shards.CatchUp(c.listed)
 		offset = c.shards.Offset()
-		return nil
+		return err
 	})
 	return offset, err
 }

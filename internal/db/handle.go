@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -16,18 +15,17 @@ import (
 	"github.com/basalt-db/basalt/internal/ingest/transform"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/shard"
-	"github.com/basalt-db/basalt/internal/wal"
 )
 
 // collection is an open collection. Its users are counted, so that deleting it frees the name at once and the files
 // only when the last query or write has let go.
 type collection struct {
-	id     string
-	def    atomic.Pointer[definition] // Replaced under DB.ddl.
-	log    wal.Log
-	shards *shard.Collection
-	only   *shard.Shard
-	broken error // Why it could not be opened; then log and shards are nil.
+	id       string
+	def      atomic.Pointer[definition] // Replaced under DB.ddl.
+	replicas []*replica
+	shards   *shard.Collection
+	broken   error // Why it could not be opened; then it has no shards.
+	tending  sync.WaitGroup
 
 	writers *semaphore.Weighted // See admit.
 
@@ -61,43 +59,15 @@ func (c *collection) definition() *definition { return c.def.Load() }
 
 func (c *collection) name() Name { return Name(c.definition().FullName()) }
 
-func (d *DB) logDir(id string) string { return filepath.Join(d.opts.Dir, "log", id) }
-
-func bucketPrefix(id string) string { return id + "/" }
-
 func (d *DB) openCollection(ctx context.Context, entry catalog.Collection) *collection {
 	c := &collection{id: entry.ID, writers: semaphore.NewWeighted(allWriters), idle: make(chan struct{})}
 	c.def.Store(d.define(entry))
 	c.users.Store(1)
 	c.listed, c.dismiss = context.WithCancelCause(context.Background())
-	if err := d.openShard(ctx, c); err != nil {
+	if err := d.openShards(ctx, c); err != nil {
 		c.broken = fmt.Errorf("collection %s could not be opened: %w", c.name(), err)
 	}
 	return c
-}
-
-func (d *DB) openShard(ctx context.Context, c *collection) error {
-	if err := c.definition().fault; err != nil { // Nothing may be stored untransformed.
-		return err
-	}
-	log, err := wal.Open(d.logDir(c.id))
-	if err != nil {
-		return err
-	}
-	c.only, err = shard.Open(ctx, shard.Options{
-		Log:    log,
-		Bucket: d.bucket,
-		Prefix: bucketPrefix(c.id),
-		Logger: d.opts.Logger.With("collection", c.name().String()),
-		Manual: d.opts.Manual,
-		Memory: d.memory,
-		Rules:  c.definition().Rules,
-	})
-	if err != nil {
-		return errors.Join(err, log.Close())
-	}
-	c.log, c.shards = log, shard.CollectionOf(c.only)
-	return nil
 }
 
 func (d *DB) publish(c *collection) { d.relist(func() { d.collections[c.name()] = c }) }
@@ -175,41 +145,34 @@ func (c *collection) retire(reason error) {
 // close waits for the last user of a retired collection and closes its files.
 func (c *collection) close() error {
 	<-c.idle
-	if c.broken != nil {
-		return nil
-	}
-	return errors.Join(c.only.Close(), c.log.Close())
+	return c.closeShards()
 }
 
 // discard removes a retired collection that the catalog has dropped: now if it is idle, else once it is. Removals
 // are not synced, so the catalog remembers the collection until the next start has looked for its files again.
 func (d *DB) discard(ctx context.Context, c *collection) {
 	remove := func() {
-		if err := errors.Join(c.close(), d.purge(context.WithoutCancel(ctx), c.id)); err != nil {
+		err := c.close()
+		if d.opts.Cluster == nil { // In a cluster the files go once every node has closed them.
+			for _, id := range c.definition().ShardIDs() {
+				err = errors.Join(err, d.purge(context.WithoutCancel(ctx), id))
+			}
+		}
+		if err != nil {
 			d.opts.Logger.Error("removing a deleted collection", "collection", c.name().String(), "error", err)
 		}
 	}
-	select {
-	case <-c.idle:
+	if d.opts.Cluster == nil && c.users.Load() == 0 {
 		remove()
-	default:
+	} else {
 		d.purges.Go(remove)
 	}
 }
 
-// purge removes the files of a dropped collection.
+// purge removes the files of one shard of a dropped collection.
 func (d *DB) purge(ctx context.Context, id string) error {
 	if err := errors.Join(d.deletePrefix(ctx, rejectedPrefix(id)), d.deletePrefix(ctx, serialPrefix(id))); err != nil {
 		return err
 	}
-	names, err := d.bucket.List(ctx, bucketPrefix(id))
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if err := d.bucket.Delete(ctx, name); err != nil {
-			return err
-		}
-	}
-	return os.RemoveAll(d.logDir(id))
+	return d.purgeReplica(ctx, id)
 }

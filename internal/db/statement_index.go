@@ -78,6 +78,7 @@ func indexRow(x Index) []value.Value {
 func (s *Session) Indexes(workspace string) (all []Index) {
 	for _, c := range s.db.acquireAll(workspace) {
 		if name := c.name(); c.broken == nil && s.may(auth.ListResources, name.Workspace) {
+			s.db.catchUp(c)
 			snapshot, hidden := c.shards.Local(), s.RowPolicy(name, true) != ""
 			for _, state := range snapshot.Indexes() {
 				if hidden { // Sizes, and what is built unasked, tell of rows that the session may not see.

@@ -92,6 +92,9 @@ func (s *Session) EndRun(ctx context.Context, name Name, run string) error {
 		if err != nil {
 			return err
 		}
+		if err := c.shards.CatchUp(ctx); err != nil {
+			return err
+		}
 		forget := map[string]string{}
 		for source := range c.shards.Positions() {
 			if strings.HasPrefix(source, prefix) {

@@ -52,7 +52,7 @@ func checkKey(key string) error {
 	if len(key) > MaxKey {
 		return fault.New(fault.TooLarge, "an idempotency key or a source's name may have %d bytes, not %d", MaxKey, len(key))
 	}
-	return nil
+	return shard.CheckKey(key)
 }
 
 // Write makes the changes in a JSON array of documents. If the array is not well-formed JSON, nothing is stored and the

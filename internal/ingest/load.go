@@ -110,11 +110,12 @@ func (t Target) LoadFile(ctx context.Context, in format.Input, opts LoadOptions)
 		if err := checkKey(cmp.Or(opts.Key, opts.Source)); err != nil {
 			return Report{}, err
 		}
-		release, err := t.Shard.Reserve(opts.String())
+		claimed, release, err := t.Shard.Claim(ctx, opts.String(), opts.Key)
 		if err != nil {
 			return Report{}, err
 		}
 		defer release()
+		t.Shard = claimed
 		if at, err = opts.stored(t.Shard); err != nil {
 			return Report{}, err
 		}

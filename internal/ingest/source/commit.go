@@ -33,6 +33,13 @@ type commit struct {
 	whole  group // The marks so far.
 }
 
+// target returns the way into the collection, which holds until done.
+func (f *Feed) target() (t ingest.Target, done func()) {
+	t, done = f.runner.Sink.Target()
+	t.Shard = f.shards
+	return t, done
+}
+
 // commitAll commits what writers queue until the feed ends. Whatever gathers during one sync shares the next.
 func (f *Feed) commitAll() error {
 	groups, step := f.take(0)
@@ -53,7 +60,7 @@ func (f *Feed) commitAll() error {
 // commitSome commits groups and perhaps more. It returns those that it took from the queue and left.
 func (f *Feed) commitSome(groups []*group, s step) (left []*group, next step, err error) {
 	r := f.runner
-	target, done := r.Sink.Target()
+	target, done := f.target()
 	defer done()
 	c := &commit{feed: f, target: target, state: r.state()}
 	if s == begins {

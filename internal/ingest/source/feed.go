@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/basalt-db/basalt/internal/store/shard"
 )
 
 const (
@@ -17,8 +19,9 @@ const (
 // A Feed is the way into a collection for one call of [Source.Run]. It is safe for concurrent use.
 type Feed struct {
 	runner *Runner
-	ctx    context.Context // Ends if committing fails.
-	turn   chan struct{}   // Held by the writer that may add to the queue.
+	shards *shard.Collection // The runner's, under its claim.
+	ctx    context.Context   // Ends if committing fails.
+	turn   chan struct{}     // Held by the writer that may add to the queue.
 
 	mu      sync.Mutex
 	changed sync.Cond

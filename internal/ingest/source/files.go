@@ -24,7 +24,7 @@ func (f *Feed) Ledger() Ledger { return f.runner.Ledger }
 // Load loads a file in bulk, and keeps its bad records. Its progress is the position with the given name, from which it
 // resumes. The source must then count the file with [Writer.Loaded], in the transaction that replaces that position.
 func (f *Feed) Load(position string, in format.Input, opts format.Options) (ingest.Report, error) {
-	target, done := f.runner.Sink.Target()
+	target, done := f.target()
 	defer done()
 	return target.LoadFile(f.ctx, in, ingest.LoadOptions{
 		Source: f.runner.prefix() + position, Format: opts,

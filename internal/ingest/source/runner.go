@@ -217,7 +217,13 @@ func (r *Runner) Run(ctx context.Context) {
 func (r *Runner) attempt(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	f := &Feed{runner: r, ctx: ctx, turn: make(chan struct{}, 1)}
+	// The claim refuses the writes of a node that ran the source before, and has not noticed that it no longer does.
+	claimed, release, err := r.Shard.Claim(ctx, r.ID, "")
+	if err != nil {
+		return err
+	}
+	defer release()
+	f := &Feed{runner: r, shards: claimed, ctx: ctx, turn: make(chan struct{}, 1)}
 	f.changed.L = &f.mu
 	context.AfterFunc(ctx, func() { f.locked(func() {}) })
 	committed := make(chan error, 1)
@@ -227,7 +233,7 @@ func (r *Runner) attempt(ctx context.Context) error {
 			fail(err)
 		}
 	}()
-	err := fault.Guard(func() error { return r.Source.Run(ctx, f) })
+	err = fault.Guard(func() error { return r.Source.Run(ctx, f) })
 	f.locked(func() { f.ended = true })
 	return cmp.Or(<-committed, err)
 }
@@ -258,9 +264,14 @@ func (r *Runner) Drop(ctx context.Context) error {
 func (r *Runner) Forget(ctx context.Context) error { return r.forget(ctx, map[string]string{r.ID: ""}) }
 
 func (r *Runner) forget(ctx context.Context, positions map[string]string) error {
+	claimed, release, err := r.Shard.Claim(ctx, r.ID, "")
+	if err != nil {
+		return err
+	}
+	defer release()
 	for name := range r.positions() {
 		positions[r.prefix()+name] = ""
 	}
-	_, err := r.Shard.Apply(ctx, shard.Batch{Mark: shard.Mark{Positions: positions}})
+	_, err = claimed.Apply(ctx, shard.Batch{Mark: shard.Mark{Positions: positions}})
 	return err
 }

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"math"
+	"slices"
 
 	"github.com/basalt-db/basalt/internal/store/patch"
 	"github.com/basalt-db/basalt/internal/store/segment"
@@ -76,6 +77,11 @@ func (p Piece) IDs(dst []string) []string {
 	return dst
 }
 
+// reads reports whether, even under plain rules, what the changes do depends on what is stored.
+func (p Piece) reads() bool {
+	return slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Op != Put && c.Op != Repsert && c.Op != Delete })
+}
+
 // measure returns the amount in a piece. A document too large counts as the limit, and is refused in its turn.
 func (p Piece) measure() amount {
 	if p.Rows != nil {
@@ -101,6 +107,7 @@ type Batch struct {
 
 	truncate bool              // Every document is deleted first.
 	marker   func([]Skip) Mark // If set, gives the mark.
+	owed     bool              // It is committed in another shard already, so it cannot fail as a whole.
 	resumes  bool              // It is part of a load, whose receipt takes the place of any with its key.
 }
 
@@ -111,7 +118,9 @@ type Mark struct {
 	// Receipt, if it has a key, is kept for a time. A batch whose key is known is answered from it and not applied.
 	Receipt Receipt
 
-	once    string // A key that Basalt made, so that it can send the changes again.
+	once    string  // A key that Basalt made, so that it can send the changes again.
+	void    bool    // The changes with that key were given up, and must never be made.
+	claim   Receipt // If its key has a receipt with another note, the changes are refused.
 	intents []intent
 	places  places // For the receipt, if the changes are one shard's share of the request.
 }
@@ -122,24 +131,17 @@ type places []uint32
 // noPlace is that of a change which nobody asked for.
 const noPlace = math.MaxUint32
 
-// of returns a share's result in the terms of the whole write.
-func (p places) of(share Result) Result {
+// skips returns a share's skips in the terms of the whole write.
+func (p places) skips(own []Skip) (all []Skip) {
 	if p == nil {
-		return share
+		return own
 	}
-	skips := share.Skips
-	share.Skips = nil
-	for _, place := range p {
-		share.Applied -= int(bit(place == noPlace))
-	}
-	for _, skip := range skips {
-		if p[skip.Index] == noPlace {
-			share.Applied++
-		} else {
-			share.Skips = append(share.Skips, Skip{int(p[skip.Index]), skip.Err})
+	for _, skip := range own {
+		if p[skip.Index] != noPlace {
+			all = append(all, Skip{int(p[skip.Index]), skip.Err})
 		}
 	}
-	return share
+	return all
 }
 
 // A Receipt is the record of a request that had an idempotency key.
@@ -157,6 +159,9 @@ type Result struct {
 
 	Replayed bool   // This is the result of an earlier batch with the same key.
 	Note     string // Of that batch's receipt.
+
+	repeated bool // It is the result of an earlier try of the same write,
+	voided   bool // or that write was given up.
 }
 
 // A Skip is a change that did not take effect.

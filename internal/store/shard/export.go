@@ -45,7 +45,9 @@ func (x *Export) Files(ctx context.Context, visit func(name string, file segment
 	st.parts, st.lastID = slices.Clone(st.parts), 0
 	for i := range st.parts {
 		p := &st.parts[i]
-		st.lastID = max(st.lastID, p.ID)
+		if !loose(p.ID) {
+			st.lastID = max(st.lastID, p.ID)
+		}
 		var data segment.File
 		if p.tail == nil {
 			data = p.file.data

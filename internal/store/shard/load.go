@@ -26,6 +26,8 @@ type Load struct {
 	Check func(doc value.Value) (value.Value, error)
 
 	shard  *Shard
+	spread *Collection // If set, it takes the writes, and shard only gives limits and rules.
+	most   amount      // For one build.
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -39,7 +41,7 @@ type Load struct {
 
 // NewLoad begins a bulk load, which ctx can cancel.
 func (s *Shard) NewLoad(ctx context.Context) *Load {
-	l := &Load{shard: s, lease: s.opts.Memory.Lease()}
+	l := &Load{shard: s, most: s.limits.segment, lease: s.opts.Memory.Lease()}
 	l.ctx, l.cancel = context.WithCancel(ctx)
 	return l
 }
@@ -52,13 +54,13 @@ func (s *Shard) NewLoad(ctx context.Context) *Load {
 func (l *Load) Add(p Piece, mark func([]Skip) Mark) error {
 	size := p.measure()
 	l.err = cmp.Or(l.err, l.ctx.Err(), l.shard.checkSize(size))
-	if size.rows > 0 && (p.Rows == nil || !l.shard.Rules().plain()) {
+	if size.rows > 0 && (p.Rows == nil || !l.rules().plain()) {
 		if _, l.err = l.Flush(); l.err == nil {
 			_, l.err = l.write(&Batch{Pieces: []Piece{p}, Check: l.Check, marker: mark})
 		}
 		return l.err
 	}
-	if l.err == nil && !l.size.plus(size).within(l.shard.limits.segment) {
+	if l.err == nil && !l.size.plus(size).within(l.most) {
 		l.build()
 	}
 	if l.size.bytes >= l.shard.limits.ahead {
@@ -86,8 +88,28 @@ func (l *Load) Add(p Piece, mark func([]Skip) Mark) error {
 
 func (l *Load) write(b *Batch) (offset uint64, err error) {
 	b.resumes = true
-	result, err := l.shard.apply(l.ctx, b, nil)
+	var result Result
+	if l.spread != nil {
+		result, err = l.spread.Apply(l.ctx, *b)
+	} else {
+		result, err = l.shard.apply(l.ctx, b, nil)
+	}
 	return result.Offset, err
+}
+
+func (l *Load) rules() *Rules {
+	if l.spread != nil {
+		return l.spread.Rules()
+	}
+	return l.shard.Rules()
+}
+
+func batchOf(tables []*segment.Table, mark Mark) *Batch {
+	b := &Batch{Mark: mark, resumes: true}
+	for _, t := range tables {
+		b.Pieces = append(b.Pieces, Piece{Rows: t})
+	}
+	return b
 }
 
 // Flush commits all that was added, and returns an offset at which it is visible.
@@ -96,10 +118,7 @@ func (l *Load) Flush() (offset uint64, err error) {
 		l.build()
 	}
 	if l.wait(); l.err == nil {
-		b := &Batch{Mark: l.mark} // What is left is too little for a segment.
-		for _, t := range l.tables {
-			b.Pieces = append(b.Pieces, Piece{Rows: t})
-		}
+		b := batchOf(l.tables, l.mark) // What is left is too little for a segment.
 		l.tables, l.size, l.mark = nil, amount{}, Mark{}
 		offset, l.err = l.write(b)
 		l.lease.Release()
@@ -138,7 +157,12 @@ func (l *Load) build() {
 	lease := l.lease
 	l.lease = s.opts.Memory.Lease()
 	go func() {
-		err := s.run(l.ctx, func(ctx context.Context) error { return s.loadSegment(ctx, tables, mark) })
+		var err error
+		if l.spread != nil {
+			_, err = l.spread.applySpread(l.ctx, *batchOf(tables, mark), true)
+		} else {
+			err = s.run(l.ctx, func(ctx context.Context) error { return s.loadSegment(ctx, tables, mark) })
+		}
 		lease.Release()
 		done <- err
 	}()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync/atomic"
-	"time"
 )
 
 // A loose segment is one that any node may build, and that a later writer of the shard may commit. So its ID comes from
@@ -16,8 +15,6 @@ const (
 )
 
 func loose(id uint64) bool { return id >= looseBit }
-
-func looseSince(id uint64) time.Time { return time.Unix(int64(id-looseBit)>>looseRandom, 0) }
 
 type looseKey struct{}
 

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
@@ -15,6 +16,8 @@ const ReceiptLife = 24 * time.Hour
 // A receipt is a [Receipt] with the outcome of its batch.
 type receipt struct {
 	Receipt
+	once    string // Of its write, if that had one.
+	void    bool
 	time    int64
 	offset  uint64
 	applied int
@@ -22,7 +25,7 @@ type receipt struct {
 }
 
 func (r *receipt) amount() amount {
-	n := len(r.Key) + len(r.Digest) + len(r.Note) + 16
+	n := len(r.Key) + len(r.Digest) + len(r.Note) + len(r.once) + 16
 	for _, skip := range r.skips {
 		if n += 4; skip.Err != nil {
 			n += len(skip.Err.Error())
@@ -61,6 +64,8 @@ type intent struct {
 	owed   uint64 // A bit for each of those shards.
 	held   bool   // They were worked out while the shards took no other write.
 	shares string
+
+	progress *atomic.Int32 // Not stored.
 }
 
 // Keys that start with these are Basalt's own.
@@ -124,6 +129,7 @@ func (l *ledger) recordIntents(changes []intent) {
 	var done map[string]bool
 	for _, in := range changes {
 		if in.shares != "" {
+			in.progress = new(atomic.Int32)
 			l.intents = append(l.intents, in)
 		} else if done == nil {
 			done = map[string]bool{in.key: true}
@@ -144,11 +150,15 @@ func (e *entry) note(m Mark, result Result) {
 	maps.Copy(e.positions, m.Positions)
 	e.intents = append(e.intents, m.intents...)
 	if m.once != "" {
-		e.receipts = append(e.receipts, &receipt{Receipt: Receipt{Key: m.once}, applied: result.Applied, skips: result.Skips})
+		e.receipts = append(e.receipts, &receipt{Receipt: Receipt{Key: m.once}, void: m.void, applied: result.Applied, skips: result.Skips})
 	}
 	if m.Receipt.Key != "" {
-		result = m.places.of(result)
-		e.receipts = append(e.receipts, &receipt{Receipt: m.Receipt, applied: result.Applied, skips: result.Skips})
+		skips := m.places.skips(result.Skips)
+		applied := result.Applied + len(result.Skips) - len(skips)
+		for _, place := range m.places {
+			applied -= int(bit(place == noPlace))
+		}
+		e.receipts = append(e.receipts, &receipt{Receipt: m.Receipt, once: m.once, applied: applied, skips: skips})
 	}
 }
 
@@ -160,12 +170,27 @@ func (s *Shard) Offset() uint64 { return s.current.Load().Offset }
 
 // Receipt returns the newest receipt with a key, if one is kept.
 func (s *Shard) Receipt(key string) (Receipt, bool) {
-	for _, r := range slices.Backward(s.current.Load().receipts) {
-		if r.Key == key && !r.expired(s.now()) {
-			return r.Receipt, true
-		}
+	if r := s.receipt(key); r != nil {
+		return r.Receipt, true
 	}
 	return Receipt{}, false
+}
+
+func (s *Shard) receipt(key string) *receipt {
+	for _, r := range slices.Backward(s.current.Load().receipts) {
+		if r.Key == key && !r.expired(s.now()) {
+			return r
+		}
+	}
+	return nil
+}
+
+// CheckKey refuses an idempotency key that could be taken for one of Basalt's own.
+func CheckKey(key string) error {
+	if strings.HasPrefix(key, oncePrefix) || strings.HasPrefix(key, claimPrefix) {
+		return fault.New(fault.Invalid, "an idempotency key cannot start with a control character")
+	}
+	return nil
 }
 
 // Reserve claims a name until release is called, so that two loads do not both resume from one mark.
@@ -187,8 +212,8 @@ func appendMarks(dst []byte, m marks) []byte {
 	}
 	dst = appendNumbers(dst, uint64(len(m.receipts)+len(m.onces)))
 	for _, r := range append(slices.Clip(m.receipts), m.onces...) {
-		dst = appendTexts(dst, r.Key, r.Digest, r.Note)
-		dst = appendNumbers(dst, uint64(r.time), r.offset, uint64(r.applied), uint64(len(r.skips)))
+		dst = appendTexts(dst, r.Key, r.Digest, r.Note, r.once)
+		dst = appendNumbers(dst, bit(r.void), uint64(r.time), r.offset, uint64(r.applied), uint64(len(r.skips)))
 		for _, skip := range r.skips {
 			var message string
 			var kind fault.Kind
@@ -211,10 +236,10 @@ func (d *decoder) marks() marks {
 		m.positions[name] = d.text()
 	}
 	for n := d.count(); n > 0 && !d.failed; n-- {
-		m.intents = append(m.intents, intent{owed: d.number(), held: d.upTo(1) == 1, key: d.text(), shares: d.text()})
+		m.intents = append(m.intents, intent{owed: d.number(), held: d.flag(), key: d.text(), shares: d.text()})
 	}
 	for n := d.count(); n > 0 && !d.failed; n-- {
-		r := &receipt{Receipt: Receipt{d.text(), d.text(), d.text()}, time: d.time(), offset: d.number(), applied: int(d.upTo(never))}
+		r := &receipt{Receipt: Receipt{d.text(), d.text(), d.text()}, once: d.text(), void: d.flag(), time: d.time(), offset: d.number(), applied: int(d.upTo(never))}
 		for n := d.count(); n > 0 && !d.failed; n-- {
 			skip, kind := Skip{Index: int(d.upTo(never))}, fault.Kind(d.upTo(255))
 			if message := d.text(); message != "" {

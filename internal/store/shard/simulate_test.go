@@ -167,7 +167,9 @@ func (s *simulation) transact() {
 	_, err := begin(s.Shard, func(tx *Txn) error {
 		for _, sc := range []*script{first, second} {
 			if sc == second && truncate {
-				tx.Truncate()
+				tx.shard.abandon(tx.staged, nil)
+				tx.result.Applied += tx.size.rows
+				tx.staged, tx.changed, tx.Pieces, tx.size, tx.truncate = nil, idIndex{}, nil, amount{}, true
 			}
 			for _, p := range sc.pieces {
 				if err := tx.Add(p); err != nil {

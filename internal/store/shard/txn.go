@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,8 +19,9 @@ var errConflict = fault.New(fault.Unavailable, "another write changed the same d
 // A Txn is changes of any number that become durable and visible together. What outgrows memory is staged in segments
 // that nobody else sees, and one entry commits them all. One goroutine at a time uses it.
 type Txn struct {
-	shard *Shard
-	ctx   context.Context
+	shard  *Shard
+	ctx    context.Context
+	spread *spread // In place of those, if it is a [Collection]'s and does not go straight to one shard.
 
 	// Batch has the settings, and the mark to commit, which may be set at any time. Its pieces are those not staged.
 	Batch
@@ -30,12 +32,14 @@ type Txn struct {
 	size  amount
 	lease memory.Lease
 
-	staged  parts
-	fields  fieldSet
-	changed idIndex  // The ids whose stored rows are to end. Their new rows, if any, are staged.
-	read    []uint64 // The hashes of every staged change's id.
-	result  Result
-	inTurn  bool // It holds the shard's turn for transactions.
+	staged   parts
+	adopted  []uint64 // Those of staged that were built elsewhere. Their files are not the transaction's to delete,
+	promised bool     // nor are any once an intent may name them.
+	fields   fieldSet
+	changed  idIndex  // The ids whose stored rows are to end. Their new rows, if any, are staged.
+	read     []uint64 // The hashes of every staged change's id.
+	result   Result
+	inTurn   bool // It holds the shard's turn for transactions.
 
 	// What others wrote since it began, if it is the shard's watcher. Guarded by the shard's mu.
 	witnessed []uint64
@@ -61,9 +65,7 @@ func (s *Shard) Edit(ctx context.Context, fn func(*Txn) error) (result Result, e
 	err = s.run(ctx, func(ctx context.Context) error {
 		return s.transactions.do(ctx, func() error {
 			tx := &Txn{shard: s, ctx: ctx, inTurn: true}
-			s.mu.Lock()
-			s.watcher = tx
-			s.mu.Unlock()
+			_ = tx.watch() // It has the turn.
 			if result, err = tx.run(fn); !errors.Is(err, errConflict) {
 				return err
 			}
@@ -89,8 +91,12 @@ func (tx *Txn) run(fn func(*Txn) error) (result Result, err error) {
 		}
 		return err
 	})
-	if err != nil || result.Replayed {
-		s.abandon(tx.staged, err)
+	for i := 0; i < len(tx.staged) && (err != nil || result.Replayed || result.repeated); i++ {
+		if p := tx.staged[i]; tx.promised || slices.Contains(tx.adopted, p.ID) {
+			s.letGo(p)
+		} else {
+			s.abandon(parts{p}, err)
+		}
 	}
 	if tx.inTurn {
 		s.mu.Lock()
@@ -104,16 +110,34 @@ func (tx *Txn) run(fn func(*Txn) error) (result Result, err error) {
 	return result, err
 }
 
-// own makes all other writes wait until the transaction ends.
-func (tx *Txn) own() error {
-	s := tx.shard
+func (tx *Txn) takeTurn() error {
 	if !tx.inTurn {
 		select {
-		case s.transactions <- struct{}{}:
+		case tx.shard.transactions <- struct{}{}:
 			tx.inTurn = true
 		case <-tx.ctx.Done():
 			return tx.ctx.Err()
 		}
+	}
+	return nil
+}
+
+// watch has the transaction told what others write from now on.
+func (tx *Txn) watch() error {
+	err := tx.takeTurn()
+	if err == nil {
+		tx.shard.mu.Lock()
+		tx.shard.watcher = tx
+		tx.shard.mu.Unlock()
+	}
+	return err
+}
+
+// own makes all other writes wait until the transaction ends.
+func (tx *Txn) own() error {
+	s := tx.shard
+	if err := tx.takeTurn(); err != nil {
+		return err
 	}
 	s.mu.Lock()
 	s.owner = tx
@@ -124,6 +148,9 @@ func (tx *Txn) own() error {
 
 // Add adds changes, which the transaction keeps. After an error the transaction must not commit.
 func (tx *Txn) Add(p Piece) error {
+	if tx.spread != nil {
+		return tx.spread.add(p)
+	}
 	size := p.measure()
 	if err := tx.shard.checkSize(size); err != nil {
 		return err
@@ -134,23 +161,21 @@ func (tx *Txn) Add(p Piece) error {
 		}
 	}
 	tx.Pieces, tx.size = append(tx.Pieces, p), tx.size.plus(size)
-	const perID, perByte = 80, 4 // Values take more than their weight.
-	tx.lease.Force(int64(len(tx.read)+tx.size.rows)*perID + tx.size.bytes*perByte)
+	tx.charge()
 	return tx.ctx.Err()
 }
 
-// Truncate deletes every document, those added so far included.
-func (tx *Txn) Truncate() {
-	tx.shard.abandon(tx.staged, nil)
-	tx.result.Applied += tx.size.rows
-	tx.staged, tx.changed, tx.Pieces, tx.size, tx.truncate = nil, idIndex{}, nil, amount{}, true
+// bytesPerStaged is the memory for each byte that waits to be staged. Values take more than their weight.
+const bytesPerStaged = 4
+
+func (tx *Txn) charge() {
+	const perID = 80
+	tx.lease.Force(int64(max(len(tx.read), len(tx.changed.ids))+tx.size.rows)*perID + tx.size.bytes*bytesPerStaged)
 }
 
 // blind reports whether the pieces do the same whatever is stored.
 func (tx *Txn) blind(rules *Rules) bool {
-	return rules.plain() && !slices.ContainsFunc(tx.Pieces, func(p Piece) bool {
-		return slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Op != Put && c.Op != Repsert && c.Op != Delete })
-	})
+	return rules.plain() && !slices.ContainsFunc(tx.Pieces, Piece.reads)
 }
 
 // stage resolves the pieces against the shard and what was staged before, and builds a segment of their rows.
@@ -164,7 +189,13 @@ func (tx *Txn) stage() error {
 			return err
 		}
 	}
-	k := keysOfPieces(tx.Pieces, tx.size.rows)
+	return tx.resolve(keysOfPieces(tx.Pieces, tx.size.rows), tx.build)
+}
+
+// resolve works out what the pieces do, and calls use while the stored rows can be read. The keys are those of the
+// pieces, and then any others that are to be looked up.
+func (tx *Txn) resolve(k keys, use func(*resolver, Result) error) error {
+	s := tx.shard
 	r := s.newResolver(s.Rules(), k)
 	r.lookIn(tx.staged)
 	var deleted []uint32
@@ -189,6 +220,11 @@ func (tx *Txn) stage() error {
 	if err != nil {
 		return err
 	}
+	return use(r, result)
+}
+
+func (tx *Txn) build(r *resolver, result Result) error {
+	s, k := tx.shard, r.keys
 	tx.count(result)
 
 	var e entry
@@ -246,7 +282,7 @@ func (tx *Txn) commit() (Result, error) {
 	s := tx.shard
 	if len(tx.changed.ids) == 0 {
 		result, err := s.apply(tx.ctx, &tx.Batch, tx)
-		if err != nil || result.Replayed {
+		if err != nil || result.Replayed || result.repeated {
 			return result, err
 		}
 		tx.count(result)
@@ -265,15 +301,16 @@ func (tx *Txn) commit() (Result, error) {
 		e.bury(p.ID, slices.Collect(p.Dead.Since(p.gone)))
 	}
 	e.note(tx.Mark, tx.result)
-	var known *receipt
+	var known Result
 	offset, err := s.commitSegments(tx.ctx, e, &tx.changed, tx, func() error {
-		if known = s.known(tx.Receipt.Key); known != nil {
-			return errConflict
+		result, answered, err := s.answer(&tx.Batch)
+		if known = result; answered {
+			return cmp.Or(err, error(errConflict))
 		}
 		return tx.validate(nil)
 	})
-	if known != nil {
-		return known.replay(tx.Receipt)
+	if known.Replayed || known.repeated {
+		return known, nil
 	} else if err != nil {
 		return Result{}, err
 	}

@@ -39,12 +39,16 @@ func (s *Shard) Write(ctx context.Context, rows ...*segment.Table) (offset uint6
 
 // Delete is [Shard.Apply] for deletes. Unknown ids are ignored.
 func (s *Shard) Delete(ctx context.Context, ids []string) (offset uint64, err error) {
+	result, err := s.Apply(ctx, deletion(ids))
+	return result.Offset, err
+}
+
+func deletion(ids []string) Batch {
 	changes := make([]Change, len(ids))
 	for i, id := range ids {
 		changes[i] = Change{Op: Delete, ID: id}
 	}
-	result, err := s.Apply(ctx, Batch{Pieces: []Piece{{Changes: changes}}})
-	return result.Offset, err
+	return Batch{Pieces: []Piece{{Changes: changes}}}
 }
 
 // Truncate deletes every document and tombstone, in one small entry. Positions and receipts stay.
@@ -201,14 +205,15 @@ func (s *Shard) nextGroup() []*request {
 	n := 0
 	for ; n < len(s.queue); n++ {
 		r := s.queue[n]
-		if size = size.plus(r.size); n > 0 && (s.queue[0].solitary() || r.solitary() || !size.within(s.limits.tail) || seen[r.batch.Receipt.Key]) {
+		if size = size.plus(r.size); n > 0 && (s.queue[0].solitary() || r.solitary() || !size.within(s.limits.tail) || seen[r.batch.Receipt.Key] || seen[r.batch.once]) {
 			break
 		}
-		if r.batch != nil && r.batch.Receipt.Key != "" {
+		if r.batch != nil && (r.batch.Receipt.Key != "" || r.batch.once != "") {
 			if seen == nil {
 				seen = map[string]bool{}
 			}
-			seen[r.batch.Receipt.Key] = true
+			seen[r.batch.Receipt.Key], seen[r.batch.once] = true, true
+			delete(seen, "")
 		}
 	}
 	group := slices.Clone(s.queue[:n])
@@ -231,11 +236,11 @@ func (s *Shard) commitGroup() {
 	}
 	for _, r := range group {
 		switch {
-		case r.result.Replayed:
+		case r.result.Replayed, r.result.repeated:
 		case err != nil:
 			r.result, r.err = Result{}, err
 		case r.err == nil:
-			r.result.Offset = s.state.offset
+			r.result.Offset, r.result.voided = s.state.offset, r.batch != nil && r.batch.void
 		}
 		close(r.done)
 	}
@@ -246,8 +251,8 @@ func (s *Shard) commitBatches(group []*request) error {
 	var all keys
 	var pieces []Piece
 	for _, r := range group {
-		if known := s.known(r.batch.Receipt.Key); known != nil && !r.batch.resumes {
-			r.result, r.err = known.replay(r.batch.Receipt)
+		if result, answered, err := s.answer(r.batch); answered {
+			r.result, r.err = result, err
 		} else if r.err = r.tx.validate(r.keys.hashes); r.err == nil {
 			all.ids, all.hashes = append(all.ids, r.keys.ids...), append(all.hashes, r.keys.hashes...)
 			fresh, pieces = append(fresh, r), append(pieces, r.batch.Pieces...)
@@ -261,7 +266,13 @@ func (s *Shard) commitBatches(group []*request) error {
 		resolver.lookIn(s.state.parts)
 	}
 	for _, r := range fresh {
-		if r.result, r.err = resolver.run(r.batch, r.size.rows); r.err == nil {
+		if r.result, r.err = resolver.run(r.batch, r.size.rows); r.err != nil && r.batch.owed {
+			for i := range r.size.rows {
+				r.result.Skips = append(r.result.Skips, Skip{i, r.err})
+			}
+			r.err = nil
+		}
+		if r.err == nil {
 			if err := r.tx.settle(r.result); err != nil { // A transaction is alone in its group.
 				return err
 			}
@@ -305,6 +316,21 @@ func (s *Shard) commitBatches(group []*request) error {
 	}
 	s.witness(all.hashes, e.clear)
 	return nil
+}
+
+var errOusted = fault.New(fault.Conflict, "the same load or source has been started again on another node")
+
+// answer returns the outcome of a batch that is not to be applied. The caller is the writer.
+func (s *Shard) answer(b *Batch) (result Result, answered bool, err error) {
+	if r := s.state.ledger.byKey[b.once]; r != nil {
+		return Result{Offset: r.offset, Applied: r.applied, Skips: r.skips, repeated: true, voided: r.void}, true, nil
+	} else if r := s.known(b.claim.Key); r != nil && r.Note != b.claim.Note {
+		return result, true, errOusted
+	} else if r := s.known(b.Receipt.Key); r != nil && !b.resumes {
+		result, err = r.replay(b.Receipt)
+		return result, true, err
+	}
+	return result, false, nil
 }
 
 // known returns the receipt with a key, or nil. The caller is the writer.
