@@ -215,7 +215,7 @@ func (r *Replica) reopen() {
 
 // check stops a follower after an error which says that it cannot go on.
 func (r *Replica) check(ro *role, err error) error {
-	if (errors.Is(err, wal.ErrTrimmed) || fault.KindOf(err) == fault.Corrupt) && r.role.Load() == ro {
+	if (errors.Is(err, wal.ErrTrimmed) || fault.KindOf(err) == fault.Corrupt) && r.role.Load() == ro && !ro.stopped() {
 		r.opts.Logger.Warn("the collection is opened again, from its newest manifest", "error", err)
 		ro.shard.Resign()
 	}
@@ -227,7 +227,13 @@ func (r *Replica) catchUp(ro *role, through uint64) error {
 	ctx, cancel := context.WithTimeout(r.ctx, stepTime)
 	defer cancel()
 	defer r.changed.Raise()
-	return r.check(ro, ro.shard.CatchUp(ctx, through))
+	from := ro.shard.Offset()
+	err := ro.shard.CatchUp(ctx, through)
+	// A feed that is only slow still has the entries, and opening the shard anew costs far more than waiting for it.
+	if errors.Is(err, wal.ErrTrimmed) && r.link.Load() != nil && r.await(ctx, 3*slow, func() bool { return ro.shard.Offset() > from }) {
+		return err
+	}
+	return r.check(ro, err)
 }
 
 // lead writes the shard for as long as this node can and should.
