@@ -91,22 +91,17 @@ func lacks(name string, names []string) error {
 	return fault.New(fault.Invalid, "the file has no column %.60s, and ALLOW_COLUMN_MISMATCH is false; it has %.300s", name, strings.Join(names, ", "))
 }
 
-// toTable returns the transformation that spells a file's columns as a table does.
-func (m matching) toTable(declared []catalog.Column, names []string) (ingest.Transform, error) {
-	var except, renamed []string
+// respell gives a file's columns the spelling that a table has for them.
+func (m matching) respell(names []string, declared []catalog.Column) error {
 	for _, c := range declared {
 		at := m.find(names, c.Name)
 		if at < 0 && m.strict && names != nil {
-			return nil, lacks(c.Name, names)
+			return lacks(c.Name, names)
 		} else if at >= 0 && !slices.ContainsFunc(declared, func(c catalog.Column) bool { return c.Name == names[at] }) {
-			from := syntax.QuoteName(names[at])
-			except, renamed = append(except, from), append(renamed, from+" AS "+syntax.QuoteName(c.Name))
+			names[at] = c.Name
 		}
 	}
-	if except == nil {
-		return compileTransformation("SELECT * FROM _input")
-	}
-	return compileTransformation("SELECT * EXCEPT (" + strings.Join(except, ", ") + "), " + strings.Join(renamed, ", ") + " FROM _input")
+	return nil
 }
 
 // datePattern matches the patterns of dates and times that CSV is read in, given the order of day and month.
@@ -164,16 +159,12 @@ func (t *transfer) readOptions(declared []catalog.Column) (opts format.Options, 
 
 // mapInto returns the way from a file into a collection. The mapping of its columns is made when the file is opened.
 func (t *transfer) mapInto(c *collection, o files.Object, in *format.Input) ingest.Target {
-	declared := c.definition().Columns
-	if t.Columns == nil && len(declared) == 0 {
+	if t.Columns == nil {
+		in.Opened = func(names []string) error { return t.matching.respell(names, c.definition().Columns) }
 		return c.target()
 	}
 	mapping := new(struct{ ingest.Transform })
 	in.Opened = func(names []string) (err error) {
-		if t.Columns == nil {
-			mapping.Transform, err = t.matching.toTable(declared, names)
-			return err
-		}
 		items := make([]string, len(t.Columns))
 		for i, column := range t.Columns {
 			if items[i], err = t.sourceOf(i, names, o); err != nil {

@@ -67,7 +67,7 @@ func pastCopyColumns(sql string) int {
 	kind, start, end := next(sql, 0)
 	if kind != tokenWord || !strings.EqualFold(sql[start:end], "COPY") {
 		return 0
-	} else if _, start, _ = next(sql, end); at(sql, start) == '(' {
+	} else if _, second, _ := next(sql, end); at(sql, second) == '(' {
 		return 0
 	}
 	for depth := 0; kind != tokenEnd; kind, start, end = next(sql, end) {

@@ -161,7 +161,9 @@ func TestCopyChoosesFilesAndColumns(t *testing.T) {
 	s.query(`CREATE TABLE t (id int PRIMARY KEY, name text)`)
 	s.put(root, "t.csv", "ID,Name\n1,x\n")
 	s.query(`COPY t FROM 't.csv'`)
-	s.expect(`SELECT id, name FROM t`, `[{"id": 1, "name": "x"}]`)
+	s.query(`COPY (SELECT 2 AS "Id", 'y' AS "NAME") TO 't.parquet'`)
+	s.query(`COPY t FROM 't.parquet'`)
+	s.expect(`SELECT * EXCEPT (_id, _event_time) FROM t ORDER BY id`, `[{"id": 1, "name": "x"}, {"id": 2, "name": "y"}]`)
 	s.put(root, "j.json", `{"a": 1}`)
 	for sql, why := range map[string]string{
 		`(x $1) FROM 'j.json'`: "a format with columns", `(x $0) FROM 'j.json'`: "from $1", `FROM 'j.json' WHERE a = 1`: "chooses files",

@@ -41,8 +41,8 @@ type Input struct {
 	Earlier *Input
 	// Continued says that Earlier ends within a line.
 	Continued bool
-	// Opened, if set, is told the names of the columns, in order, before any record is read. Only CSV, workbooks and
-	// Parquet have them.
+	// Opened, if set, is told the names of the columns, in order, before any record is read. It may change them, if they
+	// stay distinct. Only CSV, workbooks and Parquet have them.
 	Opened func(columns []string) error
 }
 
