@@ -18,6 +18,10 @@ import (
 const (
 	// free is how long a job runs before it needs a turn.
 	free = 2 * time.Millisecond
+	// A short job can pass that time just waiting for the system's scheduler, and must not then queue behind long ones.
+	// So it may take graceSteps more, until it is as old as grace.
+	graceSteps = 48
+	grace      = 20 * time.Millisecond
 	// slice is the length of a turn.
 	slice = 10 * time.Millisecond
 	// lapse is when a turn ends by itself, so that a job which is blocked on its client holds no core.
@@ -52,6 +56,7 @@ type Job struct {
 	mu     sync.Mutex
 	timer  *time.Timer // Runs during a turn.
 	queued time.Duration
+	graced int
 }
 
 // Start begins a job, which must later End.
@@ -82,6 +87,9 @@ func (j *Job) takeTurn(ctx context.Context) error {
 	defer j.mu.Unlock()
 	asked := Now()
 	if asked < time.Duration(j.until.Load()) { // Another of its goroutines has waited.
+		return nil
+	}
+	if j.graced++; j.graced <= graceSteps && asked < j.began+grace {
 		return nil
 	}
 	j.endTurn()

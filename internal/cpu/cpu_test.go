@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 )
 
 // overdue returns a job that is past its free time.
 func overdue(t *testing.T) *Job {
-	j := new(Job)
+	j := &Job{graced: graceSteps}
 	t.Cleanup(func() { j.End() })
 	return j
 }
@@ -19,6 +20,10 @@ func TestLongJobsQueueAndShortOnesDoNot(t *testing.T) {
 	}
 	if Reserve() {
 		t.Error("a core was reserved on a busy machine")
+	}
+	delayed := &Job{began: Now() + time.Hour}
+	if err := delayed.Pace(t.Context()); err != nil {
+		t.Errorf("a job that has done little had to wait: %v", err)
 	}
 	short := new(Job)
 	short.until.Store(1 << 62)
