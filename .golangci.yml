@@ -20,42 +20,46 @@ linters:
       # Test files may import anything.
       rules:
         cli:
-          files: ["!$test", "**/internal/{node,api,db,backup,ingest,exec,plan,auth,catalog,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{node,api,db,backup,ingest,exec,plan,auth,catalog,store/replicate,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/cli, desc: imports point down the layers}
         node:
-          files: ["!$test", "**/internal/{api,db,backup,ingest,exec,plan,auth,catalog,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{api,db,backup,ingest,exec,plan,auth,catalog,store/replicate,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/node, desc: imports point down the layers}
         api:
-          files: ["!$test", "**/internal/{db,backup,ingest,exec,plan,auth,catalog,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{db,backup,ingest,exec,plan,auth,catalog,store/replicate,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/api, desc: imports point down the layers}
         db:
-          files: ["!$test", "**/internal/{backup,ingest,exec,plan,auth,catalog,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{backup,ingest,exec,plan,auth,catalog,store/replicate,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/db, desc: imports point down the layers}
         backup:
-          files: ["!$test", "**/internal/{ingest,exec,plan,auth,catalog,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{ingest,exec,plan,auth,catalog,store/replicate,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/backup, desc: imports point down the layers}
         ingest:
-          files: ["!$test", "**/internal/{exec,plan,auth,catalog,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{exec,plan,auth,catalog,store/replicate,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/ingest, desc: imports point down the layers}
         exec:
-          files: ["!$test", "**/internal/{plan,auth,catalog,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{plan,auth,catalog,store/replicate,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/exec, desc: imports point down the layers}
         plan:
-          files: ["!$test", "**/internal/{auth,catalog,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{auth,catalog,store/replicate,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/plan, desc: imports point down the layers}
         catalog:
-          files: ["!$test", "**/internal/{store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
+          files: ["!$test", "**/internal/{store/replicate,store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:
             - {pkg: github.com/basalt-db/basalt/internal/auth, desc: imports point down the layers}
             - {pkg: github.com/basalt-db/basalt/internal/catalog, desc: imports point down the layers}
+        replicate:
+          files: ["!$test", "**/internal/{store/shard,store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
+          deny:
+            - {pkg: github.com/basalt-db/basalt/internal/store/replicate, desc: imports point down the layers}
         shard:
           files: ["!$test", "**/internal/{store/index,store/segment,store/dead,store/patch,store/symtab,expr,function,text,geography,syntax,cluster,wal,bucket,meta,outbound,memory,cpu,disk,vector,value,kernel,fault}/**"]
           deny:

@@ -17,17 +17,21 @@ import (
 const (
 	crashWriters = 3
 	crashBatch   = 500
+	crashFiles   = 100 // For each start: more than can be loaded before the kill.
 )
 
 // TestKilledServerLosesNothing kills the real binary in the midst of writes, seals and merges.
 //
 // A writer's n-th request adds a batch of documents and replaces its marker, and every fourth batch is then deleted.
-// So what must be there follows from how far the writer got.
+// So what must be there follows from how far the writer got. All the while the collection is being sorted anew and
+// given aggregating indexes, which answer the checks, and a source feeds a rollup.
 func TestKilledServerLosesNothing(t *testing.T) {
 	binary, data, keys := filepath.Join(t.TempDir(), "basalt"), t.TempDir(), t.TempDir()
 	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/basalt").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+	root := t.TempDir()
+	t.Setenv("BASALT_FILE_ROOT", root)
 	writers, kills := make([]crashWriter, crashWriters), size(5, 200)
 	hits := 0
 	increment := func(c *client) error {
@@ -41,6 +45,14 @@ func TestKilledServerLosesNothing(t *testing.T) {
 		c, kill := serve(t, binary, data, keys)
 		if round == 0 {
 			c.createCollection()
+			c.query(`CREATE AGGREGATING INDEX batches ON docs (writer, batch, SUM(i))`)
+			c.query(`CREATE COLLECTION totals WITH field_mapping_query = 'SELECT shop, SUM(amount) AS total FROM _input GROUP BY shop'`)
+		}
+		for i := range crashFiles {
+			c.put(root, fmt.Sprintf("in/%d-%d.json", round, i), strings.Repeat(`{"shop": "a", "amount": 1}`+"\n", 100))
+		}
+		if round == 0 {
+			c.query(`CREATE SOURCE f FOR totals TYPE folder WITH (path = 'in')`)
 		}
 		for i := range writers {
 			writers[i].number = i
@@ -53,8 +65,15 @@ func TestKilledServerLosesNothing(t *testing.T) {
 		c.must(increment(c))
 		c.expect(`SELECT hits FROM docs WHERE _id = 'counter'`, fmt.Sprintf(`[{"hits": %d}]`, hits))
 		if round == kills {
+			c.eventually(`SELECT shop, total FROM totals`, fmt.Sprintf(`[{"shop": "a", "total": %d}]`, (kills+1)*crashFiles*100))
+			if plan := fmt.Sprintf("%s", c.query(`EXPLAIN SELECT batch, SUM(i) FROM docs GROUP BY batch`).Results); !strings.Contains(plan, "aggregating index: batches") {
+				t.Errorf("the checks used no index: %s", plan)
+			}
 			return
 		}
+		c.query(`ALTER COLLECTION docs CLUSTER BY (` + []string{"i, batch", "writer DESC", "batch % 3"}[round%3] + `)`)
+		c.query(`DROP AGGREGATING INDEX IF EXISTS passing`)
+		c.query(`CREATE AGGREGATING INDEX passing ON docs (writer, batch, i % 2, SUM(i))`)
 		var running sync.WaitGroup
 		var left atomic.Int64 // Requests until the kill.
 		left.Store(int64(10 + round*67%50))

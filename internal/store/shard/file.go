@@ -14,6 +14,7 @@ import (
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/store/index"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/wal"
@@ -48,6 +49,7 @@ type file struct {
 	name     string
 	data     bucket.File
 	closed   chan struct{}
+	lease    memory.Lease // For what an index keeps on the heap.
 	rawSize  int64        // Of its rows before they were sealed.
 	refs     atomic.Int64 // The snapshots that have it.
 	obsolete atomic.Bool  // The log has no more use for it.
@@ -62,13 +64,14 @@ func (s *Shard) newFile(name string, data bucket.File) *file {
 	if s.shared != nil {
 		s.shared.Files.Use(name, 1)
 	}
-	return &file{shard: s, name: name, data: data, closed: make(chan struct{})}
+	return &file{shard: s, name: name, data: data, closed: make(chan struct{}), lease: s.opts.Memory.Lease()}
 }
 
 // discard closes a file that nobody can read any more, and deletes it if it is obsolete.
 func (f *file) discard() {
 	s := f.shard
 	defer close(f.closed)
+	f.lease.Release()
 	if err := f.data.Close(); err != nil {
 		s.opts.Logger.Warn("cannot close a segment", "file", f.name, "error", err)
 	}

@@ -177,10 +177,10 @@ func (t *Tree) branch(at uint32, records []uint32, level, room int) int {
 	return room
 }
 
-// Bytes returns about the memory that the tree holds.
-func (t *Tree) Bytes() int64 {
+// HeapBytes returns about the memory that the tree holds, and as much again for its part in a canopy.
+func (t *Tree) HeapBytes() int64 {
 	if t.Declined != "" {
 		return 0
 	}
-	return int64(t.len()*(4*len(t.codes)+8*len(t.index.Calls)*2+9) + 24*len(t.nodes) + 4*len(t.leaves) + 8*len(t.sources.items))
+	return 2 * int64(t.len()*(4*len(t.codes)+8*len(t.index.Calls)*2+9)+24*len(t.nodes)+4*len(t.leaves)+8*len(t.sources.items))
 }
