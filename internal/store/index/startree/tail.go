@@ -4,7 +4,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/store/segment"
 )
@@ -16,8 +18,8 @@ const (
 	longestRun  = 16384
 	runGrowth   = 4
 
-	// keptTails is more than a shard has at once.
-	keptTails = 8
+	// tailLife is how long a tail that no query meets keeps its trees, once there is a newer one.
+	tailLife = 10 * time.Second
 )
 
 type tails struct {
@@ -27,6 +29,7 @@ type tails struct {
 
 type tail struct {
 	id    uint64
+	used  time.Duration           // Guarded by tails.mu.
 	trees atomic.Pointer[[]*Tree] // For consecutive runs, from the first row.
 
 	building sync.Mutex
@@ -36,16 +39,16 @@ type tail struct {
 func (ts *tails) find(id uint64) *tail {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
+	now := cpu.Now()
 	for _, t := range slices.Backward(ts.list) {
 		if t.id == id {
+			t.used = now
 			return t
 		}
 	}
-	t := &tail{id: id}
+	t := &tail{id: id, used: now}
 	t.trees.Store(new([]*Tree))
-	if ts.list = append(ts.list, t); len(ts.list) > keptTails {
-		ts.list = slices.Delete(ts.list, 0, 1)
-	}
+	ts.list = append(slices.DeleteFunc(ts.list, func(t *tail) bool { return now-t.used > tailLife }), t)
 	return t
 }
 
