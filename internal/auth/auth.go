@@ -9,10 +9,10 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
-	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -43,9 +43,10 @@ const (
 
 // Keys is a database's credentials and rules of access. It is safe for concurrent use.
 type Keys struct {
-	store    meta.Store
-	identity ed25519.PrivateKey
-	public   ed25519.PublicKey // Also the salt.
+	store, direct meta.Store
+	exclusive     sync.Locker // Taken before writing.
+	identity      ed25519.PrivateKey
+	public        ed25519.PublicKey // Also the salt.
 
 	version  atomic.Uint64 // Counts changes.
 	bySecret sync.Map      // From a digest to its *Principal.
@@ -62,14 +63,27 @@ type Keys struct {
 
 // Open returns the credentials in a store. A new store gets an identity, and has no admin key yet.
 func Open(ctx context.Context, store meta.Store) (*Keys, error) {
+	k, err := OpenShared(ctx, store, store, new(sync.Mutex))
+	if err != nil {
+		return nil, err
+	}
+	pairs, err := meta.List(ctx, store, Prefix)
+	return k, cmp.Or(err, k.Apply(pairs))
+}
+
+// OpenShared is [Open] for a store that other processes change too. It loads nothing: the caller must give every entry
+// to [Keys.Apply]. A change is made in store while holding exclusive, which must bring the copy up to date. What needs
+// no such turn goes to direct, another way to the same entries.
+func OpenShared(ctx context.Context, store, direct meta.Store, exclusive sync.Locker) (*Keys, error) {
 	var seed []byte
-	err := store.Update(ctx, func(tx meta.Tx) (err error) {
+	err := direct.Update(ctx, func(tx meta.Tx) (err error) {
 		if seed, err = tx.Get(identityEntry); err != nil || seed != nil {
 			return err
 		}
 		seed = make([]byte, ed25519.SeedSize)
 		_, _ = rand.Read(seed) // Documented never to fail.
-		return tx.Put(identityEntry, seed)
+		admin := &User{Email: Admin, ID: Admin, Roles: []string{AdminRole}, CreatedAt: now()}
+		return cmp.Or(tx.Put(identityEntry, seed), meta.Put(tx, userPrefix+Admin, admin))
 	})
 	if err != nil {
 		return nil, err
@@ -78,52 +92,15 @@ func Open(ctx context.Context, store meta.Store) (*Keys, error) {
 		return nil, fault.New(fault.Corrupt, "the stored credentials are damaged")
 	}
 	k := &Keys{
-		store: store, identity: ed25519.NewKeyFromSeed(seed), roles: maps.Clone(builtInRoles),
+		store: store, direct: direct, exclusive: exclusive, identity: ed25519.NewKeyFromSeed(seed), roles: maps.Clone(builtInRoles),
 		users: map[string]*User{}, keys: map[string]*Key{}, named: map[[2]string]*Key{}, meters: map[Subject]*Meter{},
 	}
 	k.public = k.identity.Public().(ed25519.PublicKey)
-	err = errors.Join(
-		meta.Load(ctx, store, userPrefix, func(u *User) { k.users[u.Email] = u }),
-		meta.Load(ctx, store, rolePrefix, func(r *Role) { r.compile(); k.roles[r.Name] = r }),
-		meta.Load(ctx, store, keyPrefix, k.addKey),
-		meta.Load(ctx, store, quotaPrefix, k.addMeter),
-	)
-	if err == nil && k.users[Admin] == nil {
-		k.users[Admin] = &User{Email: Admin, ID: Admin, Roles: []string{AdminRole}, CreatedAt: now()}
-		err = meta.Save(ctx, store, map[string]any{userPrefix + Admin: k.users[Admin]})
-	}
-	return k, err
+	return k, nil
 }
 
 // Version changes whenever anybody's rights may have.
 func (k *Keys) Version() uint64 { return k.version.Load() }
-
-// Flush stores what changes too often to be written through: when each key was last used, and the day's CPU time.
-func (k *Keys) Flush(ctx context.Context) error {
-	k.writing.Lock()
-	defer k.writing.Unlock()
-	entries := map[string]any{}
-	var flushed []*Key
-	for id, key := range k.keys {
-		if shown := key.shown(); !shown.LastUsed.Equal(key.LastUsed) {
-			entries[keyPrefix+id], flushed = shown, append(flushed, &shown)
-		}
-	}
-	for subject, m := range k.meters {
-		if m.dirty.Swap(false) {
-			entries[subject.entry()] = m.stored(*m.quota.Load())
-		}
-	}
-	if len(entries) == 0 {
-		return nil
-	}
-	k.mu.Lock()
-	for _, key := range flushed {
-		k.addKey(key)
-	}
-	k.mu.Unlock()
-	return meta.Save(ctx, k.store, entries)
-}
 
 // change gathers the edits of one transaction.
 type change struct {
@@ -141,6 +118,13 @@ func (c *change) set(entry string, object any, effect func()) {
 
 // change checks a global action against the very state that edit reads, and commits what edit sets.
 func (k *Keys) change(ctx context.Context, by *Principal, action Action, edit func(*change) error) error {
+	k.exclusive.Lock()
+	defer k.exclusive.Unlock()
+	return k.inspect(ctx, by, action, edit)
+}
+
+// inspect is change without the turn, for an edit that sets nothing.
+func (k *Keys) inspect(ctx context.Context, by *Principal, action Action, edit func(*change) error) error {
 	k.writing.Lock()
 	defer k.writing.Unlock()
 	c := &change{Keys: k, by: by, rights: k.rightsOf(by), entries: map[string]any{}}

@@ -175,7 +175,7 @@ func (k *Keys) CreateKey(ctx context.Context, by *Principal, spec Key) (key Key,
 // ListKeys returns the keys of a user, or for "" of all, that the caller may manage, by user and name.
 func (k *Keys) ListKeys(by *Principal, user string) ([]Key, error) {
 	list := []Key{}
-	err := k.change(context.Background(), by, CreateAPIKey, func(c *change) error {
+	err := k.inspect(context.Background(), by, CreateAPIKey, func(c *change) error {
 		for _, key := range k.keys {
 			if (user == "" || key.User == by.resolve(user)) && c.reaches(key.User) && c.manages(key) {
 				list = append(list, key.shown())
@@ -189,7 +189,7 @@ func (k *Keys) ListKeys(by *Principal, user string) ([]Key, error) {
 
 // Key returns a key that the caller may manage.
 func (k *Keys) Key(by *Principal, user, name string) (key Key, err error) {
-	err = k.change(context.Background(), by, CreateAPIKey, func(c *change) error {
+	err = k.inspect(context.Background(), by, CreateAPIKey, func(c *change) error {
 		key, err = c.key(user, name)
 		return err
 	})
@@ -277,7 +277,7 @@ func (c *change) ordinaryKey(user, name string) (Key, error) {
 
 func (key *Key) shown() Key {
 	shown := *key
-	if used := key.principal.used.Load(); used != 0 {
+	if used := key.principal.used.Load(); used > max(0, key.LastUsed.Unix()) {
 		shown.LastUsed = time.Unix(used, 0).UTC()
 	}
 	return shown
@@ -302,7 +302,9 @@ func (c *change) putKey(key *Key) {
 }
 
 func (k *Keys) addKey(key *Key) {
-	if key.principal == nil {
+	if old := k.keys[key.ID]; old != nil {
+		key.principal = old.principal
+	} else {
 		m := Maker{User: key.User, UserID: key.UserID, Key: key.Name, Limits: key.Limits, Policies: key.Inherited}
 		if !key.isAdmin() {
 			m.Lineage = append(slices.Clip(key.Makers), key.ID)
@@ -315,9 +317,16 @@ func (k *Keys) addKey(key *Key) {
 
 func (c *change) dropKey(key *Key) {
 	c.dropQuota(Subject{KeyQuota, key.ID})
-	c.set(keyPrefix+key.ID, nil, func() {
-		c.bySecret.Delete(digest(key.Digest))
-		delete(c.keys, key.ID)
-		delete(c.named, [2]string{key.User, key.Name})
-	})
+	c.set(keyPrefix+key.ID, nil, func() { c.removeKey(key.ID) })
+}
+
+// removeKey leaves the name and the secret to a key that has taken them over.
+func (k *Keys) removeKey(id string) {
+	if key := k.keys[id]; key != nil {
+		k.bySecret.CompareAndDelete(digest(key.Digest), key.principal)
+		delete(k.keys, id)
+		if name := [2]string{key.User, key.Name}; k.named[name] == key {
+			delete(k.named, name)
+		}
+	}
 }

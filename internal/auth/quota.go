@@ -61,7 +61,9 @@ type Meter struct {
 	running atomic.Int64
 	day     atomic.Int64 // The UTC day that cpu counts.
 	cpu     atomic.Int64
-	dirty   atomic.Bool
+
+	storedDay int64 // This and storedCPU, the part of cpu that is in the store, are under Keys.writing.
+	storedCPU time.Duration
 }
 
 // start makes rates follow the monotonic clock.
@@ -113,9 +115,6 @@ func (m *Meter) Leave(now time.Time, cpu time.Duration) {
 	m.running.Add(-1)
 	m.spent(now)
 	m.cpu.Add(int64(cpu))
-	if !m.dirty.Load() {
-		m.dirty.Store(true)
-	}
 }
 
 // spent returns the CPU time used today, starting a new day if need be.
@@ -133,7 +132,15 @@ func (m *Meter) refuse(wait time.Duration, limit any, unit string) error {
 }
 
 func (m *Meter) stored(q Quota) *storedQuota {
-	return &storedQuota{m.subject, q, m.day.Load(), time.Duration(m.cpu.Load())}
+	return &storedQuota{m.subject, q, m.storedDay, m.storedCPU}
+}
+
+// unstored returns the day that is being counted, and the CPU time of it that the store lacks.
+func (m *Meter) unstored() (int64, time.Duration) {
+	if today := m.day.Load(); today != m.storedDay {
+		m.storedDay, m.storedCPU = today, 0
+	}
+	return m.storedDay, time.Duration(m.cpu.Load()) - m.storedCPU
 }
 
 // WorkspaceMeter returns the meter of a workspace, or nil if it has no quota.
@@ -209,12 +216,16 @@ func (k *Keys) addMeter(q *storedQuota) {
 	m := k.meters[q.Subject]
 	if m == nil {
 		m = &Meter{subject: q.Subject}
-		m.day.Store(q.Day)
-		m.cpu.Store(int64(q.CPU))
 		k.meters[q.Subject] = m
 	}
-	m.quota.Store(&q.Quota)
-	m.due.Store(0) // A debt at the old rate says nothing of the new.
+	m.spent(time.Unix(q.Day*int64(day/time.Second), 0))
+	if today, _ := m.unstored(); today == q.Day {
+		m.cpu.Add(int64(q.CPU - m.storedCPU))
+		m.storedCPU = q.CPU
+	}
+	if old := m.quota.Swap(&q.Quota); old != nil && *old != q.Quota {
+		m.due.Store(0) // A debt at the old rate says nothing of the new.
+	}
 	if q.Kind == WorkspaceQuota {
 		k.spaces.Store(q.Name, m)
 	}
@@ -224,10 +235,12 @@ func (c *change) dropQuota(s Subject) {
 	if c.meters[s] == nil {
 		return
 	}
-	c.set(s.entry(), nil, func() {
-		delete(c.meters, s)
-		if s.Kind == WorkspaceQuota {
-			c.spaces.Delete(s.Name)
-		}
-	})
+	c.set(s.entry(), nil, func() { c.removeMeter(s) })
+}
+
+func (k *Keys) removeMeter(s Subject) {
+	delete(k.meters, s)
+	if s.Kind == WorkspaceQuota {
+		k.spaces.Delete(s.Name)
+	}
 }

@@ -17,8 +17,8 @@ package catalog
 
 import (
 	"context"
-	"encoding/json"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -30,13 +30,17 @@ import (
 // DefaultWorkspace always exists.
 const DefaultWorkspace = "commons"
 
+// The prefixes of the keys that the nodes of a cluster follow.
 const (
-	workspacePrefix  = "workspace/"
-	collectionPrefix = "collection/"
-	viewPrefix       = "view/"
-	droppedPrefix    = "dropped/"
+	CollectionPrefix  = "collection/"
+	ViewPrefix        = "view/"
+	DroppedPrefix     = "dropped/"
+	IntegrationPrefix = "integration/"
+)
 
-	maxDescription = 4096
+const (
+	workspacePrefix = "workspace/"
+	maxDescription  = 4096
 )
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$`)
@@ -89,6 +93,13 @@ func (n Name) String() string { return n.Workspace + "." + n.Name }
 
 func (n Name) key(prefix string) string { return prefix + n.Workspace + "/" + n.Name }
 
+// NameIn returns the name in the key of a collection or view.
+func NameIn(key string) Name {
+	_, full, _ := strings.Cut(key, "/")
+	workspace, name, _ := strings.Cut(full, "/")
+	return Name{workspace, name}
+}
+
 // Missing returns the error for an object that does not exist.
 func Missing(kind string, name Name) error {
 	return fault.New(fault.NotFound, "%s %.220q does not exist", kind, name.String())
@@ -99,26 +110,20 @@ func claim(tx meta.Tx, name Name) error {
 	if _, err := getWorkspace(tx, name.Workspace); err != nil {
 		return err
 	}
-	switch data, err := tx.Get(name.key(collectionPrefix)); {
+	switch data, err := tx.Get(name.key(CollectionPrefix)); {
 	case err != nil:
 		return err
 	case data != nil:
 		return fault.New(fault.Exists, "collection %s already exists", name)
 	}
-	v, err := get[*View](tx, name.key(viewPrefix), nil)
+	v, err := get[*View](tx, name.key(ViewPrefix), nil)
 	if v != nil {
 		return fault.New(fault.Exists, "%s %s already exists", v.Kind(), name)
 	}
 	return err
 }
 
-func put(tx meta.Tx, key string, object any) error {
-	data, err := json.Marshal(object)
-	if err != nil {
-		return err
-	}
-	return tx.Put(key, data)
-}
+func put(tx meta.Tx, key string, object any) error { return meta.Put(tx, key, object) }
 
 // get returns the object under a key, or the error missing.
 func get[T any](r meta.Reader, key string, missing error) (object T, err error) {
@@ -129,7 +134,7 @@ func get[T any](r meta.Reader, key string, missing error) (object T, err error) 
 	if data == nil {
 		return object, missing
 	}
-	return decode[T](meta.Pair{Key: key, Value: data})
+	return meta.Decode[T](meta.Pair{Key: key, Value: data})
 }
 
 func list[T any](ctx context.Context, store meta.Store, prefix string) (objects []T, err error) {
@@ -137,16 +142,9 @@ func list[T any](ctx context.Context, store meta.Store, prefix string) (objects 
 		pairs, err := r.List(prefix)
 		objects = make([]T, len(pairs))
 		for i := 0; i < len(pairs) && err == nil; i++ {
-			objects[i], err = decode[T](pairs[i])
+			objects[i], err = meta.Decode[T](pairs[i])
 		}
 		return err
 	})
 	return objects, err
-}
-
-func decode[T any](pair meta.Pair) (object T, err error) {
-	if err := json.Unmarshal(pair.Value, &object); err != nil {
-		return object, fault.New(fault.Corrupt, "the catalog's entry %s is damaged: %v", pair.Key, err)
-	}
-	return object, nil
 }

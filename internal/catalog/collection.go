@@ -42,7 +42,7 @@ func (c *Catalog) CreateCollection(ctx context.Context, entry Collection) (Colle
 		if err := cmp.Or(claim(tx, entry.FullName()), changeSources(tx, nil, entry.Sources)); err != nil {
 			return err
 		}
-		return put(tx, entry.FullName().key(collectionPrefix), entry)
+		return put(tx, entry.FullName().key(CollectionPrefix), entry)
 	})
 }
 
@@ -52,35 +52,35 @@ func (c *Catalog) UpdateCollection(ctx context.Context, old Name, entry Collecti
 		return err
 	}
 	return c.store.Update(ctx, func(tx meta.Tx) error {
-		before, err := get[Collection](tx, old.key(collectionPrefix), Missing("collection", old))
+		before, err := get[Collection](tx, old.key(CollectionPrefix), Missing("collection", old))
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(changeSources(tx, before.Sources, entry.Sources), tx.Delete(old.key(collectionPrefix))); err != nil {
+		if err := cmp.Or(changeSources(tx, before.Sources, entry.Sources), tx.Delete(old.key(CollectionPrefix))); err != nil {
 			return err
 		}
 		if err := claim(tx, entry.FullName()); err != nil {
 			return err
 		}
-		return put(tx, entry.FullName().key(collectionPrefix), entry)
+		return put(tx, entry.FullName().key(CollectionPrefix), entry)
 	})
 }
 
 // Collections returns every collection.
 func (c *Catalog) Collections(ctx context.Context) ([]Collection, error) {
-	return list[Collection](ctx, c.store, collectionPrefix)
+	return list[Collection](ctx, c.store, CollectionPrefix)
 }
 
 // DropCollection frees a collection's name and adds the ids of its shards to [Catalog.Dropped].
 func (c *Catalog) DropCollection(ctx context.Context, name Name) error {
-	key := name.key(collectionPrefix)
+	key := name.key(CollectionPrefix)
 	return c.store.Update(ctx, func(tx meta.Tx) error {
 		entry, err := get[Collection](tx, key, Missing("collection", name))
 		if err != nil {
 			return err
 		}
 		for _, id := range entry.ShardIDs() {
-			if err := put(tx, droppedPrefix+id, id); err != nil {
+			if err := put(tx, DroppedPrefix+id, id); err != nil {
 				return err
 			}
 		}
@@ -90,7 +90,7 @@ func (c *Catalog) DropCollection(ctx context.Context, name Name) error {
 
 // Dropped returns the ids of the dropped collections that may still have files.
 func (c *Catalog) Dropped(ctx context.Context) ([]string, error) {
-	return list[string](ctx, c.store, droppedPrefix)
+	return list[string](ctx, c.store, DroppedPrefix)
 }
 
 // Forget takes ids out of [Catalog.Dropped].
@@ -100,7 +100,7 @@ func (c *Catalog) Forget(ctx context.Context, ids []string) error {
 	}
 	return c.store.Update(ctx, func(tx meta.Tx) error {
 		for _, id := range ids {
-			if err := tx.Delete(droppedPrefix + id); err != nil {
+			if err := tx.Delete(DroppedPrefix + id); err != nil {
 				return err
 			}
 		}

@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	integrationPrefix = "integration/"
-	retiredPrefix     = "retired/"
+	retiredPrefix = "retired/"
 )
 
 // Integration is the way to an outside service.
@@ -74,19 +73,19 @@ func (c *Catalog) SaveIntegration(ctx context.Context, in Integration, replace b
 		return in, err
 	}
 	return in, c.store.Update(ctx, func(tx meta.Tx) error {
-		if data, err := tx.Get(integrationPrefix + in.Name); err != nil {
+		if data, err := tx.Get(IntegrationPrefix + in.Name); err != nil {
 			return err
 		} else if data != nil && !replace {
 			return fault.New(fault.Exists, "integration %s already exists", in.Name)
 		}
-		return put(tx, integrationPrefix+in.Name, in)
+		return put(tx, IntegrationPrefix+in.Name, in)
 	})
 }
 
 // Integration returns one integration.
 func (c *Catalog) Integration(ctx context.Context, name string) (in Integration, err error) {
 	err = c.store.View(ctx, func(r meta.Reader) error {
-		in, err = get[Integration](r, integrationPrefix+name, missingIntegration(name))
+		in, err = get[Integration](r, IntegrationPrefix+name, missingIntegration(name))
 		return err
 	})
 	return in, err
@@ -94,12 +93,12 @@ func (c *Catalog) Integration(ctx context.Context, name string) (in Integration,
 
 // Integrations returns every integration.
 func (c *Catalog) Integrations(ctx context.Context) ([]Integration, error) {
-	return list[Integration](ctx, c.store, integrationPrefix)
+	return list[Integration](ctx, c.store, IntegrationPrefix)
 }
 
 // DropIntegration removes an integration, which no source may be using.
 func (c *Catalog) DropIntegration(ctx context.Context, name string) error {
-	return meta.Save(ctx, c.store, map[string]any{integrationPrefix + name: nil})
+	return meta.Save(ctx, c.store, map[string]any{IntegrationPrefix + name: nil})
 }
 
 // changeSources checks the integrations of the sources that a collection has now, and retires those that it has lost.
@@ -108,7 +107,7 @@ func changeSources(tx meta.Tx, before, now []Source) error {
 		retired := Retired{Source: s}
 		var err error
 		if s.Integration != "" {
-			retired.Via, err = get[*Integration](tx, integrationPrefix+s.Integration, missingIntegration(s.Integration))
+			retired.Via, err = get[*Integration](tx, IntegrationPrefix+s.Integration, missingIntegration(s.Integration))
 		}
 		if err == nil && !slices.ContainsFunc(now, func(kept Source) bool { return kept.ID == s.ID }) {
 			err = put(tx, retiredPrefix+s.ID, retired)

@@ -49,7 +49,7 @@ func (c *Catalog) DeleteWorkspace(ctx context.Context, name string) (w Object, e
 		if w, err = getWorkspace(tx, name); err != nil {
 			return err
 		}
-		for _, kind := range [][2]string{{collectionPrefix, "collections"}, {viewPrefix, "views and aliases"}} {
+		for _, kind := range [][2]string{{CollectionPrefix, "collections"}, {ViewPrefix, "views and aliases"}} {
 			prefix := Name{Workspace: name}.key(kind[0])
 			held, err := tx.List(prefix)
 			if err != nil {

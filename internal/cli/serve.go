@@ -68,11 +68,37 @@ func (f *serverFlags) config(data string) node.Config {
 	}
 }
 
+// clusterFlags make a server a node of a cluster.
+type clusterFlags struct {
+	Meta     string `group:"Cluster" help:"Join the cluster whose definitions are in this etcd; etcds:// is with TLS." placeholder:"etcd://HOST:PORT,..."`
+	MetaCA   string `group:"Cluster" name:"meta-ca" help:"Trust only this PEM certificate authority for etcd." placeholder:"FILE"`
+	MetaCert string `group:"Cluster" help:"Show etcd this PEM client certificate." placeholder:"FILE"`
+	MetaKey  string `group:"Cluster" help:"PEM private key of that certificate." placeholder:"FILE"`
+
+	Bucket    string   `group:"Cluster" help:"Where the data is: an s3://, gs:// or azblob:// URL." placeholder:"URL"`
+	LogBucket string   `group:"Cluster" help:"Keep the logs in this bucket, which may be a quicker one." placeholder:"URL"`
+	Cache     byteSize `group:"Cluster" help:"Disk space for what is read from the bucket." default:"20GiB" placeholder:"SIZE"`
+
+	Role          []string `group:"Cluster" help:"What this node does: tailer, leaf, aggregator, several of them, or all, which is the default." placeholder:"ROLE"`
+	Engine        string   `group:"Cluster" help:"The engine that this node is part of." default:"main" placeholder:"NAME"`
+	RPC           string   `group:"Cluster" help:"Address at which other nodes call this one. Port 0 takes any free port." default:"127.0.0.1:0" placeholder:"HOST:PORT"`
+	Advertise     string   `group:"Cluster" help:"The address that other nodes should use, if it is not that of --rpc." placeholder:"HOST:PORT"`
+	ClusterSecret string   `group:"Cluster" help:"What the nodes authenticate each other with. Other users can read a command line, so prefer the variable." placeholder:"SECRET"`
+}
+
+func (f *clusterFlags) cluster() node.ClusterConfig {
+	return node.ClusterConfig{
+		Meta: f.Meta, MetaCA: f.MetaCA, MetaCert: f.MetaCert, MetaKey: f.MetaKey, Bucket: f.Bucket, LogBucket: f.LogBucket,
+		Cache: int64(f.Cache), Roles: f.Role, Engine: f.Engine, RPC: f.RPC, Advertise: f.Advertise, Secret: f.ClusterSecret,
+	}
+}
+
 type serveCommand struct {
-	Data string `help:"Folder of the database, made if it is missing." required:"" placeholder:"DIR"`
+	Data string `help:"Folder of the database, made if it is missing. In a cluster it is only a cache." required:"" placeholder:"DIR"`
 	serverFlags
 	Memory     byteSize `help:"Memory to stay within, such as 2GiB. The default is 70% of the container's or machine's." placeholder:"SIZE"`
 	SelfTuning string   `help:"Whether Basalt may change a collection's layout by itself, to suit its queries: on or off." enum:"on,off" default:"on"`
+	clusterFlags
 }
 
 func (c *serveCommand) Run() (err error) {
@@ -81,6 +107,7 @@ func (c *serveCommand) Run() (err error) {
 	node.TuneGC()
 	cfg := c.config(c.Data)
 	cfg.SelfTuning = c.SelfTuning == "on"
+	cfg.Cluster = c.cluster()
 	if cfg.Memory, err = node.LimitMemory(int64(c.Memory)); err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func (n *Node) Claim(ctx context.Context, name string) (*Lease, error) {
 	bounded, cancel := n.bounded(context.WithoutCancel(ctx))
 	defer cancel()
 	key := claimPrefix + name
-	revision, err := n.config.Registry.Commit(bounded, meta.Guard{Key: key}, meta.Entry{Key: key, Value: []byte(n.Self().ID), Lease: s.lease})
+	revision, err := n.config.Registry.Commit(bounded, []meta.Guard{{Key: key}}, meta.Entry{Key: key, Value: []byte(n.Self().ID), Lease: s.lease})
 	if err != nil {
 		s.cancel(errLapsed) // The claim may have been made, and nobody would release it.
 		return nil, err
@@ -108,7 +108,7 @@ func (l *Lease) Release() {
 		ctx, cancel := l.node.bounded(l.session.ctx)
 		defer cancel()
 		key := claimPrefix + l.name
-		if _, err := l.node.config.Registry.Commit(ctx, meta.Guard{Key: key, Revision: l.revision}, meta.Entry{Key: key}); err != nil {
+		if _, err := l.node.config.Registry.Commit(ctx, []meta.Guard{{Key: key, Revision: l.revision}}, meta.Entry{Key: key}); err != nil {
 			l.session.cancel(errLapsed) // Or the name would stay taken.
 		}
 	})

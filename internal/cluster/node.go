@@ -133,6 +133,9 @@ func Join(ctx context.Context, config Config) (_ *Node, err error) {
 	if err := n.serve(); err != nil {
 		return nil, err
 	}
+	if err := n.checkSecret(ctx); err != nil {
+		return nil, err
+	}
 	if err := n.register(ctx); err != nil {
 		return nil, err
 	}

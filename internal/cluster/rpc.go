@@ -198,7 +198,11 @@ func (c impatientConn) Read(p []byte) (int, error) {
 	if err := c.SetReadDeadline(time.Now().Add(c.patience)); err != nil {
 		return 0, err
 	}
-	return c.Conn.Read(p)
+	n, err := c.Conn.Read(p)
+	if err != nil {
+		_ = c.Close() // Or TLS would spend seconds trying to say goodbye.
+	}
+	return n, err
 }
 
 type impatientListener struct {

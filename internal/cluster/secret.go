@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/hex"
 	"math/big"
 	"time"
 )
@@ -35,6 +36,8 @@ func (s Secret) Key(purpose string) []byte {
 	mac.Write([]byte(purpose))
 	return mac.Sum(nil)
 }
+
+func (s Secret) fingerprint() string { return hex.EncodeToString(s.Key("fingerprint")[:8]) }
 
 // tlsConfig serves both ends. Every node derives the same key and certificate, and trusts that one alone.
 func (s Secret) tlsConfig() (*tls.Config, error) {

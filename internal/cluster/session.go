@@ -51,8 +51,27 @@ func (n *Node) bounded(ctx context.Context) (context.Context, context.CancelFunc
 	return context.WithTimeoutCause(ctx, n.config.TTL, errLapsed)
 }
 
+// registration is what etcd has of a member.
+type registration struct {
+	Member
+	Fingerprint string
+}
+
+// checkSecret keeps out a node that could take leases, but that no other could call.
+func (n *Node) checkSecret(ctx context.Context) error {
+	ctx, cancel := n.bounded(ctx)
+	defer cancel()
+	entries, _, err := n.config.Registry.Load(ctx, memberPrefix)
+	for _, entry := range entries {
+		if other := (registration{}); json.Unmarshal(entry.Value, &other) == nil && other.Fingerprint != n.config.Secret.fingerprint() {
+			return fault.New(fault.Unauthenticated, "BASALT_CLUSTER_SECRET is not the one that node %s has", other.ID)
+		}
+	}
+	return err
+}
+
 func (n *Node) memberEntry(s *session) meta.Entry {
-	value, _ := json.Marshal(n.Self()) // Strings and numbers always encode.
+	value, _ := json.Marshal(registration{n.Self(), n.config.Secret.fingerprint()}) // Strings and numbers always encode.
 	return meta.Entry{Key: memberPrefix + strconv.FormatInt(s.lease, 16), Value: value, Lease: s.lease}
 }
 
@@ -65,7 +84,7 @@ func (n *Node) announce(ctx context.Context, entry meta.Entry) (int64, error) {
 	if !s.valid() {
 		return 0, context.Cause(s.ctx)
 	}
-	revision, err := n.config.Registry.Commit(ctx, meta.Guard{}, entry)
+	revision, err := n.config.Registry.Commit(ctx, nil, entry)
 	if err != nil {
 		s.cancel(errLapsed)
 	}
@@ -85,7 +104,7 @@ func (n *Node) register(ctx context.Context) (err error) {
 	for topic, value := range n.published {
 		entries = append(entries, noteEntry(s, topic, value))
 	}
-	if _, err := n.config.Registry.Commit(ctx, meta.Guard{}, entries...); err != nil {
+	if _, err := n.config.Registry.Commit(ctx, nil, entries...); err != nil {
 		return err
 	}
 	s.expires.Store(&expires)

@@ -161,11 +161,11 @@ func (h *host) Watch(ctx context.Context, prefix string, after int64, each func(
 	})
 }
 
-func (h *host) Commit(ctx context.Context, guard meta.Guard, changes ...meta.Entry) (int64, error) {
+func (h *host) Commit(ctx context.Context, guards []meta.Guard, changes ...meta.Entry) (int64, error) {
 	if err := h.pass(ctx, Etcd); err != nil {
 		return 0, err
 	}
-	return h.twin.memory.Commit(ctx, guard, changes...)
+	return h.twin.memory.Commit(ctx, guards, changes...)
 }
 
 func (h *host) Grant(ctx context.Context, ttl time.Duration) (int64, error) {

@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	defineSystem("advice", func(r *run) ([]Advice, error) { return r.session.Advice(), r.session.Check() })
+	defineSystem("advice", func(r *run) ([]Advice, error) { return r.session.clusterAdvice(&r.ctx) })
 	handle(func(r *run, _ *syntax.ShowAdvice) error {
 		r.stats.Tag = "SHOW"
 		return shown["advice"](r)

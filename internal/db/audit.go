@@ -2,19 +2,28 @@ package db
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/basalt-db/basalt/internal/meta"
 )
 
 // auditFileSize is when the audit trail starts a new file. The one before is kept.
 const auditFileSize = 16 << 20
+
+const (
+	auditPrefix = "audit/trail/" // Where a cluster has the entries of all its nodes.
+	refusal     = "refuse"
+)
 
 // auditTrail is a file of JSON lines. They are written before the caller is answered, but not synced: the change
 // itself has just paid for that, and only a loss of power can lose the last few.
@@ -108,14 +117,55 @@ func (s *Session) audit(failure *error, action string, object any) {
 func (s *Session) refused(err error) {
 	s.db.metrics.refusals.Inc()
 	if second := time.Now().Unix(); s.db.trail.lastRefusal.Swap(second) != second {
-		s.record("refuse", err.Error())
+		s.record(refusal, err.Error())
 	}
 }
 
 func (s *Session) record(action, object string) {
 	user, key := s.caller().who.Name()
-	line, _ := json.Marshal(auditEntry{time.Now().UTC(), user, key, action, object}) // Strings and times always marshal.
-	if err := s.db.trail.write(append(line, '\n')); err != nil {
-		s.db.opts.Logger.Error("the audit trail lost an entry", "user", user, "action", action, "object", object, "error", err)
+	d, entry := s.db, auditEntry{time.Now().UTC(), user, key, action, object}
+	lost := func(err error) {
+		if err != nil {
+			d.opts.Logger.Error("the audit trail lost an entry", "user", user, "action", action, "object", object, "error", err)
+		}
 	}
+	line, _ := json.Marshal(entry) // Strings and times always marshal.
+	lost(d.trail.write(append(line, '\n')))
+	if d.opts.Cluster == nil {
+		return
+	}
+	share := func() {
+		ctx, cancel := context.WithTimeout(context.Background(), patienceTerms*d.opts.Cluster.TTL())
+		defer cancel()
+		lost(meta.Save(ctx, d.meta, map[string]any{fmt.Sprintf("%s%020d %s", auditPrefix, entry.Time.UnixNano(), d.opts.Cluster.Self().ID): entry}))
+	}
+	if action == refusal { // It may come with locks held, and nobody should wait to be refused.
+		d.lifetime.spawn(share)
+	} else {
+		share()
+	}
+}
+
+// auditEntries returns the trail, of the whole cluster if there is one.
+func (d *DB) auditEntries(ctx context.Context) (entries []auditEntry, err error) {
+	if d.opts.Cluster == nil {
+		return d.trail.read()
+	}
+	err = meta.Load(ctx, d.meta, auditPrefix, func(e *auditEntry) { entries = append(entries, *e) })
+	return entries, err
+}
+
+// sweepAudit cuts a cluster's trail to what one node's two files hold.
+func (d *DB) sweepAudit(ctx context.Context) error {
+	pairs, err := meta.List(ctx, d.meta, auditPrefix)
+	old, size := map[string]any{}, 0
+	for _, pair := range slices.Backward(pairs) {
+		if size += len(pair.Value); size > 2*auditFileSize {
+			old[pair.Key] = nil
+		}
+	}
+	if err != nil || len(old) == 0 {
+		return err
+	}
+	return meta.Save(ctx, d.meta, old)
 }

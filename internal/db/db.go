@@ -14,13 +14,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/catalog"
 	"github.com/basalt-db/basalt/internal/cluster"
-	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/disk"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/meta"
@@ -75,7 +72,7 @@ type DB struct {
 	relisted atomic.Uint64  // Counts the changes to collections and views.
 	purges   sync.WaitGroup // Deleted collections that wait for their last user.
 
-	ddl sync.Mutex // Keeps the catalog and collections in step. Taken before mu.
+	ddl definitions // Keeps the catalog and collections in step. Taken before mu.
 
 	mu          sync.RWMutex
 	collections map[Name]*collection // Nil once closed. Changed under both locks.
@@ -91,15 +88,13 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 	if err := disk.MakeDir(opts.Dir); err != nil {
 		return nil, err
 	}
-	if opts.LogBucket == nil {
-		opts.LogBucket = opts.Bucket
-	}
 	// The local store is also the lock on the folder, so a node of a cluster opens it too.
 	store, err := meta.Open(filepath.Join(opts.Dir, "meta.db"))
 	if err != nil {
 		return nil, err
 	}
 	d := &DB{opts: opts, local: store, meta: store, planner: plan.NewPlanner(), collections: map[Name]*collection{}, views: map[Name]*view{}}
+	d.ddl.db = d
 	d.lifetime.ctx, d.lifetime.cancel = context.WithCancelCause(context.Background())
 	if err := d.recover(ctx); err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -108,20 +103,34 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 }
 
 func (d *DB) recover(ctx context.Context) (err error) {
+	open, load := d.openAlone, d.loadAlone
 	if d.opts.Cluster != nil {
-		d.meta, d.bucket = d.opts.Meta, d.opts.Bucket
-	} else if d.bucket, err = bucket.OpenFolder(filepath.Join(d.opts.Dir, "bucket")); err != nil {
+		open, load = d.openMember, d.loadMember
+	}
+	if err := open(ctx); err != nil {
 		return err
 	}
-	if d.keys, err = auth.Open(ctx, d.meta); err != nil {
-		return err
-	}
-	if err := d.openServices(ctx); err != nil {
+	if err := d.openServices(); err != nil {
 		return err
 	}
 	if d.catalog, err = catalog.Open(ctx, d.meta); err != nil {
 		return err
 	}
+	if err := load(ctx); err != nil || d.opts.idle {
+		return err
+	}
+	return d.startServices(ctx)
+}
+
+func (d *DB) openAlone(ctx context.Context) (err error) {
+	if d.bucket, err = bucket.OpenFolder(filepath.Join(d.opts.Dir, "bucket")); err != nil {
+		return err
+	}
+	d.keys, err = auth.Open(ctx, d.meta)
+	return err
+}
+
+func (d *DB) loadAlone(ctx context.Context) error {
 	dropped, err := d.catalog.Dropped(ctx)
 	if err != nil {
 		return err
@@ -134,34 +143,18 @@ func (d *DB) recover(ctx context.Context) (err error) {
 	if err := d.catalog.Forget(ctx, dropped); err != nil {
 		return err
 	}
-	views, err := d.catalog.Views(ctx)
-	if err != nil {
-		return err
-	}
-	for _, entry := range views {
-		d.publishView(entry)
-	}
-	entries, err := d.catalog.Collections(ctx)
-	if err != nil {
-		return err
-	}
-	var group errgroup.Group
-	group.SetLimit(cpu.Cores())
-	for _, entry := range entries {
-		group.Go(func() error {
-			// One damaged collection must not keep the others offline, nor become impossible to delete.
-			c := d.openCollection(ctx, entry)
-			if c.broken != nil {
-				d.opts.Logger.Error("a collection is offline", "error", c.broken)
+	return d.meta.View(ctx, func(r meta.Reader) error {
+		for _, family := range families {
+			pairs, err := r.List(family.prefix)
+			if err == nil {
+				err = family.apply(d, ctx, r, pairs)
 			}
-			d.publish(c)
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil || d.opts.idle {
-		return err
-	}
-	return d.startServices(ctx)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // Close stops running loads, waits for other running calls, and closes the files. Later calls fail.

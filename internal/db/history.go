@@ -190,22 +190,60 @@ func (d *DB) stopRevoked() {
 	}
 }
 
-// owns reports whether something was started with the session's own key. Keys of one user may be different tenants'.
-func (s *Session) owns(by *auth.Principal) bool {
-	return by == s.caller().who && by != s.db.nobody.who
+// ownerOf names the key that started something, the same on every node. Keys of one user may be different tenants'.
+func (d *DB) ownerOf(by *auth.Principal) string {
+	if by == d.admin.who {
+		return auth.Admin
+	}
+	return by.KeyID()
 }
 
+// viewer says whose statements somebody may see.
+type viewer struct {
+	All   bool
+	Owner string
+}
+
+func (s *Session) viewer(all bool) viewer { return viewer{all, s.db.ownerOf(s.caller().who)} }
+
+func (v viewer) sees(owner string) bool { return v.All || owner != "" && owner == v.Owner }
+
 // Queries lists, oldest first, the running statements that the session may see, and if asked, the finished ones.
-func (s *Session) Queries(finished bool) (infos []QueryInfo) {
-	all := s.may(auth.CreateQueryLogsCollection, "")
-	for i := range s.db.history {
-		s.db.history[i].each(finished, func(rec *record, _ *run) {
-			if all || s.owns(rec.by) {
-				infos = append(infos, rec.show())
-			}
-		})
-	}
+func (s *Session) Queries(finished bool) []QueryInfo {
+	r := queriesRequest{Viewer: s.viewer(s.may(auth.CreateQueryLogsCollection, "")), Finished: finished}
+	infos := append(s.db.queriesHere(r), s.db.queriesElsewhere(r)...)
 	slices.SortFunc(infos, func(a, b QueryInfo) int { return a.Started.Compare(b.Started) })
+	return infos
+}
+
+// queriesHere answers from this node's own statements.
+func (d *DB) queriesHere(r queriesRequest) (infos []QueryInfo) {
+	if r.ID == (QueryID{}) {
+		for i := range d.history {
+			d.history[i].each(r.Finished, func(rec *record, _ *run) {
+				if r.Viewer.sees(d.ownerOf(rec.by)) {
+					infos = append(infos, rec.show())
+				}
+			})
+		}
+		return infos
+	}
+	// The job is read second, since it finishes after its run has left the ledger.
+	d.history.ledger(r.ID).each(true, func(rec *record, running *run) {
+		if rec.id != r.ID || !r.Viewer.sees(d.ownerOf(rec.by)) {
+			return
+		}
+		if infos = []QueryInfo{rec.show()}; r.Cancel && running != nil {
+			running.stopper.stop(errCancelled)
+			infos[0].Status = Cancelled
+		}
+	})
+	if job := d.results.find(r.ID); job != nil && r.Viewer.sees(job.owner) {
+		if r.Cancel {
+			job.Cancel()
+		}
+		infos = []QueryInfo{job.Info()}
+	}
 	return infos
 }
 
@@ -221,27 +259,30 @@ func (s *Session) QueryInfo(id string) (QueryInfo, error) { return s.findQuery(i
 // CancelQuery stops a statement if it is running, and discards its stored result. Only an admin may cancel another's.
 func (s *Session) CancelQuery(id string) (QueryInfo, error) { return s.findQuery(id, true) }
 
-func (s *Session) findQuery(id string, cancel bool) (info QueryInfo, err error) {
-	parsed, _ := value.ParseUUID(id)
-	all := s.may(auth.CreateQueryLogsCollection, "") && (!cancel || s.isAdmin())
-	// The job is read second, since it finishes after its run has left the ledger.
-	s.db.history.ledger(parsed).each(true, func(rec *record, running *run) {
-		if rec.id != parsed || !all && !s.owns(rec.by) {
-			return
-		}
-		if info = rec.show(); cancel && running != nil {
-			running.stopper.stop(errCancelled)
-			info.Status = Cancelled
-		}
-	})
-	if job := s.db.results.find(parsed); job != nil && (all || s.owns(job.by)) {
-		if cancel {
-			job.Cancel()
-		}
-		info = job.Info()
+func (s *Session) findQuery(id string, cancel bool) (QueryInfo, error) {
+	d := s.db
+	r := queriesRequest{Viewer: s.viewer(s.may(auth.CreateQueryLogsCollection, "") && (!cancel || s.isAdmin())), Cancel: cancel}
+	if r.ID, _ = value.ParseUUID(id); r.ID == (QueryID{}) {
+		return QueryInfo{}, cmp.Or(s.Check(), errNoQuery(id))
 	}
-	if info.Status == "" {
-		err = errNoQuery(id)
+	found := d.queriesHere(r)
+	if found == nil {
+		found = d.queriesElsewhere(r)
 	}
-	return info, cmp.Or(s.Check(), err)
+	if len(found) == 0 || found[0].Status == Completed && !found[0].Stored { // The bucket may have what its node has lost.
+		job, err := d.results.findShared(d.lifetime.ctx, r.ID)
+		if err != nil {
+			return QueryInfo{}, err
+		}
+		if job != nil && r.Viewer.sees(job.owner) {
+			if cancel {
+				job.Cancel()
+			}
+			found = []QueryInfo{job.Info()}
+		}
+	}
+	if len(found) == 0 {
+		return QueryInfo{}, cmp.Or(s.Check(), errNoQuery(id))
+	}
+	return found[0], s.Check()
 }

@@ -114,7 +114,9 @@ func (s *Session) CreateIntegration(ctx context.Context, request value.Value) (I
 	in := catalog.Integration{Object: catalog.Object{CreatedBy: s.user}}
 	err := s.db.fillIntegration(&in, request)
 	if err == nil {
+		s.db.ddl.Lock()
 		in, err = s.db.catalog.SaveIntegration(ctx, in, false)
+		s.db.ddl.Unlock()
 	}
 	s.audit(&err, "create integration", in.Name)
 	return s.describeIntegration(in), err

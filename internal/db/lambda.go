@@ -164,26 +164,51 @@ func (d *DB) prepareVersion(v *LambdaVersion) error {
 	return err
 }
 
-func (d *DB) loadLambdas(ctx context.Context) error {
-	loaded := map[Name]*Lambda{}
-	var damaged error
-	err := meta.Load(ctx, d.meta, versionPrefix, func(v *LambdaVersion) {
-		if damaged = cmp.Or(damaged, d.prepareVersion(v)); loaded[v.Lambda] == nil {
-			loaded[v.Lambda] = &Lambda{Name: v.Lambda, Tags: map[string]*LambdaVersion{}}
+// applyLambdas loads the lambdas whose tags were stored, which every change to a lambda does.
+func (d *DB) applyLambdas(_ context.Context, state meta.Reader, changes []meta.Pair) error {
+	for _, pair := range changes {
+		full := pair.Key[len(tagsPrefix):]
+		workspace, name, _ := strings.Cut(full, ".")
+		l := &Lambda{Name: Name{Workspace: workspace, Name: name}, Tags: map[string]*LambdaVersion{}}
+		old, missing := d.lambdas.get(l.Name)
+		if missing != nil {
+			old = &Lambda{}
 		}
-		loaded[v.Lambda].Versions = append(loaded[v.Lambda].Versions, v)
-	})
-	if err := cmp.Or(err, damaged); err != nil {
+		if pair.Value != nil {
+			if err := d.loadLambda(state, pair, old, l); err != nil {
+				return err
+			}
+		}
+		d.lambdas.publish(old, l)
+	}
+	return nil
+}
+
+// loadLambda fills l, and keeps the versions that old has already, with their use.
+func (d *DB) loadLambda(state meta.Reader, tags meta.Pair, old, l *Lambda) error {
+	prefix := versionPrefix + l.String() + "::"
+	versions, err := state.List(prefix)
+	if err != nil {
 		return err
 	}
-	return meta.Load(ctx, d.meta, tagsPrefix, func(stored *storedTags) {
-		l := loaded[stored.Lambda]
-		slices.SortFunc(l.Versions, func(a, b *LambdaVersion) int { return a.Serial - b.Serial })
-		for tag, version := range stored.Tags {
-			l.Tags[tag], _ = l.Pick(Selector{Version: version})
+	for _, pair := range versions {
+		v, missing := old.Pick(Selector{Version: pair.Key[len(prefix):]})
+		if missing != nil {
+			if v, err = meta.Decode[*LambdaVersion](pair); err == nil {
+				err = d.prepareVersion(v)
+			}
+			if err != nil {
+				return err
+			}
 		}
-		d.lambdas.publish(&Lambda{}, l)
-	})
+		l.Versions = append(l.Versions, v)
+	}
+	slices.SortFunc(l.Versions, func(a, b *LambdaVersion) int { return a.Serial - b.Serial })
+	stored, err := meta.Decode[storedTags](tags)
+	for tag, version := range stored.Tags {
+		l.Tags[tag], _ = l.Pick(Selector{Version: version})
+	}
+	return err
 }
 
 func (ls *lambdas) publish(old, l *Lambda) {

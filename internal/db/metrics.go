@@ -134,6 +134,7 @@ func (s *Session) ingestErrors() []ingestError {
 	s.db.refusedRecords.mu.Lock()
 	all := slices.Clone(s.db.refusedRecords.last.items)
 	s.db.refusedRecords.mu.Unlock()
+	all = append(all, s.db.ingestErrorsElsewhere()...)
 	for i, e := range all {
 		if !s.maySee(e.by) && s.db.transforms(Name{Workspace: e.Workspace, Name: e.Collection}) {
 			all[i].Message = withheld

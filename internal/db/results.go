@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/basalt-db/basalt/internal/auth"
+	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/value"
 )
@@ -40,7 +40,7 @@ type Job struct {
 	Stats  Stats
 
 	store    *results
-	by       *auth.Principal
+	owner    string
 	async    bool
 	admitted chan struct{}
 	done     chan struct{}
@@ -56,21 +56,26 @@ type Job struct {
 	size  int64 // Of the file.
 	rows  int64
 	marks []int64
+
+	shared    string     // The name of the result in a cluster's bucket.
+	described *QueryInfo // Set if the job ran elsewhere, and the bucket is all that is known of it.
 }
 
 // results holds the jobs. When they need more room than there is, the oldest result of the key that holds most goes.
 type results struct {
-	dir   string
-	limit int64
-	used  atomic.Int64
+	dir    string
+	bucket bucket.Bucket // A cluster's, or nil.
+	limit  int64
+	used   atomic.Int64
 
 	mu      sync.Mutex
 	jobs    map[QueryID]*Job
 	running int
 }
 
-// open empties the folder: no result outlives the process that made it.
-func (rs *results) open(dir string, limit int64) error {
+// open empties the folder: only in a bucket does a result outlive the process that made it.
+func (rs *results) open(dir string, limit int64, shared bucket.Bucket) error {
+	rs.bucket = shared
 	rs.dir, rs.limit, rs.jobs = filepath.Join(dir, "results"), cmp.Or(limit, DefaultResultDisk), map[QueryID]*Job{}
 	return emptyDir(rs.dir)
 }
@@ -106,15 +111,15 @@ func (rs *results) free(j *Job) {
 
 // evict drops one finished job, by the given weight, and reports whether there was one. The caller holds rs.mu.
 func (rs *results) evict(weigh func(*Job) int64) bool {
-	weights, oldest := map[*auth.Principal]int64{}, map[*auth.Principal]*Job{}
-	var heaviest *auth.Principal
+	weights, oldest := map[string]int64{}, map[string]*Job{}
+	var heaviest string
 	for _, j := range rs.jobs {
 		weight := weigh(j)
-		if weights[j.by] += weight; weights[j.by] > weights[heaviest] {
-			heaviest = j.by
+		if weights[j.owner] += weight; weights[j.owner] > weights[heaviest] {
+			heaviest = j.owner
 		}
-		if o := oldest[j.by]; j.expiry != nil && weight > 0 && (o == nil || j.record.started.Before(o.record.started)) {
-			oldest[j.by] = j
+		if o := oldest[j.owner]; j.expiry != nil && weight > 0 && (o == nil || j.record.started.Before(o.record.started)) {
+			oldest[j.owner] = j
 		}
 	}
 	if oldest[heaviest] != nil {
@@ -158,7 +163,7 @@ func (s *Session) Submit(q Query, async bool) (*Job, error) {
 	d := s.db
 	ctx, cancel := context.WithCancelCause(d.lifetime.ctx)
 	j := &Job{
-		ID: NewQueryID(), store: &d.results, by: s.caller().who, async: async, cancel: cancel,
+		ID: NewQueryID(), store: &d.results, owner: d.ownerOf(s.caller().who), async: async, cancel: cancel,
 		admitted: make(chan struct{}), done: make(chan struct{}),
 	}
 	q.ID, q.job = j.ID, j
@@ -172,10 +177,10 @@ func (s *Session) Submit(q Query, async bool) (*Job, error) {
 		if err != nil && ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
-		j.finish(stats, err)
+		j.finish(ctx, stats, err)
 	})
 	if !started {
-		j.finish(Stats{}, errClosed)
+		j.finish(ctx, Stats{}, errClosed)
 	}
 	select {
 	case <-j.admitted:
@@ -235,7 +240,7 @@ func (j *Job) spool() (err error) {
 	return err
 }
 
-func (j *Job) finish(stats Stats, err error) {
+func (j *Job) finish(ctx context.Context, stats Stats, err error) {
 	if err == nil && (j.file != nil || len(j.buf) > smallResult) {
 		err = j.spool()
 	}
@@ -247,6 +252,13 @@ func (j *Job) finish(stats Stats, err error) {
 	}
 	j.Stats = stats
 	j.Stats.Freshness = slices.Clone(stats.Freshness) // It points into the run, which holds the whole request.
+	if err == nil && j.store.bucket != nil {
+		ended := j.record // Only this goroutine changes it before the job is done.
+		ended.end(&stats, nil)
+		if failure := j.share(ctx, j.describe(&ended)); stats.Tag == "SELECT" { // One that has written stays completed.
+			err = failure
+		}
+	}
 	j.mu.Lock()
 	j.record.end(&stats, err)
 	j.mu.Unlock()
@@ -276,7 +288,14 @@ func (j *Job) Err() error {
 func (j *Job) Info() QueryInfo {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	info := j.record.show()
+	if j.described != nil {
+		return *j.described
+	}
+	return j.describe(&j.record)
+}
+
+func (j *Job) describe(rec *record) QueryInfo {
+	info := rec.show()
 	if info.Status == Completed {
 		info.Stored, info.Bytes, info.Expires = true, j.size+int64(len(j.buf)), info.Started.Add(info.Elapsed+resultLifetime)
 	}
@@ -285,8 +304,13 @@ func (j *Job) Info() QueryInfo {
 
 // Cancel stops the statement and frees its result. One that has written stays completed.
 func (j *Job) Cancel() {
-	j.cancel(errCancelled)
-	<-j.done
+	j.stop()
+	if j.described != nil {
+		if j.described.Stored = false; j.Stats.Tag == "SELECT" {
+			j.described.Status, j.described.Err = Cancelled, errCancelled
+		}
+		return
+	}
 	j.mu.Lock()
 	if j.record.err == nil && j.Stats.Tag == "SELECT" {
 		j.record.err = errCancelled
@@ -297,10 +321,15 @@ func (j *Job) Cancel() {
 	j.store.free(j)
 }
 
-// Discard stops the statement and forgets the job.
-func (j *Job) Discard() {
+func (j *Job) stop() {
 	j.cancel(errCancelled)
 	<-j.done
+	j.unshare()
+}
+
+// Discard stops the statement and forgets the job.
+func (j *Job) Discard() {
+	j.stop()
 	j.store.mu.Lock()
 	defer j.store.mu.Unlock()
 	j.store.drop(j)
@@ -308,13 +337,30 @@ func (j *Job) Discard() {
 
 // Result returns a job that has completed. Only the key that started it, or an admin, may read it.
 func (s *Session) Result(id string) (*Job, error) {
+	d, viewer := s.db, s.viewer(s.isAdmin())
 	parsed, _ := value.ParseUUID(id)
-	j := s.db.results.find(parsed)
-	if j == nil || !s.owns(j.by) && !s.isAdmin() {
-		return nil, cmp.Or(s.Check(), errNoQuery(id))
+	j := d.results.find(parsed)
+	if j == nil {
+		var err error
+		if j, err = d.results.findShared(d.lifetime.ctx, parsed); err != nil {
+			return nil, err
+		}
 	}
-	if j.Info().Status == Running {
+	var info QueryInfo
+	if j != nil && viewer.sees(j.owner) {
+		info = j.Info()
+	} else if found := d.queriesElsewhere(queriesRequest{Viewer: viewer, ID: parsed}); j == nil && len(found) == 1 && parsed != (QueryID{}) {
+		if info = found[0]; info.Err != nil {
+			return nil, cmp.Or(s.Check(), info.Err)
+		} else if info.Stored { // It has only just ended.
+			info.Status = Running
+		}
+	}
+	if info.Status == Running {
 		return nil, fault.New(fault.Conflict, "query %s is still running", id)
+	}
+	if j == nil || info.Status == "" {
+		return nil, cmp.Or(s.Check(), errNoQuery(id))
 	}
 	<-j.done
 	return j, cmp.Or(s.Check(), j.Err())
@@ -326,17 +372,28 @@ func (j *Job) Page(first, n int64, each func(row []byte) error) error {
 	if first >= j.rows || n == 0 {
 		return nil
 	}
-	var text io.ReaderAt = bytes.NewReader(j.buf)
-	if j.file != nil {
-		file, err := os.Open(j.file.Name())
-		if errors.Is(err, fs.ErrNotExist) {
-			return errNoQuery(j.ID.String())
-		} else if err != nil {
-			return err
-		}
-		defer func() { _ = file.Close() }() // It was only read.
-		text = file
+	return j.read(func(text io.ReaderAt) error { return j.page(text, first, n, each) })
+}
+
+// read gives fn the job's rows, from wherever they are.
+func (j *Job) read(fn func(io.ReaderAt) error) error {
+	if j.described != nil {
+		return j.store.readShared(context.Background(), j.shared, func(file fetching, _ int64) error { return fn(file) })
 	}
+	if j.file == nil {
+		return fn(bytes.NewReader(j.buf))
+	}
+	file, err := os.Open(j.file.Name())
+	if errors.Is(err, fs.ErrNotExist) {
+		return errNoQuery(j.ID.String())
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	return fn(file)
+}
+
+func (j *Job) page(text io.ReaderAt, first, n int64, each func(row []byte) error) error {
 	size, from := j.size+int64(len(j.buf)), j.marks[first/markEvery]
 	lines := bufio.NewScanner(io.NewSectionReader(text, from, size-from))
 	lines.Buffer(make([]byte, min(size, 64<<10)), int(size)+1)

@@ -92,34 +92,62 @@ type schedule struct {
 
 // schedules holds a timer for each schedule, so waiting costs nothing.
 type schedules struct {
-	mu     sync.Mutex // Taken after DB.ddl.
-	byRRN  map[string]schedule
-	timers map[string]*time.Timer
-	firing map[string]context.CancelFunc
+	mu      sync.Mutex // Taken after DB.ddl.
+	byRRN   map[string]schedule
+	timers  map[string]*time.Timer
+	firing  map[string]context.CancelFunc
+	running context.Context // Lasts while this node is the one that runs them.
 }
 
-func (d *DB) loadSchedules(ctx context.Context) error {
+func (d *DB) applySchedules(_ context.Context, _ meta.Reader, changes []meta.Pair) error {
+	d.schedules.mu.Lock()
+	defer d.schedules.mu.Unlock()
+	for _, pair := range changes {
+		if pair.Value == nil {
+			d.schedules.remove(pair.Key[len(schedulePrefix):])
+		} else if s, err := meta.Decode[schedule](pair); err != nil {
+			return err
+		} else {
+			d.arm(s)
+		}
+	}
+	return nil
+}
+
+// runSchedules makes this node the one that runs schedules, until ctx ends. A time that passed while none did is run
+// once, now.
+func (d *DB) runSchedules(ctx context.Context) {
 	ss := &d.schedules
-	ss.mu.Lock()
-	defer ss.mu.Unlock()
-	ss.byRRN, ss.timers, ss.firing = map[string]schedule{}, map[string]*time.Timer{}, map[string]context.CancelFunc{}
-	context.AfterFunc(d.lifetime.ctx, func() {
+	rearm := func() {
 		ss.mu.Lock()
 		defer ss.mu.Unlock()
-		for _, timer := range ss.timers {
-			timer.Stop()
+		ss.running = ctx
+		for _, s := range ss.byRRN {
+			d.arm(s)
 		}
-	})
-	// A time that passed while the server was down is run once, now.
-	return meta.Load(ctx, d.meta, schedulePrefix, func(s *schedule) { d.arm(*s) })
+	}
+	d.ddl.Lock() // Catches up with the runs that another node recorded.
+	rearm()
+	d.ddl.Unlock()
+	<-ctx.Done()
+	rearm()
 }
 
-// arm publishes a schedule and sets its timer. The caller holds schedules.mu.
+// arm publishes a schedule, and sets its timer if this node runs schedules. The caller holds schedules.mu.
 func (d *DB) arm(s schedule) {
-	ss := &d.schedules
+	ss, ctx := &d.schedules, d.schedules.running
 	ss.disarm(s.RRN)
-	if ss.byRRN[s.RRN] = s; !s.Next.IsZero() && ss.firing[s.RRN] == nil {
-		ss.timers[s.RRN] = time.AfterFunc(time.Until(s.Next), func() { d.lifetime.spawn(func() { d.fire(s.RRN) }) })
+	if ss.byRRN[s.RRN] = s; !s.Next.IsZero() && ss.firing[s.RRN] == nil && ctx != nil && ctx.Err() == nil {
+		ss.timers[s.RRN] = time.AfterFunc(time.Until(s.Next), func() { d.lifetime.spawn(func() { d.fire(ctx, s.RRN) }) })
+	}
+}
+
+// remove forgets a schedule, and stops a run that is under way.
+func (ss *schedules) remove(rrn string) {
+	ss.disarm(rrn)
+	delete(ss.byRRN, rrn)
+	if cancel := ss.firing[rrn]; cancel != nil {
+		cancel()
 	}
 }
 
@@ -161,13 +189,13 @@ func (d *DB) keep(ctx context.Context, s *schedule) (err error) {
 }
 
 // fire runs a schedule once. The run is recorded only after its webhook, so one that a stop cuts short is run again.
-func (d *DB) fire(rrn string) {
+func (d *DB) fire(ctx context.Context, rrn string) {
 	ss := &d.schedules
-	ctx, cancel := context.WithCancel(d.lifetime.ctx)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	ss.mu.Lock()
 	s, exists := ss.byRRN[rrn]
-	if !exists || s.Next.IsZero() || ss.firing[rrn] != nil {
+	if !exists || s.Next.IsZero() || ss.firing[rrn] != nil || ctx.Err() != nil {
 		ss.mu.Unlock()
 		return
 	}
@@ -185,10 +213,16 @@ func (d *DB) fire(rrn string) {
 		webhookErr = d.callWebhook(ctx, &s, job)
 	}
 
+	d.ddl.Lock()
+	defer d.ddl.Unlock()
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	delete(ss.firing, rrn)
-	if s, exists = ss.byRRN[rrn]; !exists || ctx.Err() != nil && cmp.Or(queryErr, webhookErr) != nil {
+	if s, exists = ss.byRRN[rrn]; !exists {
+		return
+	}
+	if ctx.Err() != nil && cmp.Or(queryErr, webhookErr) != nil {
+		d.arm(s) // The node may be running schedules again by now.
 		return
 	}
 	s.QueryTrouble, s.WebhookTrouble, s.Next = troubleOf(queryErr), troubleOf(webhookErr), time.Time{}
@@ -294,6 +328,8 @@ func (s *Session) CreateSchedule(ctx context.Context, sel Selector, spec Schedul
 
 // UpdateSchedule changes a schedule. Steering what another key reads is for an admin: anybody else must give a key.
 func (s *Session) UpdateSchedule(ctx context.Context, workspace, rrn string, c ScheduleChange) (Schedule, error) {
+	s.db.ddl.Lock()
+	defer s.db.ddl.Unlock()
 	s.db.schedules.mu.Lock()
 	defer s.db.schedules.mu.Unlock()
 	old, err := s.findSchedule(auth.CreateScheduledLambda, workspace, rrn)
@@ -399,6 +435,8 @@ func (s *Session) Schedules(ctx context.Context, workspace string) ([]Schedule, 
 // DeleteSchedule deletes a schedule, and stops a run that is under way.
 func (s *Session) DeleteSchedule(ctx context.Context, workspace, rrn string) (_ Schedule, err error) {
 	defer s.audit(&err, "delete schedule", rrn)
+	s.db.ddl.Lock()
+	defer s.db.ddl.Unlock()
 	ss := &s.db.schedules
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
@@ -409,10 +447,6 @@ func (s *Session) DeleteSchedule(ctx context.Context, workspace, rrn string) (_ 
 	if err != nil {
 		return Schedule{}, err
 	}
-	ss.disarm(rrn)
-	delete(ss.byRRN, rrn)
-	if cancel := ss.firing[rrn]; cancel != nil {
-		cancel()
-	}
+	ss.remove(rrn)
 	return s.showSchedule(sc), nil
 }

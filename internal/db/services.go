@@ -16,6 +16,9 @@ import (
 // flushEvery bounds what a crash loses of keys' last use and of the day's CPU time.
 const flushEvery = time.Minute
 
+// shareUseEvery is flushEvery in a cluster, where it is also how nodes learn of each other's use.
+const shareUseEvery = 10 * time.Second
+
 // services is what a [DB] keeps around its data.
 type services struct {
 	sources
@@ -37,14 +40,15 @@ type services struct {
 }
 
 // openServices runs once the keys are open, and before the collections are.
-func (d *DB) openServices(ctx context.Context) error {
+func (d *DB) openServices() error {
+	d.schedules.byRRN, d.schedules.timers, d.schedules.firing = map[string]schedule{}, map[string]*time.Timer{}, map[string]context.CancelFunc{}
 	d.admin, d.nobody = *d.session(d.keys.Owner()), *d.session(d.keys.Nobody())
 	if d.opts.Memory > 0 {
 		d.memory = memory.New(d.opts.Memory)
 	}
 	d.spillDir, d.started, d.metrics = filepath.Join(d.opts.Dir, "spill"), time.Now().UTC().Truncate(time.Second), newMetrics(d)
 	return errors.Join(
-		emptyDir(d.spillDir), d.results.open(d.opts.Dir, d.opts.ResultDisk), d.trail.open(d.opts.Dir), d.loadLambdas(ctx), d.openSources(),
+		emptyDir(d.spillDir), d.results.open(d.opts.Dir, d.opts.ResultDisk, d.opts.Bucket), d.trail.open(d.opts.Dir), d.openSources(),
 	)
 }
 
@@ -53,20 +57,28 @@ func emptyDir(dir string) error { return cmp.Or(os.RemoveAll(dir), disk.MakeDir(
 // startServices runs once everything is open.
 func (d *DB) startServices(ctx context.Context) error {
 	d.startTuner()
+	pause := flushEvery
+	if d.opts.Cluster != nil {
+		pause = shareUseEvery
+	}
 	d.lifetime.spawn(func() {
 		for open := true; open; {
 			select {
 			case <-d.lifetime.ctx.Done():
 				open = false
-			case <-time.After(flushEvery):
+			case <-time.After(pause):
 			}
 			if err := d.keys.Flush(context.Background()); err != nil {
 				d.opts.Logger.Error("storing the use of keys and quotas", "error", err)
 			}
 		}
 	})
+	if d.opts.Cluster != nil {
+		return d.join(ctx)
+	}
 	d.startSources()
-	return d.loadSchedules(ctx)
+	d.lifetime.spawn(func() { d.runSchedules(d.lifetime.ctx) })
+	return nil
 }
 
 // stopServices ends the work that no caller waits for. It must not hold d.ddl, which that work may need.

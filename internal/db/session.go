@@ -24,6 +24,9 @@ func (d *DB) Admin() *Session { return &d.admin }
 
 // Authenticate returns the session of an API key.
 func (d *DB) Authenticate(key string) (*Session, error) {
+	if err := d.awaitStep(); err != nil {
+		return nil, err
+	}
 	who, err := d.keys.Authenticate(key)
 	if err != nil {
 		d.nobody.refused(err)
@@ -35,6 +38,9 @@ func (d *DB) Authenticate(key string) (*Session, error) {
 // AuthenticateSCRAM returns the session of the key behind a SCRAM-SHA-256 proof, and the server's signature. The
 // exchange must have used [auth.Keys.SCRAMParameters].
 func (d *DB) AuthenticateSCRAM(authMessage, proof []byte) (s *Session, signature []byte, err error) {
+	if err := d.awaitStep(); err != nil {
+		return nil, nil, err
+	}
 	who, signature, err := d.keys.AuthenticateSCRAM(authMessage, proof)
 	if err != nil {
 		d.nobody.refused(err)
@@ -81,6 +87,9 @@ func (s *Session) losesUpstream(action auth.Action) bool {
 // allow is the one place where privileges are checked. The resource is a workspace, integration or virtual instance,
 // and is ignored for a global action. A maker lends only the right to read: anything else, the caller must have too.
 func (s *Session) allow(action auth.Action, resource string) error {
+	if err := s.db.awaitStep(); err != nil {
+		return err
+	}
 	err := s.who.Rights().Allow(action, resource)
 	if err == nil && s.losesUpstream(action) {
 		err = fault.New(fault.Forbidden, "the privilege %.200s is needed, which a row policy takes away", action)

@@ -36,7 +36,7 @@ func init() {
 		if err := r.session.allow(auth.CreateQueryLogsCollection|auth.ListUsers|auth.ListRoles, ""); err != nil {
 			return nil, err
 		}
-		return r.db.trail.read()
+		return r.db.auditEntries(&r.ctx)
 	})
 	handle(func(r *run, s *syntax.ShowSystem) error {
 		r.stats.Tag = "SHOW"

@@ -124,7 +124,7 @@ func (r *run) observe(p prepared, snapshots []*shard.Snapshot, env expr.Env, spe
 	}
 }
 
-func (w *workload) add(wished exec.Wish, cost time.Duration) {
+func (w *workload) add(wished exec.Wish, cost time.Duration) *wish {
 	key := strings.Join(slices.Concat(wished.Keys, wished.Calls, []string{"="}, wished.Equal, []string{"<"}, wished.Ranged), "\x00")
 	found := w.wishes[key]
 	if found == nil {
@@ -138,6 +138,7 @@ func (w *workload) add(wished exec.Wish, cost time.Duration) {
 	}
 	found.cost += cost
 	found.samples++
+	return found
 }
 
 // Tune weighs now what self-tuning has seen, as if it were the given time.
@@ -159,6 +160,9 @@ func (d *DB) review(ctx context.Context, now time.Time) {
 	t.due = time.Time{}
 	d.reviewIn(tenure / 7)
 	t.mu.Unlock()
+	if !d.gatherEvidence(ctx) {
+		return
+	}
 	for _, c := range d.acquireAll("") {
 		if c.broken == nil && ctx.Err() == nil && !c.definition().Rules.Untuned {
 			err := fault.Guard((&review{db: d, ctx: ctx, collection: c, now: now}).run)

@@ -81,7 +81,7 @@ func (r *run) begin(ctx context.Context) (context.Context, error) {
 	}
 	// Listed first, so that a revocation either is seen below or finds the run.
 	r.db.history.ledger(q.ID).enter(r)
-	if err := r.session.Check(); err != nil {
+	if err := cmp.Or(r.db.awaitStep(), r.session.Check()); err != nil {
 		return nil, err
 	}
 	for _, m := range r.session.payer().who.Rights().Meters() {

@@ -72,15 +72,17 @@ func checkFormat(tx *bbolt.Tx) error {
 }
 
 func (s bolt) View(ctx context.Context, fn func(Reader) error) error {
-	return run(ctx, s.db.View, func(tx Tx) error { return fn(tx) })
+	return guarded(ctx, s.db.View, func(tx Tx) error { return fn(tx) })
 }
 
-func (s bolt) Update(ctx context.Context, fn func(Tx) error) error { return run(ctx, s.db.Update, fn) }
+func (s bolt) Update(ctx context.Context, fn func(Tx) error) error {
+	return guarded(ctx, s.db.Update, fn)
+}
 
 func (s bolt) Close() error { return s.db.Close() }
 
-// run runs one transaction under a guard, since bbolt panics on a damaged page.
-func run(ctx context.Context, transact func(func(*bbolt.Tx) error) error, fn func(Tx) error) error {
+// guarded runs one transaction under a guard, since bbolt panics on a damaged page.
+func guarded(ctx context.Context, transact func(func(*bbolt.Tx) error) error, fn func(Tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}

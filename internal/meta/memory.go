@@ -52,10 +52,10 @@ func (m *Memory) Watch(ctx context.Context, prefix string, after int64, each fun
 }
 
 // Commit implements [Registry].
-func (m *Memory) Commit(ctx context.Context, guard Guard, changes ...Entry) (int64, error) {
+func (m *Memory) Commit(ctx context.Context, guards []Guard, changes ...Entry) (int64, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if ctx.Err() != nil || m.entries.get(guard.Key).Revision != guard.Revision {
+	if ctx.Err() != nil || slices.ContainsFunc(guards, func(g Guard) bool { return m.entries.get(g.Key).Revision != g.Revision }) {
 		return 0, ctx.Err()
 	}
 	if slices.ContainsFunc(changes, func(e Entry) bool { return e.Lease != 0 && m.leases[e.Lease] == nil }) {

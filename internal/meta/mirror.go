@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -93,8 +94,11 @@ type Mirror struct {
 	prefix   string
 	stop     context.CancelFunc
 	stopped  chan struct{}
+	state    atomic.Pointer[mirrored]
+}
 
-	mu       sync.RWMutex
+// mirrored is replaced, never changed.
+type mirrored struct {
 	entries  entries
 	revision int64
 }
@@ -115,10 +119,8 @@ func (m *Mirror) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer m.Raise()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.entries, m.revision = all, revision
+	m.state.Store(&mirrored{all, revision})
+	m.Raise()
 	return nil
 }
 
@@ -126,7 +128,7 @@ func (m *Mirror) load(ctx context.Context) error {
 func (m *Mirror) follow(ctx context.Context) {
 	defer close(m.stopped)
 	for {
-		_ = m.registry.Watch(ctx, m.prefix, m.revision, m.apply)
+		_ = m.registry.Watch(ctx, m.prefix, m.state.Load().revision, m.apply)
 		for loaded := false; !loaded; loaded = m.load(ctx) == nil {
 			select {
 			case <-ctx.Done():
@@ -138,36 +140,27 @@ func (m *Mirror) follow(ctx context.Context) {
 }
 
 func (m *Mirror) apply(changes []Entry) {
-	defer m.Raise()
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	next := *m.state.Load()
+	next.entries = slices.Clone(next.entries)
 	for _, change := range changes {
-		m.entries.apply(change)
-		m.revision = change.Revision
+		next.entries.apply(change)
+		next.revision = change.Revision
 	}
+	m.state.Store(&next)
+	m.Raise()
 }
 
 // Get returns the entry of a key, or the zero Entry.
-func (m *Mirror) Get(key string) Entry {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return m.entries.get(key)
-}
+func (m *Mirror) Get(key string) Entry { return m.state.Load().entries.get(key) }
 
 // List returns the entries whose keys start with prefix, in key order.
 func (m *Mirror) List(prefix string) []Entry {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return slices.Clone(m.entries.under(prefix))
+	return slices.Clone(m.state.Load().entries.under(prefix))
 }
 
 // Reach waits until the copy shows a revision, which must have changed a key under its prefix.
 func (m *Mirror) Reach(ctx context.Context, revision int64) error {
-	return m.Until(ctx, func() bool {
-		m.mu.RLock()
-		defer m.mu.RUnlock()
-		return m.revision >= revision
-	})
+	return m.Until(ctx, func() bool { return m.state.Load().revision >= revision })
 }
 
 // Close stops following.

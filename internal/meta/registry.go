@@ -13,9 +13,9 @@ type Registry interface {
 	// Watch calls each with the changes under prefix that follow a revision, whole commits at a time. It returns when
 	// ctx ends or it can no longer give them all.
 	Watch(ctx context.Context, prefix string, after int64, each func([]Entry)) error
-	// Commit makes the changes together and returns their revision, or zero if the guard does not hold. After an error
+	// Commit makes the changes together and returns their revision, or zero if a guard does not hold. After an error
 	// they may or may not have been made.
-	Commit(ctx context.Context, guard Guard, changes ...Entry) (int64, error)
+	Commit(ctx context.Context, guards []Guard, changes ...Entry) (int64, error)
 	// Grant makes a lease that lasts for at least ttl after each renewal. Its entries are deleted when it ends.
 	Grant(ctx context.Context, ttl time.Duration) (int64, error)
 	// Renew extends a lease, and reports whether it still existed.
@@ -34,7 +34,7 @@ type Entry struct {
 	Lease    int64  // Zero if it lasts.
 }
 
-// Guard holds if Key was last changed at Revision, which is zero for an absent key. The zero Guard always holds.
+// Guard holds if Key was last changed at Revision, which is zero for an absent key.
 type Guard struct {
 	Key      string
 	Revision int64

@@ -36,6 +36,8 @@ type Config struct {
 	Memory     int64 // Bytes that queries and writes may lease: see [LimitMemory]. Zero is no limit.
 	ResultDisk int64
 
+	Cluster ClusterConfig
+
 	SelfTuning bool
 	Logger     *slog.Logger
 }
@@ -64,10 +66,13 @@ func (c *Config) check() (l listeners, err error) {
 			return l, fmt.Errorf("BASALT_ADMIN_KEY: %w", err)
 		}
 	}
+	if err := c.Cluster.check(); err != nil {
+		return l, err
+	}
 	if l.http, err = c.checkDoor("--http", c.HTTP); err != nil {
 		return l, err
 	}
-	if c.PG != "" {
+	if c.PG != "" && c.Cluster.aggregates() {
 		if l.pg, err = c.checkDoor("--pg", c.PG); err != nil {
 			return l, err
 		}

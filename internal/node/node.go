@@ -30,6 +30,7 @@ type Node struct {
 	DebugURL string // Empty unless profiles are served.
 	KeyFile  string // Holds the admin key; empty if there is no such file.
 
+	member  member
 	logger  *slog.Logger
 	servers []*http.Server
 	wire    *pgwire.Server
@@ -43,12 +44,19 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{logger: cfg.Logger, failed: make(chan error, 1)}
-	if n.DB, err = db.Open(ctx, db.Options{
+	opts := db.Options{
 		Dir: cfg.Data, Logger: cfg.Logger, Memory: cfg.Memory, ResultDisk: cfg.ResultDisk, Outbound: outbound.Guard{Allowed: cfg.Outbound},
 		SelfTuning: cfg.SelfTuning,
 		Sources:    cfg.Sources,
-	}); err != nil {
-		return nil, err
+	}
+	if cfg.Cluster.Meta != "" {
+		err = n.member.join(ctx, &cfg.Cluster, &opts)
+	}
+	if err == nil {
+		n.DB, err = db.Open(ctx, opts)
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.member.leave())
 	}
 	if err := n.start(ctx, &cfg, addrs); err != nil {
 		return nil, errors.Join(err, n.Stop())
@@ -60,8 +68,17 @@ func (n *Node) start(ctx context.Context, cfg *Config, addrs listeners) (err err
 	api := rest.New(rest.Options{DB: n.DB, Metrics: processMetrics(), Origins: cfg.Origins, Logger: cfg.Logger, NoAuth: cfg.NoAuth})
 	if cfg.NoAuth {
 		api = localOnly(api)
-	} else if n.KeyFile, err = setUpAdminKey(ctx, n.DB.Keys(), cfg); err != nil {
-		return err
+	} else if cfg.Cluster.aggregates() {
+		err = n.member.alone(ctx, "admin key", func() (err error) {
+			n.KeyFile, err = setUpAdminKey(ctx, n.DB.Keys(), cfg)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if n.member.node != nil {
+		api = n.member.guard(n.DB, api)
 	}
 	if addrs.debug != nil {
 		if n.DebugURL, err = n.serve(addrs.debug, nil, localOnly(profiles())); err != nil {
@@ -126,6 +143,7 @@ func (n *Node) Wait(ctx context.Context) error {
 func (n *Node) Stop() error {
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
+	n.member.drain(ctx)
 	var errs []error
 	for _, server := range n.servers {
 		if server.Shutdown(ctx) != nil {
@@ -136,7 +154,7 @@ func (n *Node) Stop() error {
 	if n.wire != nil {
 		n.wire.Close(ctx)
 	}
-	return errors.Join(append(errs, n.DB.Close())...)
+	return errors.Join(append(errs, n.DB.Close(), n.member.leave())...)
 }
 
 func profiles() http.Handler {

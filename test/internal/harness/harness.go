@@ -5,6 +5,7 @@ package harness
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"testing"
 
@@ -18,14 +19,23 @@ var Hints = []string{"", " HINT(access_path=index_filter)", " HINT(access_path=c
 
 // DB is a database in a temporary folder. A failure of anything but a query ends the test.
 type DB struct {
-	t   testing.TB
-	dir string
-	db  *db.DB
+	t      testing.TB
+	dir    string
+	db     *db.DB
+	reader *db.DB // Runs statements. In a cluster it may be another node.
+	reopen func()
 }
 
-// Open returns an empty database that lasts as long as the test.
+// Open returns an empty database that lasts as long as the test. With BASALT_TEST_CLUSTER set, it is [OpenCluster].
 func Open(t testing.TB) *DB {
+	if os.Getenv("BASALT_TEST_CLUSTER") != "" {
+		return OpenCluster(t)
+	}
 	d := &DB{t: t, dir: t.TempDir()}
+	d.reopen = func() {
+		d.must(d.db.Close())
+		d.open()
+	}
 	d.open()
 	t.Cleanup(func() { d.must(d.db.Close()) })
 	return d
@@ -35,6 +45,7 @@ func (d *DB) open() {
 	var err error
 	d.db, err = db.Open(d.t.Context(), db.Options{Dir: d.dir, Manual: true})
 	d.must(err)
+	d.reader = d.db
 }
 
 func (d *DB) must(err error) {
@@ -96,10 +107,10 @@ func (d *DB) Seal(collection string) { d.must(d.db.Admin().Seal(d.t.Context(), d
 func (d *DB) Merge(collection string) { d.must(d.db.Admin().Merge(d.t.Context(), d.name(collection))) }
 
 // Reopen closes the database and opens it again, which also empties its plan cache.
-func (d *DB) Reopen() {
-	d.must(d.db.Close())
-	d.open()
-}
+func (d *DB) Reopen() { d.reopen() }
+
+// Facade returns the database itself. It lasts until [DB.Reopen].
+func (d *DB) Facade() *db.DB { return d.db }
 
 // Result is the whole answer to a query.
 type Result struct {
@@ -127,7 +138,7 @@ func (r *Result) Row(fields []value.Member) error {
 // Query runs a statement.
 func (d *DB) Query(sql string, params map[string]value.Value) (Result, error) {
 	var r Result
-	stats, err := d.db.Admin().Query(d.t.Context(), db.Query{SQL: sql, Params: params}, &r)
+	stats, err := d.reader.Admin().Query(d.t.Context(), db.Query{SQL: sql, Params: params}, &r)
 	r.Stats = stats
 	return r, err
 }
