@@ -220,7 +220,9 @@ func (r *run) node(n plan.Node, open opener) error {
 	case *plan.Aggregate:
 		return r.aggregate(n, open)
 	case *plan.Sort:
-		return r.sort(n, open)
+		return r.sort(n, nil, open)
+	case *leanSort:
+		return r.sort(n.Sort, n.read, open)
 	case *plan.Join:
 		return r.join(n, 0, open)
 	case *plan.Union:

@@ -54,6 +54,7 @@ func (r *run) filter(n *plan.Filter, open opener) error {
 }
 
 func (r *run) project(n *plan.Project, open opener) error {
+	n = r.lean(n)
 	return r.node(n.Input, func() sink {
 		exprs, next := r.compile(n.Exprs), open()
 		var out vector.Batch

@@ -29,6 +29,7 @@ type scan struct {
 	finders    []*finder   // For each filter, if an optional index may serve it.
 	ranker     index.Ranker
 	valuers    []index.Valuer // For each column that is computed.
+	searches   *searchMemory
 	crew       crew
 	filtering  atomic.Int64 // Nanoseconds.
 	fetching   atomic.Int64
@@ -125,6 +126,9 @@ func (r *run) scan(n *plan.Scan, ranked *rankedScan, open opener) error {
 	first.leads = true
 	s.crew.do(first.work)
 	err := r.finish(&s.crew)
+	if s.searches != nil {
+		r.leases.release(&s.searches.lease)
+	}
 
 	r.stats.Filter += time.Duration(s.filtering.Load())
 	r.stats.Fetch += time.Duration(s.fetching.Load())

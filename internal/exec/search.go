@@ -2,8 +2,10 @@ package exec
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/store/index"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
@@ -167,7 +169,10 @@ func (s *scan) searchOf(e *expr.Node, compare string, bound value.Value) index.S
 }
 
 func (s *scan) newCall(args int) *index.Call {
-	return &index.Call{Args: make([]value.Value, args), Pace: s.pace, Parts: func() []index.Part {
+	if s.searches == nil {
+		s.searches = &searchMemory{run: s.run, lease: s.Memory.Lease()}
+	}
+	return &index.Call{Args: make([]value.Value, args), Pace: s.pace, Hold: s.searches.hold, Parts: func() []index.Part {
 		parts := s.Snapshots[s.node.Source].Parts
 		all := make([]index.Part, len(parts))
 		for i := range parts {
@@ -175,6 +180,24 @@ func (s *scan) newCall(args int) *index.Call {
 		}
 		return all
 	}}
+}
+
+// searchMemory is what the searches of one scan hold.
+type searchMemory struct {
+	run   *run
+	mu    sync.Mutex
+	bytes int
+	lease memory.Lease
+}
+
+func (m *searchMemory) hold(bytes int) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if bytes > 0 && !m.run.hold(&m.lease, m.bytes+bytes) {
+		return m.run.outOfMemory("a search")
+	}
+	m.bytes += bytes
+	return nil
 }
 
 // find returns the zero value if the part's indexes do not help. It adds those that it uses to the task.
@@ -221,7 +244,7 @@ func (f *finder) find(t *task) index.Hits {
 // search narrows a task by each optional index that repays its listing, the most selective first. It leaves out the
 // filters that are marked as answered.
 func (s *scan) search(t *task) error {
-	if s.finders == nil || t.part.Search().Indexes == nil {
+	if s.finders == nil {
 		return nil
 	}
 	hits, order := make([]index.Hits, len(s.finders)), []int(nil)

@@ -34,7 +34,8 @@ func (r *run) count(e *expr.Node, clause string, absent int) (int, error) {
 	return int(min(n, unlimited)), nil
 }
 
-func (r *run) sort(n *plan.Sort, open opener) error {
+// sort takes a nil read unless it is a [leanSort].
+func (r *run) sort(n *plan.Sort, read []bool, open opener) error {
 	limit, err := r.count(n.Limit, "LIMIT", unlimited)
 	if err != nil {
 		return err
@@ -56,7 +57,7 @@ func (r *run) sort(n *plan.Sort, open opener) error {
 	}
 	var sorters []*sorter
 	err = r.sortInput(n, offset+limit, func() sink {
-		s := &sorter{run: r, lease: r.Memory.Lease(), order: order{keys: n.Keys}, exprs: r.compile(exprs), wanted: offset + limit}
+		s := &sorter{run: r, lease: r.Memory.Lease(), order: order{keys: n.Keys}, exprs: r.compile(exprs), wanted: offset + limit, read: read}
 		s.kept = make([]vector.Vector, len(n.Keys)+n.Width())
 		sorters = append(sorters, s)
 		return s.add
@@ -124,6 +125,7 @@ type sorter struct {
 	order
 	exprs  programs
 	wanted int
+	read   []bool
 
 	kept   []vector.Vector // The keys, then the columns.
 	spare  []vector.Vector
@@ -162,6 +164,8 @@ func (s *sorter) add(b *vector.Batch) error {
 		column := &s.flat
 		if i < len(keys) {
 			column.Take(keys[i], s.rows)
+		} else if s.read != nil && !s.read[i-len(keys)] {
+			column.Take(keys[0], s.rows)
 		} else {
 			column = s.picked.Column(i - len(keys))
 		}

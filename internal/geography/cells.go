@@ -33,11 +33,8 @@ func (s *Shape) toCell(id s2.CellID) (least, most s1.Angle) {
 	return d - spread(id.Level()), d + spread(id.Level())
 }
 
-// Cover appends a few cells, at most so many if that is six or more, which hold all that is within reach of s.
-func (s *Shape) Cover(dst []uint64, reach s1.Angle, most int) []uint64 {
-	if s.IsPoint() && reach == 0 {
-		return append(dst, uint64(s2.CellFromPoint(s.point).ID()))
-	}
+// around returns a handful of coarse cells which hold all that is within reach of s.
+func (s *Shape) around(reach s1.Angle) []s2.CellID {
 	bound := s2.CapFromPoint(s.point)
 	for _, e := range s.edges {
 		bound = bound.AddPoint(e.V1)
@@ -45,7 +42,15 @@ func (s *Shape) Cover(dst []uint64, reach s1.Angle, most int) []uint64 {
 	if bound = bound.Expanded(reach + Tolerance); bound.Height() > 0.5 { // A wide cap need not hold the edges, or the inside.
 		bound = s2.FullCap()
 	}
-	cells, finer := bound.CellUnionBound(), []s2.CellID(nil)
+	return bound.CellUnionBound()
+}
+
+// Cover appends a few cells, at most so many if that is six or more, which hold all that is within reach of s.
+func (s *Shape) Cover(dst []uint64, reach s1.Angle, most int) []uint64 {
+	if s.IsPoint() && reach == 0 {
+		return append(dst, uint64(s2.CellFromPoint(s.point).ID()))
+	}
+	cells, finer := s.around(reach), []s2.CellID(nil)
 	for next := 0; next < len(cells); next++ {
 		id := cells[next]
 		least, farthest := s.toCell(id)
@@ -69,6 +74,7 @@ type Cells struct {
 	IDs    []uint64 // Ascending, once sorted.
 	Rows   []uint32 // Whose each is.
 	Levels uint32   // A bit for each level that some cell has.
+	Points bool     // It is known that all the shapes are points.
 }
 
 // Add covers a shape. See [Shape.Cover].
@@ -123,17 +129,7 @@ func (b branch) small() bool { return b.id != 0 && (b.hi-b.lo <= fewEntries || b
 // Near gives found, in pieces and perhaps repeatedly, at least the rows whose cells come within reach of s.
 func (c *Cells) Near(s *Shape, reach s1.Angle, found func(rows []uint32)) {
 	if s.IsPoint() && reach == 0 {
-		leaf := s2.CellFromPoint(s.point).ID()
-		for level := range s2.MaxLevel + 1 {
-			if id := leaf.Parent(level); c.Levels>>level&1 != 0 {
-				lo := c.find(0, len(c.IDs), id)
-				hi := lo
-				for hi < len(c.IDs) && c.IDs[hi] == uint64(id) {
-					hi++
-				}
-				found(c.Rows[lo:hi])
-			}
-		}
+		c.above(s2.CellFromPoint(s.point).ID(), s2.MaxLevel, found)
 		return
 	}
 	var visit func(branch)
@@ -146,7 +142,34 @@ func (c *Cells) Near(s *Shape, reach s1.Angle, found func(rows []uint32)) {
 			c.split(b, found, visit)
 		}
 	}
-	c.split(branch{hi: len(c.IDs)}, found, visit)
+	for _, id := range s.around(reach) {
+		c.above(id, id.Level()-1, found)
+		lo := c.find(0, len(c.IDs), id.RangeMin())
+		if hi := c.find(lo, len(c.IDs), id.RangeMax()+1); hi > lo {
+			visit(branch{id: id, lo: lo, hi: hi})
+		}
+	}
+}
+
+// above gives found the rows that are covered by a cell's ancestors, down to some level.
+func (c *Cells) above(cell s2.CellID, deepest int, found func(rows []uint32)) {
+	for level := range deepest + 1 {
+		if id := cell.Parent(level); c.Levels>>level&1 != 0 {
+			lo := c.find(0, len(c.IDs), id)
+			hi := lo
+			for hi < len(c.IDs) && c.IDs[hi] == uint64(id) {
+				hi++
+			}
+			found(c.Rows[lo:hi])
+		}
+	}
+}
+
+// ToPoint bounds the metres from s to the point that a cell stands for.
+func (s *Shape) ToPoint(cell uint64) (least, most float64) {
+	const slack = 1 // Chords are that vague near a half turn.
+	near, far := s.toCell(s2.CellID(cell))
+	return near.Radians()*Radius - slack, max(far.Radians(), 0)*Radius + slack
 }
 
 // branches is a heap with the nearest on top.
@@ -163,8 +186,8 @@ func (h *branches) Pop() any {
 }
 
 // Nearest gives found rows, roughly from the nearest to s and perhaps repeatedly, until all the rest are more than
-// limit() metres away, or that is negative.
-func (c *Cells) Nearest(s *Shape, limit func() float64, found func(rows []uint32)) {
+// limit() metres away, or that is negative. With points it gives their cells too.
+func (c *Cells) Nearest(s *Shape, limit func() float64, found func(rows []uint32, cells []uint64)) {
 	open := branches{{hi: len(c.IDs), least: s1.Angle(math.Inf(-1))}}
 	below := func(b branch) {
 		b.least, _ = s.toCell(b.id)
@@ -172,9 +195,9 @@ func (c *Cells) Nearest(s *Shape, limit func() float64, found func(rows []uint32
 	}
 	for len(open) > 0 && limit() >= 0 && open[0].least <= Reach(limit()) {
 		if b := heap.Pop(&open).(branch); b.small() {
-			found(c.Rows[b.lo:b.hi])
+			found(c.Rows[b.lo:b.hi], c.IDs[b.lo:b.hi])
 		} else {
-			c.split(b, found, below)
+			c.split(b, func(rows []uint32) { found(rows, nil) }, below)
 		}
 	}
 }

@@ -60,6 +60,13 @@ type jsonReader struct {
 }
 
 func (r *jsonReader) read() (Value, error) {
+	if r.in.PeekKind() == '0' { // As a token its text would be copied.
+		text, err := r.in.ReadValue()
+		if err != nil {
+			return Value{}, err
+		}
+		return ParseNumber(Borrow(text))
+	}
 	token, err := r.in.ReadToken()
 	if err != nil {
 		return Value{}, err
@@ -72,8 +79,6 @@ func (r *jsonReader) read() (Value, error) {
 		return NewBool(token.Bool()), nil
 	case '"':
 		return NewString(token.String()), nil
-	case '0':
-		return ParseNumber(token.String())
 	case '[':
 		return r.readArray()
 	case '{':

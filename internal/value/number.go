@@ -21,7 +21,7 @@ const (
 func ParseNumber(text string) (Value, error) {
 	digits, _ := cutSign(text)
 	if !allDigits(digits) {
-		if strings.Trim(digits, "0123456789.eE+-") != "" { // ParseFloat also reads words and hexadecimal.
+		if !numeral(digits) { // ParseFloat also reads words and hexadecimal.
 			return Value{}, fault.New(fault.Invalid, "%s is not a number", NewString(text).Brief())
 		}
 		f, err := strconv.ParseFloat(text, 64)
@@ -40,6 +40,15 @@ func ParseNumber(text string) (Value, error) {
 		return v, nil
 	}
 	return Value{}, fault.New(fault.Invalid, "the integer %s is too long to keep exactly; write it as a string", shorten(text))
+}
+
+func numeral(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c-'0' > 9 && c != '.' && c != 'e' && c != 'E' && c != '+' && c != '-' {
+			return false
+		}
+	}
+	return true
 }
 
 // ParseU256 reads a u256 from decimal digits.

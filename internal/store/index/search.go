@@ -46,6 +46,9 @@ type Call struct {
 	Restricted bool
 	// Pace is called after each millisecond or so of work. It lets other queries run, and fails if this one has ended.
 	Pace func() error
+	// Hold draws bytes on the query's memory until the scan ends, or if negative gives some back. It fails if they are
+	// not free.
+	Hold func(bytes int) error
 }
 
 // A Search is a [Call] made ready for one scan. It is a [Finder], a [Ranker], a [Valuer], or several of them. Their

@@ -3,6 +3,7 @@ package segment
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
@@ -14,8 +15,9 @@ type Builder struct {
 	root     *Node
 	rows     int
 	nodes    int
-	expected int  // Rows.
-	crowded  bool // Some key was refused a node.
+	expected int       // Rows.
+	crowded  bool      // Some key was refused a node.
+	memo     *sync.Map // See [Table.Memo].
 }
 
 // Node collects the values of one path. Each slot gets at most one value, and slots must ascend. The slot of a
@@ -96,7 +98,7 @@ func (b *Builder) Reset() {
 		b.plant()
 		return
 	}
-	b.rows = 0
+	b.rows, b.memo = 0, nil
 	b.Rollback()
 }
 
@@ -108,7 +110,10 @@ func (b *Builder) Encode(dst []byte) []byte { return b.View().Encode(dst) }
 
 // View returns the finished rows as a table, which stays valid while more are added.
 func (b *Builder) View() *Table {
-	return &Table{root: b.root.view(b.rows), rows: b.rows, rawSize: int64(b.Size())}
+	if b.memo == nil {
+		b.memo = new(sync.Map)
+	}
+	return &Table{root: b.root.view(b.rows), memo: b.memo, rows: b.rows, rawSize: int64(b.Size())}
 }
 
 // Key returns the member name that leads to n.

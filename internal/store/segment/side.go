@@ -82,6 +82,9 @@ func (s Side) Part(e Extent) *SidePart {
 // SidePart is one part of a [Side]. The bytes that it gives are the file's own.
 type SidePart struct{ part part }
 
+// HeldPart returns a part that is in memory.
+func HeldPart(data []byte) *SidePart { return &SidePart{part{Length: len(data), data: data}} }
+
 // Len returns the number of bytes.
 func (p *SidePart) Len() int { return p.part.Length }
 

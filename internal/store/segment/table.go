@@ -3,6 +3,7 @@ package segment
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
@@ -14,6 +15,7 @@ type Table struct {
 	rows    int
 	rawSize int64
 	order   string // Names what its rows are sorted by, if anything.
+	memo    *sync.Map
 
 	// Only a sealed table has these.
 	file  *file
@@ -21,6 +23,10 @@ type Table struct {
 	terms *termIndex // Nil when there is no residue.
 	sizes Sizes
 }
+
+// Memo returns a place for what readers work out from the rows, which all the views of one [Builder] share. For any other
+// table it is nil.
+func (t *Table) Memo() *sync.Map { return t.memo }
 
 // Sizes is the bytes of a sealed table, by purpose.
 type Sizes struct {

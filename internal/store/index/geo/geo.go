@@ -26,7 +26,7 @@ const (
 )
 
 func init() {
-	index.Register(index.Kind{Name: kind, Version: 1, Unasked: unasked, Build: build, Open: open, Define: func(d *index.Definition) error {
+	index.Register(index.Kind{Name: kind, Version: 2, Unasked: unasked, Build: build, Open: open, Define: func(d *index.Definition) error {
 		if len(d.Options) > 0 {
 			return fault.New(fault.Invalid, "a geography index has no options")
 		}
@@ -64,21 +64,26 @@ type header struct {
 	Rows   segment.Extent `json:"rows"`
 	Odd    segment.Extent `json:"odd"` // The rows whose values are not null, but no shape either.
 	Levels uint32         `json:"levels"`
+	Points bool           `json:"points"` // There are no other shapes.
 }
 
 func build(b *index.Build) (any, error) {
 	var cells geography.Cells
 	var shape geography.Shape
 	var odd []uint32
+	points := true
 	err := b.EachValue(func(row uint32, v value.Value) {
 		if shape.Set(v) != nil {
 			odd = append(odd, row)
-		} else if cells.Add(row, &shape, 0, coverCells); row%vector.Size == 0 {
+			return
+		}
+		points = points && shape.IsPoint()
+		if cells.Add(row, &shape, 0, coverCells); row%vector.Size == 0 {
 			b.Hold(int64(24 * len(cells.IDs)))
 		}
 	})
 	cells.Sort()
-	return &header{b.Put(index.Bytes(cells.IDs)), b.Put(index.Bytes(cells.Rows)), b.Put(index.Bytes(odd)), cells.Levels}, err
+	return &header{b.Put(index.Bytes(cells.IDs)), b.Put(index.Bytes(cells.Rows)), b.Put(index.Bytes(odd)), cells.Levels, points}, err
 }
 
 // reader gives one segment's cells and odd rows.
@@ -89,7 +94,7 @@ func open(f *index.File) (any, error) {
 	err := f.Header(&h)
 	ids, rows, odd := f.Part(h.Cells), f.Part(h.Rows), f.Part(h.Odd)
 	return reader(func() (geography.Cells, []uint32) {
-		return geography.Cells{IDs: index.View[uint64](ids.All()), Rows: index.View[uint32](rows.All()), Levels: h.Levels}, index.View[uint32](odd.All())
+		return geography.Cells{IDs: index.View[uint64](ids.All()), Rows: index.View[uint32](rows.All()), Levels: h.Levels, Points: h.Points}, index.View[uint32](odd.All())
 	}), err
 }
 
@@ -164,9 +169,16 @@ func (s *nearest) Best(p index.Part, x *index.Index, want index.Wanted) (_ []uin
 		}
 		return s.cutoff.Worst()
 	}
-	cells.Nearest(&s.shape, limit, func(rows []uint32) {
-		for _, row := range rows {
+	cells.Nearest(&s.shape, limit, func(rows []uint32, ids []uint64) {
+		for i, row := range rows {
 			if err != nil || !want.Allows(&p, row) || seen[row] {
+				continue
+			}
+			if cells.Points { // Its cell tells enough, and is at hand.
+				if least, most := s.shape.ToPoint(ids[i]); least <= s.cutoff.Worst() {
+					s.cutoff.Admit(most, want.K)
+					admitted = append(admitted, index.Costed{Cost: least, Row: row})
+				}
 				continue
 			}
 			seen[row] = true

@@ -20,8 +20,13 @@ import (
 const (
 	// Fewer vectors than this are as quick to read whole.
 	minVectors = 256
-	// k-means runs so many rounds on so many vectors for each list, which is also the least mean size of one.
-	rounds, trainedPerList = 5, 32
+	// k-means runs so many rounds on so many vectors for each list.
+	rounds, trainedPerList = 7, 32
+	// minListed is the least mean size of a list, and with fewMembers or fewer in a round a centre would be mostly noise.
+	minListed, fewMembers = 16, 4
+	// spreadWeight is how much of a list's spread counts against it. With none, lists of unrelated vectors grow without
+	// end, and with all of it those that were tight by chance do.
+	spreadWeight = 0.75
 	// paceEvery is how many vectors take about a millisecond.
 	paceEvery = 64
 )
@@ -82,7 +87,7 @@ func build(frame *index.Build) (any, error) {
 	if err := b.survey(); err != nil || len(b.rows) < minVectors {
 		return nil, err
 	}
-	lists := min(cmp.Or(b.lists, int(2*math.Sqrt(float64(len(b.rows))))), len(b.rows)/trainedPerList)
+	lists := min(cmp.Or(b.lists, int(2*math.Sqrt(float64(len(b.rows))))), len(b.rows)/minListed)
 	b.Hold(int64(len(b.rows)*(b.width/2+32) + 4*b.Table.Rows() + 9*lists*b.width))
 	if err := b.train(lists); err != nil {
 		return nil, err
@@ -176,7 +181,7 @@ func (b *builder) train(lists int) error {
 	}
 	sums, squares, counts := make([]float64, lists*b.dimension), make([]float64, lists), make([]int, lists)
 	for round := range rounds {
-		rows := b.sample(lists * trainedPerList)
+		rows := b.sample(min(lists*trainedPerList, len(b.rows)))
 		slices.Sort(rows)
 		of, err := b.assign(rows)
 		if err != nil {
@@ -193,11 +198,11 @@ func (b *builder) train(lists int) error {
 		}
 		for l, n := range counts {
 			// A centre that has found little company starts again. A random row most likely lies in a crowded list.
-			if sum := sums[l*b.dimension:][:b.dimension]; n == 0 || n <= 2 && round < rounds-2 {
+			if sum := sums[l*b.dimension:][:b.dimension]; n <= fewMembers && round < rounds-2 {
 				seed(l, rows[b.random.IntN(len(rows))])
-			} else {
+			} else if n > fewMembers {
 				divide(sum, n)
-				b.place(l, sum, max(squares[l]/float64(n)-kernel.Dot(sum, sum), 0))
+				b.place(l, sum, spreadWeight*max(squares[l]/float64(n)-kernel.Dot(sum, sum), 0))
 			}
 		}
 	}

@@ -119,7 +119,7 @@ func (v *view) product(l int) float64 { return v.step * v.all[l].Scale * float64
 // distance returns the squared distance to a centre, once offset has been multiplied.
 func (v *view) distance(l int) float64 { return v.squares + v.all[l].Squares - 2*v.product(l) }
 
-// nearest makes x the vector, and returns the list whose members are nearest on average. Going by the centres alone
+// nearest makes x the vector, and returns the list that is nearest, counting its spread. Going by the centres alone
 // fails in many dimensions: a list of unrelated vectors has its centre near the mean, and so draws ever more of them.
 func (v *view) nearest(x []float64) (best int) {
 	v.set(x)

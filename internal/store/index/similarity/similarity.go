@@ -35,7 +35,7 @@ const (
 var metrics = map[string]function.Metric{"inner_product": function.InnerProduct, "l2": function.Euclidean, "cosine": function.Cosine}
 
 func init() {
-	index.Register(index.Kind{Name: Kind, Version: 2, Define: define, Build: build, Open: open})
+	index.Register(index.Kind{Name: Kind, Version: 3, Define: define, Build: build, Open: open})
 	for _, name := range []string{"approx_dot_product", "approx_euclidean_dist", "approx_cosine_sim"} {
 		metric := function.MeasureOf(function.LookupScalar(name)).Metric
 		index.RegisterSearch(name, func(call *index.Call) (index.Search, error) { return newSearch(metric, call) })
@@ -121,7 +121,7 @@ const unlisted = math.MaxUint32
 type list struct {
 	Scale, Squares float64 // Of the centre less the mean.
 	Inner, Outer   float64 // The least and greatest distance of a member from the centre.
-	Spread         float64 // About the mean of their squared distances from it.
+	Spread         float64 // Most of the mean of their squared distances from it.
 	First, End     uint32  // Of its entries.
 }
 

@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"container/heap"
+	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -51,19 +52,24 @@ func (l *leaders) add(score text.Score, want *index.Wanted) text.Score {
 
 // Ranks implements [index.Ranker].
 func (s *scores) Ranks(p index.Part, desc bool) *index.Index {
-	if x, _ := readerOf(p, s.Path, s.query.Analysis, false); desc {
-		return x
+	if l := s.lookups[p.Table]; l != nil && desc {
+		return l.index
 	}
 	return nil
 }
 
-// window is how many rows share one choice of the words to walk.
-const window = vector.Size
+const (
+	// A window is rows that share one choice of the words to walk. The first are short, since the leaders change most then.
+	minWindow, maxWindow = vector.Size, 8 * vector.Size
+	// Of at most fewWords, one is marked if it is at most markedShare times as common as the word being walked.
+	fewWords, markedShare = 8, 6
+)
 
 // contest finds the best rows of one segment, a window at a time, by the method called block-max MaxScore.
 //
 // Each block of postings bounds what its word can add to a score. The words whose bounds together cannot beat the
 // leaders are only probed, for the rows that walking the others finds. If every word is needed, only the rarest is walked.
+// Knowing just which of the other words a row has rules out most rows before their lengths are fetched.
 type contest struct {
 	*scores
 	part    index.Part
@@ -74,11 +80,15 @@ type contest struct {
 	phrases []*phrase
 	beat    text.Score
 
-	totals [window]text.Score
-	found  [window / 64]uint64
-	rows   [window]uint32
-	counts [blockRows]uint32
-	best   []scored
+	from, to uint32    // The window.
+	known    []*runner // The words, beside the one being walked, whose rows in it are marked.
+	totals   [maxWindow]text.Score
+	found    [maxWindow / 64]uint64
+	marks    [fewWords][maxWindow / 64]uint64
+	marker   cursor
+	counts   [blockRows]uint32
+	picks    [blockRows]uint8
+	best     []scored
 }
 
 type scored struct {
@@ -91,9 +101,10 @@ type runner struct {
 	cursor
 	probe  *cursor // The same one, unless the word has a bitmap.
 	word   int
-	first  int          // The first block that reaches the window.
-	bounds []text.Score // Of the blocks from there that may have its rows.
-	bound  text.Score   // The greatest of those.
+	first  int             // The first block that reaches the window.
+	bounds [][4]text.Score // Of the blocks from there that may have its rows.
+	bound  text.Score      // The greatest of those.
+	marks  []uint64        // If set, a bit for each row of the window.
 }
 
 var contests = sync.Pool{New: func() any { return new(contest) }}
@@ -102,6 +113,7 @@ var contests = sync.Pool{New: func() any { return new(contest) }}
 func (s *scores) Best(p index.Part, _ *index.Index, want index.Wanted) (rows []uint32, ok bool, err error) {
 	l, c := s.lookups[p.Table], contests.Get().(*contest)
 	c.scores, c.part, c.want, c.lengths, c.all, c.phrases, c.runners, c.best = s, p, want, l.rowLengths(), false, nil, nil, c.best[:0]
+	c.to = 0
 	for _, w := range s.words {
 		r := &runner{word: w}
 		r.rewind(l.word(w))
@@ -119,14 +131,17 @@ func (s *scores) Best(p index.Part, _ *index.Index, want index.Wanted) (rows []u
 		}
 	}
 	slices.SortFunc(c.runners, func(a, b *runner) int { return b.rows - a.rows })
-	for from := c.nextWindow(0); from != end; from = c.nextWindow(from + window) {
-		if from%(16*window) == 0 || len(c.runners) > 4 {
+	for windows := 0; ; windows++ {
+		if c.from = c.nextWindow(c.to); c.from == end {
+			break
+		}
+		if windows%4 == 0 || len(c.runners) > 4 {
 			if err := s.Pace(); err != nil {
 				return nil, false, err
 			}
 		}
-		c.beat = text.Score(s.leaders.beat.Load())
-		c.run(from)
+		c.to, c.beat = c.from+uint32(min(minWindow*(1+windows/2), maxWindow)), text.Score(s.leaders.beat.Load())
+		c.run()
 	}
 	beat := text.Score(s.leaders.beat.Load())
 	for _, b := range c.best {
@@ -143,6 +158,7 @@ func (s *scores) Best(p index.Part, _ *index.Index, want index.Wanted) (rows []u
 		}
 	}
 	c.scores, c.part, c.want, c.lengths, c.phrases, c.runners = nil, index.Part{}, index.Wanted{}, nil, nil, nil
+	c.known, c.marker.postings = nil, nil
 	contests.Put(c)
 	return rows, ok, nil
 }
@@ -157,32 +173,27 @@ func (c *contest) nextWindow(from uint32) uint32 {
 		if r.first = r.blockOf(from, r.first); r.first == len(r.blocks) {
 			continue
 		}
-		if r.rows*window > 4*len(c.lengths) { // It is in most windows, and its blocks may never have to be decoded.
+		if r.rows*maxWindow > 4*len(c.lengths) { // It is in most windows, and its blocks may never have to be decoded.
 			return from
 		}
-		next = min(next, r.seek(from)/window*window)
+		next = min(next, r.seek(from)/minWindow*minWindow)
 	}
 	return next
 }
 
-func (c *contest) allows(row uint32) bool {
-	if c.want.Allowed != nil {
-		return c.want.Allowed[row/64]>>(row%64)&1 != 0
-	}
-	return !c.part.Dead.Has(row)
-}
+func (c *contest) allows(row uint32) bool { return c.want.Allows(&c.part, row) }
 
 // run looks at one window.
-func (c *contest) run(from uint32) {
+func (c *contest) run() {
 	var total text.Score
 	for _, r := range c.runners {
-		r.first, r.bounds, r.bound = r.blockOf(from, r.first), r.bounds[:0], 0
-		if r.block >= 0 && r.block == r.first && r.list[r.at] >= from+window { // It is known to have no row here.
+		r.first, r.bounds, r.bound, r.marks = r.blockOf(c.from, r.first), r.bounds[:0], 0, nil
+		if r.block >= 0 && r.block == r.first && r.list[r.at] >= c.to { // It is known to have no row here.
 			continue
 		}
-		for b := r.first; b < len(r.blocks) && (b == r.first || r.blocks[b-1].last < from+window-1); b++ {
-			r.bounds = append(r.bounds, r.blocks[b].bound(c.scorer, r.word))
-			r.bound = max(r.bound, r.bounds[b-r.first])
+		for b := r.first; b < len(r.blocks) && (b == r.first || r.blocks[b-1].last < c.to-1); b++ {
+			best := r.blocks[b].bounds(c.scorer, r.word)
+			r.bounds, r.bound = append(r.bounds, best), max(r.bound, best[0], best[1], best[2], best[3])
 		}
 		total += r.bound
 	}
@@ -196,59 +207,129 @@ func (c *contest) run(from uint32) {
 			rest += c.runners[probed].bound
 		}
 	}
+	found := false
 	for _, r := range c.runners[probed:] {
-		c.walk(r, from, c.beat-(total-r.bound))
+		found = c.walk(r, c.beat-(total-r.bound)) || found
 	}
-	for _, row := range c.rows[:kernel.Select(c.rows[:], c.found[:], from)] {
-		score := c.totals[row%window]
-		if c.totals[row%window] = 0; score+rest > c.beat && c.allows(row) {
-			c.finish(row, score, rest, c.runners[:probed])
+	for i := 0; found && i < int(c.to-c.from)/64; i++ {
+		for ; c.found[i] != 0; c.found[i] &= c.found[i] - 1 {
+			at := uint32(64*i + bits.TrailingZeros64(c.found[i]))
+			score := c.totals[at]
+			if c.totals[at] = 0; score+rest > c.beat && c.allows(c.from+at) {
+				c.finish(c.from+at, score, rest, c.runners[:probed])
+			}
 		}
 	}
-	clear(c.found[:])
 }
 
-// walk adds a word's part to the scores of its rows in a window. It skips what adds no more than useless: such a row
-// cannot win, so it does no harm that its score is left too low.
-func (c *contest) walk(r *runner, from uint32, useless text.Score) {
-	for i, bound := range r.bounds {
-		if bound <= useless {
+// markOthers sets known for a word that is about to be walked.
+func (c *contest) markOthers(walked *runner) {
+	c.known = c.known[:0]
+	for i, r := range c.runners {
+		switch {
+		case r == walked || len(c.runners) > fewWords:
 			continue
+		case r.marks != nil:
+		case r.bits != nil:
+			r.marks = r.bits[c.from/64:]
+		case r.rows <= markedShare*walked.rows:
+			marks, from, size := &c.marks[i], c.from, c.to-c.from
+			r.marks, c.marker.postings = marks[:], r.postings
+			clear(marks[:size/64])
+			for b := range r.bounds {
+				for _, row := range c.marker.load(r.first + b) {
+					if at := row - from; at < size {
+						marks[at%maxWindow/64] |= 1 << (at % 64)
+					}
+				}
+			}
+		default:
+			continue
+		}
+		c.known = append(c.known, r)
+	}
+}
+
+// walk adds a word's part to the scores of its rows in the window, and reports whether it did to any. It skips a row
+// that cannot win, where it does no harm that the score is left too low: one to which the word adds no more than useless,
+// plus the bounds of the words that the row is known to lack.
+func (c *contest) walk(r *runner, useless text.Score) (found bool) {
+	marked := false
+	for i := range r.bounds {
+		best := &r.bounds[i]
+		spare := max(best[0], best[1], best[2], best[3]) - useless
+		if spare <= 0 {
+			continue
+		}
+		if !marked {
+			c.markOthers(r)
+			marked = true
 		}
 		if r.block != r.first+i {
 			r.load(r.first + i)
 		}
-		counts := c.counts[:r.n]
-		kernel.Unpack32(counts, r.counts(), 0, uint(r.blocks[r.block].countBits))
-		// Most rows have the word too few times to win at any length, which saves fetching their lengths.
-		fewest, shortest := uint32(0), &r.blocks[r.block].shortest
-		for fewest < uint32(len(shortest)-1) && (shortest[fewest] == 0 || c.scorer.Of(r.word, fewest+1, uint32(shortest[fewest])) <= useless) {
-			fewest++
+		picks := c.pick(r, spare)
+		if len(picks) == 0 {
+			continue
 		}
-		at := r.at
-		for ; at < len(counts) && r.list[at] < from+window; at++ {
-			if row := r.list[at]; counts[at] >= fewest && row >= from {
-				if c.all && !c.mayHaveAll(row) {
-					continue
-				}
-				if score := c.scorer.Of(r.word, counts[at]+1, uint32(c.lengths[row])); score > useless {
-					c.totals[row%window] += score
-					c.found[row%window/64] |= 1 << (row % 64)
-				}
+		kernel.Unpack32(c.counts[:r.n], r.counts(), 0, uint(r.blocks[r.block].countBits))
+		for _, j := range picks {
+			row, count, needed := r.list[j%blockRows], c.counts[j%blockRows], useless
+			at := (row - c.from) % maxWindow
+			for _, other := range c.known {
+				needed += other.bound & text.Score(other.marks[at/64]>>(at%64)&1-1)
+			}
+			if best[min(count, 3)] <= needed {
+				continue
+			}
+			if score := c.scorer.Of(r.word, count+1, uint32(c.lengths[row])); score > needed {
+				c.totals[at] += score
+				c.found[at/64] |= 1 << (at % 64)
+				found = true
 			}
 		}
-		r.at = min(at, r.n-1)
 	}
+	return found
 }
 
-// mayHaveAll asks just the bitmaps, which costs less than a score.
-func (c *contest) mayHaveAll(row uint32) bool {
-	for _, r := range c.runners[:len(c.runners)-1] {
-		if r.bits != nil && !r.has(row) {
-			return false
+// inOrder is every place in a block.
+var inOrder = func() (places [blockRows]uint8) {
+	for i := range places {
+		places[i] = uint8(i)
+	}
+	return places
+}()
+
+// pick moves a word past the window's rows in its block. It returns the places of those that have each known word which
+// they cannot do without, if they have so much to spare.
+func (c *contest) pick(r *runner, spare text.Score) []uint8 {
+	lo, hi := r.at, r.n
+	if r.list[lo] < c.from {
+		lo, _ = slices.BinarySearch(r.list[:hi], c.from)
+	}
+	if r.list[hi-1] >= c.to {
+		hi, _ = slices.BinarySearch(r.list[:hi], c.to)
+	}
+	r.at = min(hi, r.n-1)
+	picks := inOrder[lo:hi]
+	for _, other := range c.known {
+		if c.all || other.bound >= spare {
+			picks = c.picks[:keepMarked(&c.picks, picks, &r.list, c.from, other.marks)]
 		}
 	}
-	return true
+	return picks
+}
+
+// keepMarked is a function of its own so that its loop has the registers.
+//
+//go:noinline
+func keepMarked(dst *[blockRows]uint8, picks []uint8, rows *[blockRows]uint32, from uint32, marks []uint64) (n uint) {
+	for _, j := range picks {
+		at := rows[j%blockRows] - from
+		dst[n%blockRows] = j
+		n += uint(marks[at/64] >> (at % 64) & 1)
+	}
+	return n
 }
 
 // finish probes the other words, the weightiest first, for as long as the row may win. rest is the sum of their bounds.

@@ -41,12 +41,13 @@ type match struct {
 
 // Find implements [index.Finder].
 func (m *match) Find(p index.Part) index.Hits {
-	x, r := readerOf(p, m.Path, m.query.Analysis, m.trigrams)
-	if x == nil {
+	x, r, err := openFor(m.Call, p, m.query, m.trigrams)
+	if x == nil || err != nil { // The scan will meet the error again.
 		return index.Hits{}
 	}
-	l := r.lookUp(m.query, m.Pace)
+	l := r.lookUp(m.Call, x, m.query)
 	return index.Hits{Index: x, Count: l.estimate(m.query.Root), Exact: !m.trigrams, Rows: func() (index.Rows, error) {
+		defer func() { l.hold(-l.held) }()
 		rows := l.evaluate(m.query.Root, nil)
 		if m.trigrams && kernel.Count(r.specialRows()) > 0 { // The function may fail for these, which must not go unseen.
 			rows = rows.Or(index.Rows{Bits: r.specialRows()}, r.rows)
@@ -61,16 +62,18 @@ func (r *reader) specialRows() []uint64 { return index.View[uint64](r.special.Al
 type lookup struct {
 	*reader
 	query  *text.Query
-	pace   func() error
+	call   *index.Call
+	index  *index.Index
+	held   int // Bytes.
 	err    error
 	terms  [][]int     // For each word.
 	counts []int       // The sum of their rows.
 	merged []*postings // Made when first needed.
 }
 
-func (r *reader) lookUp(q *text.Query, pace func() error) *lookup {
+func (r *reader) lookUp(c *index.Call, x *index.Index, q *text.Query) *lookup {
 	n := len(q.Words)
-	l := &lookup{reader: r, query: q, pace: pace, terms: make([][]int, n), counts: make([]int, n), merged: make([]*postings, n)}
+	l := &lookup{reader: r, query: q, call: c, index: x, terms: make([][]int, n), counts: make([]int, n), merged: make([]*postings, n)}
 	for i := range q.Words {
 		if !q.Words[i].Exact() && !l.proceed() {
 			break
@@ -85,7 +88,17 @@ func (r *reader) lookUp(q *text.Query, pace func() error) *lookup {
 
 func (l *lookup) proceed() bool {
 	if l.err == nil {
-		l.err = l.pace()
+		l.err = l.call.Pace()
+	}
+	return l.err == nil
+}
+
+// hold draws bytes on the query's budget, or if negative gives them back. It reports whether to go on.
+func (l *lookup) hold(bytes int) bool {
+	if err := l.call.Hold(bytes); err == nil {
+		l.held += bytes
+	} else if l.err == nil {
+		l.err = err
 	}
 	return l.err == nil
 }
@@ -120,6 +133,11 @@ func (l *lookup) eachPosting(word int, placed bool, visit func(row uint32, c *cu
 
 // merge sorts by counting, among just the rows that have the word.
 func (l *lookup) merge(word int, placed bool) *postings {
+	before, kept := l.held, 0
+	defer func() { l.hold(before + kept - l.held) }()
+	if !l.hold(l.rows/4 + 16*min(l.counts[word], l.rows)) {
+		return &postings{term: -1}
+	}
 	found := index.Rows{Bits: index.NewBits(l.rows)}
 	for _, term := range l.terms[word] {
 		l.postings(term, false).addTo(found.Bits)
@@ -133,6 +151,9 @@ func (l *lookup) merge(word int, placed bool) *postings {
 		next, total := make([]uint32, len(rows)), uint32(0)
 		for i, count := range counts {
 			next[i], total = total, total+count
+		}
+		if !l.hold(8 * int(total)) {
+			return &postings{term: -1}
 		}
 		positions = make([]uint32, total)
 		l.eachPosting(word, true, func(row uint32, c *cursor) {
@@ -149,6 +170,7 @@ func (l *lookup) merge(word int, placed bool) *postings {
 	e := encoder{lengths: l.rowLengths()}
 	e.add(rows, counts, positions)
 	e.pad()
+	kept = int(e.size())
 	return &postings{rows: len(rows), term: -1, blocks: e.blocks, data: e.data, positions: e.positions}
 }
 
@@ -181,6 +203,12 @@ func (l *lookup) evaluate(n *text.Node, among *index.Rows) index.Rows {
 	if among != nil && among.Bits == nil && len(among.List) == 0 || !l.proceed() {
 		return index.Rows{}
 	}
+	// Each level has a result and a copy of among, as bitmaps or as lists. What merged words hold outlasts it.
+	bytes := l.rows/4 + 4*l.estimate(n)
+	if !l.hold(bytes) {
+		return index.Rows{}
+	}
+	defer l.hold(-bytes)
 	switch n.Op {
 	case text.Phrase:
 		for _, w := range slices.SortedFunc(slices.Values(n.Words), func(a, b int) int { return l.counts[a] - l.counts[b] }) {

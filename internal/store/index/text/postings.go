@@ -28,14 +28,14 @@ type block struct {
 	_                                [3]byte
 }
 
-// bound returns the most that a word can add to the score of a row in the block.
-func (b *block) bound(s *text.Scorer, word int) (best text.Score) {
+// bounds returns the most that a word can add to the score of a row in the block, for each count as in shortest.
+func (b *block) bounds(s *text.Scorer, word int) (best [4]text.Score) {
 	for i, length := range b.shortest {
 		if count := uint32(i + 1); length != 0 {
 			if i == len(b.shortest)-1 {
 				count = uint32(b.most)
 			}
-			best = max(best, s.Of(word, count, uint32(length)))
+			best[i] = s.Of(word, count, uint32(length))
 		}
 	}
 	return best
@@ -96,6 +96,10 @@ func (e *encoder) add(rows, counts, positions []uint32) {
 		}
 		e.blocks = append(e.blocks, b)
 	}
+}
+
+func (e *encoder) size() int64 {
+	return int64(cap(e.data) + cap(e.positions) + len(index.Bytes(e.blocks)))
 }
 
 // pad ends the data, which kernels read past.

@@ -60,7 +60,10 @@ func prepareScores(c *index.Call) (index.Search, error) {
 }
 
 func (s *scores) count(p index.Part, stats *text.Statistics) error {
-	_, r := readerOf(p, s.Path, s.query.Analysis, false)
+	x, r, err := openFor(s.Call, p, s.query, false)
+	if err != nil {
+		return err
+	}
 	if r == nil {
 		m, live := text.NewMatcher(s.query), p.Dead.Live(p.Table.Rows())
 		return eachValue(p.Table, s.Path, segment.Slots{N: len(live), At: live}, s.Pace, func(_ uint32, v value.Value) {
@@ -68,7 +71,7 @@ func (s *scores) count(p index.Part, stats *text.Statistics) error {
 			stats.Add(m)
 		})
 	}
-	l := r.lookUp(s.query, s.Pace)
+	l := r.lookUp(s.Call, x, s.query)
 	texts, length := r.live(p.Dead)
 	stats.Texts, stats.Length, s.lookups[p.Table] = stats.Texts+texts, stats.Length+length, l
 	for _, w := range s.words {

@@ -90,10 +90,15 @@ func open(f *index.File) (any, error) {
 		return nil, err
 	}
 	r.analysis, r.trigrams = settingsOf(&f.Definition)
-	r.special, r.lengths, r.entries, r.spellings = f.Part(r.Special), f.Part(r.Lengths), f.Part(r.Entries), f.Part(r.Spellings)
-	r.blocks, r.bitmaps, r.data, r.positions = f.Part(r.Blocks), f.Part(r.Bitmaps), f.Part(r.Data), f.Part(r.Positions)
-	r.terms = r.Entries.Length/len(index.Bytes(make([]entry, 1))) - 1
+	r.bind(f.Part)
 	return r, nil
+}
+
+// bind finds the parts that the header names.
+func (r *reader) bind(part func(segment.Extent) *segment.SidePart) {
+	r.special, r.lengths, r.entries, r.spellings = part(r.Special), part(r.Lengths), part(r.Entries), part(r.Spellings)
+	r.blocks, r.bitmaps, r.data, r.positions = part(r.Blocks), part(r.Bitmaps), part(r.Data), part(r.Positions)
+	r.terms = r.Entries.Length/len(index.Bytes(make([]entry, 1))) - 1
 }
 
 // readerOf returns the index of a path that has trigrams or else the words of an analysis, or nil.
