@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"time"
@@ -21,7 +22,11 @@ import (
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
-const wantedRecall = 0.95
+const (
+	wantedRecall = 0.95
+	// vectorsBudget cuts short a slow round of timed queries.
+	vectorsBudget = 3 * time.Second
+)
 
 // vectors is the suite of nearest neighbours.
 type vectors struct {
@@ -41,7 +46,7 @@ func init() {
 		flags: func(flags *flag.FlagSet) {
 			flags.IntVar(&v.dimension, "dimension", 384, "elements of a vector")
 			flags.IntVar(&v.clusters, "clusters", 1000, "centres that the vectors lie around")
-			flags.IntVar(&v.checked, "checked", 50, "queries whose recall is measured")
+			flags.IntVar(&v.checked, "checked", 100, "queries whose recall is measured")
 			flags.IntVar(&v.timed, "timed", 500, "queries that are timed")
 		},
 	}
@@ -92,12 +97,13 @@ func generated(o options, key, name string, docs int, appendDoc func(dst []byte,
 	return table, os.Rename(file.Name(), table.File)
 }
 
-var upsertVectors = []string{
+var loadVectors = []string{
 	`CREATE TEMP TABLE raw (doc json)`,
 	`COPY raw FROM STDIN`,
-	`INSERT INTO items SELECT r.* FROM raw, json_to_record(doc) AS r(id int, n int, v vector) ON CONFLICT (id) DO UPDATE SET n = excluded.n, v = excluded.v`,
+	`INSERT INTO items SELECT r.* FROM raw, json_to_record(doc) AS r(id int, n int, v vector)`,
 	`DROP TABLE raw`,
-	`ANALYZE items`,
+	`CREATE INDEX ON items (n)`,
+	`VACUUM ANALYZE items`,
 }
 
 func (v *vectors) build(_ context.Context, o options) (*suite.Suite, error) {
@@ -125,7 +131,7 @@ func (v *vectors) build(_ context.Context, o options) (*suite.Suite, error) {
 	create := []string{`CREATE EXTENSION vector`, fmt.Sprintf(`CREATE TABLE items (id int PRIMARY KEY, n int, v vector(%d))`, v.dimension),
 		`ALTER TABLE items ALTER v SET STORAGE PLAIN`}
 	return &suite.Suite{Key: key, Tables: []suite.Table{items}, Setup: map[suite.Engine]suite.Setup{
-		suite.Postgres: {Load: slices.Concat(create, upsertVectors, []string{`CREATE INDEX ON items (n)`})},
+		suite.Postgres: {Load: slices.Concat(create, loadVectors)},
 	}}, err
 }
 
@@ -145,7 +151,10 @@ func (v *vectors) run(ctx context.Context, o options, s *suite.Suite) error {
 				{"no filter", ""}, {"keeping 50%", "WHERE n < 5000"}, {"keeping 1%", "WHERE n < 100"}, {"keeping 0.01%", "WHERE n < 1"}, {"a third changed", ""},
 			} {
 				if step[0] == "a third changed" {
-					changes := &suite.Suite{Tables: []suite.Table{v.changes}, Setup: map[suite.Engine]suite.Setup{name: {Load: upsertVectors}}}
+					if name != suite.Basalt { // Putting the rows into HNSW one by one takes longer than all the rest.
+						break
+					}
+					changes := &suite.Suite{Tables: []suite.Table{v.changes}}
 					if _, err := e.Load(ctx, changes); err != nil {
 						return err
 					}
@@ -169,7 +178,12 @@ func (v *vectors) run(ctx context.Context, o options, s *suite.Suite) error {
 
 func (v *vectors) index(ctx context.Context, e engine.Engine) (time.Duration, error) {
 	start := time.Now()
-	statements := []string{`CREATE INDEX ON items USING hnsw (v vector_l2_ops)`, `SET hnsw.iterative_scan = relaxed_order`}
+	statements := []string{
+		// The build is many times slower unless the graph fits, and takes workers by the size of the table unless told.
+		`SET maintenance_work_mem = '6GB'`, fmt.Sprint(`SET max_parallel_maintenance_workers = `, runtime.NumCPU()),
+		fmt.Sprintf(`ALTER TABLE items SET (parallel_workers = %d)`, runtime.NumCPU()-1),
+		`CREATE INDEX ON items USING hnsw (v vector_l2_ops)`, `SET hnsw.iterative_scan = relaxed_order`,
+	}
 	basalt, ok := e.(*engine.Basalt)
 	if ok {
 		statements = []string{fmt.Sprintf(`CREATE SIMILARITY INDEX near ON items (v) WITH (dimension = %d, metric = 'l2')`, v.dimension)}
@@ -190,43 +204,81 @@ func (v *vectors) index(ctx context.Context, e engine.Engine) (time.Duration, er
 	return time.Since(start), nil
 }
 
-// measure returns a row of the report. pgvector gets the least ef_search, in steps, that reaches the wanted recall.
-func (v *vectors) measure(ctx context.Context, e engine.Engine, label, where string) (figures []float64, err error) {
-	ask := func(key string, probes []suite.Params) (answers [][]answer.Row, total time.Duration) {
-		for _, params := range probes {
-			if err == nil {
-				rows, elapsed, failure := e.Query(ctx, "SELECT id FROM items "+where+" ORDER BY "+key+" LIMIT 10", params)
-				answers, total, err = append(answers, rows), total+elapsed, failure
+// trial is the queries of one row of the report. After an error it does nothing.
+type trial struct {
+	*vectors
+	engine.Engine
+	label, where string
+	err          error
+}
+
+func (t *trial) query(ctx context.Context, sql string, params suite.Params) (rows []answer.Row, elapsed time.Duration) {
+	if t.err == nil {
+		rows, elapsed, t.err = t.Query(ctx, sql, params)
+	}
+	return rows, elapsed
+}
+
+func (t *trial) nearest(ctx context.Context, key string, probe suite.Params) ([]answer.Row, time.Duration) {
+	return t.query(ctx, "SELECT id FROM items "+t.where+" ORDER BY "+key+" LIMIT 10", probe)
+}
+
+func (t *trial) recall(ctx context.Context, key string) float64 {
+	found, wanted := 0, 0
+	for i, exact := range t.exact[t.label] {
+		rows, _ := t.nearest(ctx, key, t.probes[i])
+		for _, want := range exact {
+			if wanted++; slices.ContainsFunc(rows, func(row answer.Row) bool { return row[0] == want[0] }) {
+				found++
 			}
 		}
-		return answers, total
 	}
-	key := "v <-> :q"
-	recall := func() float64 {
-		answers, _ := ask(key, v.probes[:v.checked])
-		found, wanted := 0, 0
-		for i, rows := range answers {
-			for _, want := range v.exact[label][i] {
-				if wanted++; slices.ContainsFunc(rows, func(row answer.Row) bool { return row[0] == want[0] }) {
-					found++
-				}
-			}
+	return float64(found) / float64(wanted)
+}
+
+// rate returns the queries a second of the second of two rounds.
+func (t *trial) rate(ctx context.Context, key string) (rate float64) {
+	for range 2 {
+		asked, total := 0, time.Duration(0)
+		for ; asked < t.timed && total < vectorsBudget; asked++ {
+			_, elapsed := t.nearest(ctx, key, t.probes[asked])
+			total += elapsed
 		}
-		return float64(found) / float64(wanted)
+		rate = float64(asked) / total.Seconds()
 	}
+	return rate
+}
+
+// measure returns a row of the report. pgvector gets the least ef_search, in steps, that reaches the wanted recall. Under a
+// filter it gets an exact search instead, if that is faster.
+func (v *vectors) measure(ctx context.Context, e engine.Engine, label, where string) ([]float64, error) {
+	const exactKey, approximateKey, unindexedKey = "v <-> :q", "APPROX_EUCLIDEAN_DIST(v, :q)", "(v <-> :q) + 0"
+	t := &trial{vectors: v, Engine: e, label: label, where: where}
 	if _, ok := e.(*engine.Basalt); ok {
-		var total time.Duration
-		v.exact[label], total = ask(key, v.probes[:v.checked])
-		log.Printf("exact search, %s: %s a query", label, total/time.Duration(v.checked))
-		key = "APPROX_EUCLIDEAN_DIST(v, :q)"
-	} else {
-		for ef := 10; ef <= 1000 && err == nil && (figures == nil || recall() < wantedRecall); ef += max(2, ef/4) {
-			figures = []float64{float64(ef)}
-			_, _, err = e.Query(ctx, fmt.Sprint("SET hnsw.ef_search = ", ef), nil)
+		for _, probe := range v.probes[:v.checked] {
+			rows, _ := t.nearest(ctx, exactKey, probe)
+			v.exact[label] = append(v.exact[label], rows)
+		}
+		figures := []float64{t.rate(ctx, approximateKey), 100 * t.recall(ctx, approximateKey)}
+		return figures, t.err
+	}
+	var figures []float64
+	if where != "" {
+		figures = []float64{t.rate(ctx, unindexedKey), 100}
+	}
+	for ef := 10; ef <= 1000 && t.err == nil; ef += max(2, ef/4) {
+		t.query(ctx, fmt.Sprint("SET hnsw.ef_search = ", ef), nil)
+		start := time.Now()
+		recall := t.recall(ctx, exactKey)
+		if recall >= wantedRecall || figures == nil && ef+ef/4 > 1000 {
+			if rate := t.rate(ctx, exactKey); figures == nil || rate > figures[0] {
+				figures = []float64{rate, 100 * recall, float64(ef)}
+			}
+			break
+		}
+		if figures != nil && float64(v.checked)/time.Since(start).Seconds() < figures[0]/2 { // It can only get slower.
+			break
 		}
 	}
-	ask(key, v.probes[:v.timed])
-	_, total := ask(key, v.probes[:v.timed])
-	figures = append([]float64{float64(v.timed) / total.Seconds(), 100 * recall()}, figures...)
-	return figures, err
+	return figures, t.err
 }

@@ -43,7 +43,19 @@ func (s *scan) prepareSearches() {
 		s.finders[i] = s.finderOf(f.Expr)
 	}
 	if s.ranked != nil && s.ranked.key != nil {
-		s.ranker, _ = s.searchOf(s.ranked.key, "", value.Value{}).(index.Ranker)
+		s.rankBy(s.searchOf(s.ranked.key, "", value.Value{}))
+	}
+}
+
+// rankBy lets a search choose the first rows, if it can. The largest parts go first, since their best rows spare the others most.
+func (s *scan) rankBy(search index.Search) {
+	if s.ranker, _ = search.(index.Ranker); s.ranker == nil {
+		return
+	}
+	s.waiting = slices.Clone(s.waiting)
+	slices.SortStableFunc(s.waiting, func(a, b shard.Part) int { return b.Table.Rows() - b.Dead.Count() - a.Table.Rows() + a.Dead.Count() })
+	if s.ranked.desc { // They are taken from the end.
+		slices.Reverse(s.waiting)
 	}
 }
 
@@ -73,7 +85,7 @@ func (s *scan) prepareColumns() (err error) {
 		}
 		s.valuers[i] = search.(index.Valuer)
 		if k := s.ranked; s.finders != nil && k != nil && k.key != nil && k.key.Op == expr.Column && k.key.Index == i {
-			s.ranker, _ = search.(index.Ranker)
+			s.rankBy(search)
 		}
 	}
 	return nil

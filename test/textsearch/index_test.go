@@ -114,6 +114,7 @@ func TestIndexChangesNoAnswer(t *testing.T) {
 			rows(t, db, "CREATE TEXT INDEX ON indexed (body) WITH (trigrams)")
 		},
 		func() { write(1000); db.Seal("indexed"); write(100) },
+		func() { write(300) },
 		func() { write(50); db.Reopen() },
 		func() { db.Seal("indexed"); db.Merge("indexed"); write(20) },
 	} {
@@ -121,7 +122,7 @@ func TestIndexChangesNoAnswer(t *testing.T) {
 		if plan := rows(t, db, "EXPLAIN SELECT n FROM indexed WHERE TEXT_MATCH(body, 'wa3')"); !strings.Contains(fmt.Sprint(plan), "indexes: words") {
 			t.Fatalf("step %d: the index is not used: %s", i, plan)
 		}
-		for range 45 {
+		for range 38 {
 			sql := g.statement()
 			got, want := rows(t, db, strings.Replace(sql, "FROM %s", "FROM indexed", 1)), rows(t, db, strings.Replace(sql, "FROM %s", "FROM plain", 1))
 			if !slices.Equal(got, want) {
