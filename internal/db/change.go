@@ -10,7 +10,9 @@ import (
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest"
 	"github.com/basalt-db/basalt/internal/ingest/document"
+	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/store/patch"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/syntax"
@@ -35,13 +37,15 @@ type change struct {
 	returned *segment.Builder // The documents for RETURNING,
 	changeOf []int            // and for each, the number of its change.
 	uncount  int              // Changes that are not rows of the statement.
+	lease    memory.Lease     // For the documents that its clauses hold.
 }
 
 // change runs fn, which sets r.stats.Affected and Offset, and then replies.
 func (r *run) change(s *syntax.Change, verb string, fn func(*change) error) error {
 	return r.write(s.Table, func(c *collection) error {
 		defer c.admit()()
-		ch := &change{run: r, Change: s, collection: c, table: c.definition().table, target: c.target()}
+		ch := &change{run: r, Change: s, collection: c, table: c.definition().table, target: c.target(), lease: r.budget().Lease()}
+		defer ch.lease.Release()
 		if err := fn(ch); err != nil {
 			return err
 		}
@@ -195,7 +199,7 @@ func (ch *change) show(doc value.Value, i int) error {
 		return nil
 	}
 	ch.changeOf = append(ch.changeOf, ch.added+i)
-	return hold(ch.returned, doc, "RETURNING")
+	return ch.hold(ch.returned, doc, "RETURNING")
 }
 
 func (ch *change) addUnshown(tx ingest.Txn, op shard.Op, docs []value.Value) error {
@@ -208,8 +212,20 @@ func (ch *change) addUnshown(tx ingest.Txn, op shard.Op, docs []value.Value) err
 	return tx.Add(op, docs...)
 }
 
-// hold keeps a document in memory for a clause.
-func hold(rows *segment.Builder, doc value.Value, clause string) error {
+// hold keeps a document in memory for a clause, until the statement ends.
+func (ch *change) hold(rows *segment.Builder, doc value.Value, clause string) error {
+	weight, err := patch.Weigh(doc, document.MaxSize)
+	if err != nil {
+		return err
+	}
+	// Columns grow by doubling.
+	if !ch.lease.Resize(ch.lease.Size() + 2*int64(weight)) {
+		return fault.New(fault.Exhausted, "there is not enough memory to hold the rows for %s", clause)
+	}
+	return addHeld(rows, doc, clause)
+}
+
+func addHeld(rows *segment.Builder, doc value.Value, clause string) error {
 	if rows.Rows() == segment.MaxRows || rows.Size() > segment.MaxBytes-document.MaxSize {
 		return fault.New(fault.TooLarge, "%s can hold at most %d rows and %d MiB", clause, segment.MaxRows, (segment.MaxBytes-document.MaxSize)>>20)
 	}

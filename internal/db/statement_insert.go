@@ -242,7 +242,7 @@ func (ch *change) upsertRows(tx ingest.Txn, source prepared, fields []string, co
 				return fault.New(fault.Invalid, "ON CONFLICT DO UPDATE cannot change a row twice, and two rows have the key %s", id.Brief())
 			}
 			seen[id.Text()] = true
-			if err := hold(excluded, docs[i], "ON CONFLICT DO UPDATE"); err != nil {
+			if err := ch.hold(excluded, docs[i], "ON CONFLICT DO UPDATE"); err != nil {
 				return err
 			}
 		}

@@ -183,7 +183,7 @@ func (ch *change) updateRows(tx ingest.Txn, set []syntax.Assignment, from syntax
 				kept = append(kept, doc)
 				continue
 			}
-			if err := hold(moved, doc, "a change of keys"); err != nil {
+			if err := ch.hold(moved, doc, "a change of keys"); err != nil {
 				return err
 			}
 			gone = append(gone, keyOnly(id))

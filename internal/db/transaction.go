@@ -392,7 +392,7 @@ func (ch *change) holdChanges(op shard.Op, docs []value.Value, first int) (err e
 			h.result.Skips = append(h.result.Skips, shard.Skip{Index: first + i})
 			continue
 		}
-		if err := hold(h.docs, docs[i], "a transaction"); err != nil {
+		if err := addHeld(h.docs, docs[i], "a transaction"); err != nil {
 			h.hindered = true
 			return err
 		}
