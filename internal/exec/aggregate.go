@@ -134,8 +134,13 @@ func (r *run) partial(n *plan.Partial, open opener) error {
 	if err != nil {
 		return err
 	}
+	return r.concludeAs(true, parts, open)
+}
+
+// concludeAs is conclude that gives the calls' states, if partial is set.
+func (r *run) concludeAs(partial bool, parts []*aggregation, open opener) error {
 	for _, a := range parts {
-		a.node.partial = true
+		a.node.partial = partial
 	}
 	return r.conclude(parts, open)
 }
@@ -160,7 +165,7 @@ func (r *run) combine(n *plan.Combine, open opener) error {
 	if err != nil {
 		return err
 	}
-	return r.conclude(parts, open)
+	return r.concludeAs(n.Early, parts, open)
 }
 
 // conclude merges the goroutines' groups and sends them.

@@ -165,6 +165,9 @@ func (e *explainer) title(n plan.Node) (string, error) {
 	case *plan.Partial:
 		return e.aggregateTitle("Partial aggregate ", &n.Aggregate), nil
 	case *plan.Combine:
+		if n.Early {
+			return e.aggregateTitle("Partial combine ", n.Of), nil
+		}
 		return e.aggregateTitle("Combine ", n.Of), nil
 	case *plan.Gather:
 		return fmt.Sprintf("Gather from %d of the leaves of engine %s", e.busySlots(n.Input), e.Engine.Name), nil
@@ -385,7 +388,7 @@ func (e *explainer) spell(n plan.Node, i int) string {
 		}
 		return e.callText(n.Input, n.Calls[i-len(n.Keys)])
 	case *plan.Combine:
-		return e.column(n.Of, i)
+		return e.column(n.Of, min(i, n.Of.Width()-1))
 	case *plan.Partial:
 		if i >= len(n.Keys) {
 			return "state"

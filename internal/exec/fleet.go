@@ -111,21 +111,19 @@ func (r *run) distribute() (err error) {
 	r.fleet = &fleet{Engine: r.Engine, first: leaves, slots: slices.Clone(leaves), snapshots: slices.Clone(r.Snapshots)}
 	r.fleet.pinSoon(r.ctx)
 	p := *r.Plan
-	p.Root = plan.Distribute(p.Root, plan.Topology{Leaves: len(leaves), Stored: stored, Distinct: r.distinct, Prefer: r.Engine.prefer})
+	p.Root = plan.Distribute(p.Root, plan.Topology{Leaves: len(leaves), Stored: stored, Varied: r.varied, Prefer: r.Engine.prefer})
 	r.Plan = &p
 	return nil
 }
 
-// distinct is [plan.Topology.Distinct].
-func (r *run) distinct(source int, paths []value.Path, least int64) (most int64) {
-	if r.Snapshots[source].Documents() < least {
-		return 0
+// varied is [plan.Topology.Varied]. It reads one segment's sketch, however many there are.
+func (r *run) varied(source int, path value.Path, least int) bool {
+	largest := slices.MaxFunc(r.Snapshots[source].Parts, func(a, b shard.Part) int { return a.Table.Rows() - b.Table.Rows() }).Table
+	if largest.Rows() < least || !largest.Sealed() {
+		return false
 	}
-	for _, path := range paths {
-		n, _ := segment.Distinct(tablesOf(r.Snapshots[source]), path) // Damage is for the scan to report.
-		most = max(most, n)
-	}
-	return most
+	n, _ := segment.Distinct([]*segment.Table{largest}, path) // Damage is for the scan to report.
+	return n >= int64(least)
 }
 
 func tablesOf(s *shard.Snapshot) (tables []*segment.Table) {

@@ -111,18 +111,30 @@ func (r *run) takeInputs(keys []value.Value) error {
 		}
 	}
 	for i, l := range w.Lookups {
-		set := &keySet{values: new(vector.Vector), strategy: l.Strategy}
-		for _, key := range keys[i].Elems() {
-			set.values.Push(key)
-			set.kinds |= setOf(key.Kind())
-		}
-		r.narrow(w.nodes[l.Scan].(*plan.Scan), l.Column, set)
+		r.lookUp(w.nodes[l.Scan].(*plan.Scan), l, keys[i].Elems())
 	}
 	r.pools = map[*plan.ScanCall]func([]int64){}
 	for _, t := range w.Totals {
 		r.pools[w.nodes[t.Scan].(*plan.Scan).Columns[t.Column].Call] = func(counts []int64) { copy(counts, t.Counts) }
 	}
 	return nil
+}
+
+// lookUp narrows a scan to some keys. Where no index answers, that lets other rows through, which is cheap on one node
+// but not across a link. So keys that are few become a filter too.
+func (r *run) lookUp(scan *plan.Scan, l lookup, keys []value.Value) {
+	const fewKeys = 4096
+	set := &keySet{values: new(vector.Vector), strategy: l.Strategy}
+	among := &expr.Node{Op: expr.In, Args: []*expr.Node{{Op: expr.Column, Index: l.Column}}}
+	for _, key := range keys {
+		set.values.Push(key)
+		if set.kinds |= setOf(key.Kind()); len(keys) <= fewKeys {
+			among.Args = append(among.Args, &expr.Node{Value: key})
+		}
+	}
+	if r.narrow(scan, l.Column, set); len(among.Args) > 1 {
+		scan.Filters = append(scan.Filters, plan.ScanFilter{Expr: among})
+	}
 }
 
 // fill adds the chunks that come on a stream, up to an empty message.

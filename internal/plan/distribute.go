@@ -15,8 +15,6 @@ const (
 	shuffleCost = 50_000
 	// MaxLookupKeys is the most keys that a look-up join sends to the leaves.
 	MaxLookupKeys = 1 << 16
-	// minShuffledGroups is the fewest groups that are merged on the leaves, and not on the aggregator.
-	minShuffledGroups = 200_000
 )
 
 // Topology is what [Distribute] needs to know of an engine and its data.
@@ -24,8 +22,8 @@ type Topology struct {
 	Leaves int
 	// Stored reports whether the leaves can read one of the plan's collections.
 	Stored func(source int) bool
-	// Distinct estimates the values of some paths taken together. It may return zero if they are fewer than least.
-	Distinct func(source int, paths []value.Path, least int64) int64
+	// Varied reports whether a path is known to have at least so many values.
+	Varied func(source int, path value.Path, least int) bool
 	// Prefer is a hint for every join that has none. Shuffle also applies to groups.
 	Prefer JoinStrategy
 }
@@ -183,72 +181,6 @@ func (d *distributor) sort(n *Sort, want demand) Node {
 		return &Project{&c, firstColumns(n.Width())}
 	}
 	return &c
-}
-
-// aggregate has each leaf group its own rows. The arguments of a DISTINCT call become further keys there.
-func (d *distributor) aggregate(n *Aggregate, want demand) placed {
-	exprs, divisible := slices.Clone(n.Keys), true
-	for _, call := range n.Calls {
-		exprs = append(append(exprs, call.Args...), call.Filter)
-		divisible = divisible && (!call.Distinct || call.Filter == nil || !call.Filter.Volatile())
-	}
-	read := reading(n.Input, nil, exprs...)
-	p := d.place(n.Input, demand{read, true})
-	if !p.spread || !divisible {
-		c := *n
-		c.Input = p.gathered(read)
-		return placed{Node: &c}
-	}
-
-	partial := &Partial{Aggregate{Input: p.Node, Keys: slices.Clone(n.Keys)}}
-	combine := &Combine{Aggregate{Keys: firstColumns(len(n.Keys))}, make([][2]int, len(n.Calls)), n}
-	key := func(e *expr.Node) *expr.Node {
-		partial.Keys = append(partial.Keys, e)
-		return columnAt(len(partial.Keys) - 1)
-	}
-	for _, call := range n.Calls {
-		merged := AggregateCall{Func: call.Func, Distinct: call.Distinct}
-		for i := 0; call.Distinct && i < len(call.Args); i++ {
-			arg := call.Args[i]
-			if call.Filter != nil { // It may fail for the rows that are left out.
-				arg = &expr.Node{Op: expr.Case, Args: []*expr.Node{call.Filter, arg, {Value: value.NewNull()}}}
-			}
-			merged.Args = append(merged.Args, key(arg))
-		}
-		if call.Distinct && call.Filter != nil {
-			merged.Filter = key(call.Filter)
-		}
-		combine.Calls = append(combine.Calls, merged)
-	}
-	width := len(partial.Keys)
-	for i, call := range n.Calls {
-		if !call.Distinct {
-			combine.States[i] = [2]int{width, width + call.stateWidth()}
-			partial.Calls, width = append(partial.Calls, call), combine.States[i][1]
-		}
-	}
-	// Shuffled groups travel twice, which pays only if few go on to the aggregator.
-	if len(n.Keys) > 0 && (d.Prefer == Shuffle || d.Leaves > 1 && want.reduced && d.groups(n) >= minShuffledGroups) {
-		combine.Input = &Exchange{Input: partial, Read: everyColumn(partial), Keys: combine.Keys, Grouping: true, Spread: true}
-		return placed{combine, true}
-	}
-	combine.Input = &Gather{partial, everyColumn(partial)}
-	return placed{Node: combine}
-}
-
-// groups estimates how many groups an aggregate makes. It returns zero if they are few, or it cannot tell.
-func (d *distributor) groups(n *Aggregate) float64 {
-	scan, ok := n.Input.(*Scan)
-	if n.Groups > 0 || !ok || scan.Filters != nil {
-		return n.Groups
-	}
-	var paths []value.Path
-	for _, key := range n.Keys {
-		if key.Op == expr.Column && scan.Columns[key.Index].Level == 0 && !scan.Columns[key.Index].Ordinal {
-			paths = append(paths, scan.Columns[key.Index].Path)
-		}
-	}
-	return float64(d.Distinct(scan.Source, paths, minShuffledGroups))
 }
 
 func (d *distributor) join(n *Join, want demand) placed {

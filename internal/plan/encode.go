@@ -203,6 +203,7 @@ func (c *codec) node(p *Node) {
 		c.aggregate(&n.Aggregate)
 	case *Combine:
 		c.aggregate(&n.Aggregate)
+		c.flag(&n.Early)
 		list(c, &n.States, func(span *[2]int) {
 			number(c, &span[0])
 			number(c, &span[1])

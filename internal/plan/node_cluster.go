@@ -31,6 +31,7 @@ type Combine struct {
 	Aggregate
 	States [][2]int   // For each call, the first of its state's columns and the one after the last.
 	Of     *Aggregate // What it stands for.
+	Early  bool       // It produces states again, as a [Partial] does.
 }
 
 // Width implements [Node].
@@ -40,7 +41,17 @@ func (n *Gather) Width() int { return len(n.Read) }
 func (n *Exchange) Width() int { return len(n.Read) }
 
 // Width implements [Node].
-func (n *Partial) Width() int {
+func (n *Partial) Width() int { return n.statesWidth() }
+
+// Width implements [Node].
+func (n *Combine) Width() int {
+	if n.Early {
+		return n.statesWidth()
+	}
+	return n.Aggregate.Width()
+}
+
+func (n *Aggregate) statesWidth() int {
 	width := len(n.Keys)
 	for _, c := range n.Calls {
 		width += c.stateWidth()
