@@ -29,7 +29,7 @@ const (
 func (d *DB) startLeaf() {
 	node := d.opts.Cluster
 	d.station = &exec.Station{
-		Node: node, SpillDir: d.spillDir,
+		Node: node, SpillDir: d.spillDir, Logger: d.opts.Logger,
 		SnapshotAt: func(ctx context.Context, at shard.At) (*shard.Snapshot, error) {
 			r, err := d.replicaOf(at.Shard)
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -141,7 +142,7 @@ func newRig(t *testing.T, ttl time.Duration) *rig {
 		must(t, err)
 		t.Cleanup(func() { must(t, store.Close()) })
 		r.station = &Station{
-			Node: node, SpillDir: t.TempDir(), Budget: r.memory.Share,
+			Node: node, SpillDir: t.TempDir(), Budget: r.memory.Share, Logger: slog.New(slog.DiscardHandler),
 			SnapshotAt: func(_ context.Context, at shard.At) (*shard.Snapshot, error) {
 				if r.snapshot != nil {
 					if err := r.snapshot(id); err != nil {

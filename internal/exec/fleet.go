@@ -189,6 +189,7 @@ func (f *fleet) replace(failure leafError) error {
 		}
 	}
 	f.retries++
+	f.Logger.Warn("a leaf failed, and its part of a query is run elsewhere", "leaf", failure.id, "error", failure.error)
 	load := map[string]int{}
 	for _, m := range f.slots {
 		load[m.ID]++

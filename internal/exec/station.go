@@ -3,6 +3,7 @@ package exec
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +25,7 @@ type Station struct {
 	// Budget returns the memory for one fragment, given its query's limit or zero.
 	Budget   func(limit int64) *memory.Budget
 	SpillDir string
+	Logger   *slog.Logger // Told of leaves that fail.
 
 	suspects   sync.Map // By a member's ID, the time until which it is avoided.
 	placements [256]atomic.Pointer[placement]
