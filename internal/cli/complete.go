@@ -158,8 +158,7 @@ func suggestKeywords(s *suggestions) {
 func suggestFunctions(s *suggestions) {
 	for _, e := range function.Entries() {
 		for _, name := range e.Names {
-			if unicode.IsLetter(rune(name[0])) {
-				_, arguments, _ := strings.Cut(e.Signature, "(")
+			if _, arguments, isCall := strings.Cut(e.Signature, "("); isCall && unicode.IsLetter(rune(name[0])) {
 				arguments, _, _ = strings.Cut(arguments, "), ") // Other forms follow.
 				s.addWord(name+"(", strings.TrimSuffix(arguments, ")")+")")
 			}

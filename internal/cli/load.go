@@ -53,6 +53,9 @@ type loader struct {
 
 func (cmd *loadCommand) Run() error {
 	ctx := context.Background()
+	if info, err := os.Stat(cmd.Collection); err == nil && !info.IsDir() && len(cmd.Files) == 0 && format.Named(cmd.Collection) != "" {
+		return fmt.Errorf("name the collection first: basalt load COLLECTION %s", cmd.Collection)
+	}
 	inputs, err := findInputs(ctx, cmd.Files, cmd.Options.Format != "")
 	if err != nil {
 		return err

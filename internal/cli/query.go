@@ -36,6 +36,7 @@ func (p *parameter) UnmarshalText(text []byte) error {
 // outcome is the part of a query's reply that is not rows.
 type outcome struct {
 	rows     int64
+	columns  int           // Those that the server named.
 	elapsed  time.Duration // From sending the query to having read the last row.
 	warnings []string
 	failures []*rest.Error
@@ -110,6 +111,7 @@ func (o *outcome) read(body io.Reader, out printer) error {
 			for _, column := range columns {
 				names = append(names, column.Name)
 			}
+			o.columns = len(names)
 			out.start(names)
 			err = o.readRows(in, out)
 		} else {

@@ -24,6 +24,10 @@ import (
 // shellRows is how many rows of a table the shell shows at first, so that a missing LIMIT does not flood the screen.
 const shellRows = 1000
 
+// makeRoom moves the cursor two lines down, scrolling if need be, and back. The editor clears the line below the
+// statement, which at the foot of the screen would be the statement's own.
+const makeRoom = "\x1bD\x1bD\x1b[2A"
+
 const shellHelp = `A statement runs when it ends with ";".
 
   \d [COLLECTION]  List the collections, or the fields of one
@@ -85,8 +89,6 @@ func (s *shell) newEditor(ctx context.Context, past *history) *readline.Shell {
 		"comment-begin":                "--",
 		"echo-control-characters":      false,
 		"multiline-column":             false, // So that a statement can be copied off the screen.
-		// The editor waits for the terminal to say where the cursor is, which a dumb one never does.
-		"cursor-position-probe": cmp.Or(os.Getenv("TERM"), "dumb") != "dumb" && term.IsTerminal(int(os.Stderr.Fd())),
 	} {
 		editor.Config.Vars[name] = value
 	}
@@ -96,14 +98,23 @@ func (s *shell) newEditor(ctx context.Context, past *history) *readline.Shell {
 	} {
 		editor.Config.Binds["emacs"][inputrc.Unescape(keys)] = inputrc.Bind{Action: action}
 	}
-	editor.Prompt.Primary(func() string { return "basalt> " })
+	answers := cmp.Or(os.Getenv("TERM"), "dumb") != "dumb" && term.IsTerminal(int(os.Stderr.Fd()))
+	editor.Prompt.Primary(func() string { // Called before each redraw.
+		// Asking the terminal where the cursor is loses any keys that arrive with its answer. So the editor may ask
+		// only while it shows a list, which it must fit to the screen.
+		editor.Config.Vars["cursor-position-probe"] = answers && editor.Keymap.Local() != ""
+		return "basalt> "
+	})
 	editor.History.Add("history", past)
 	editor.AcceptMultiline = func(line []rune) bool {
 		_, unfinished := syntax.Split(string(line))
 		return unfinished == "" || shellCommand(string(line)) != nil
 	}
-	if os.Getenv("NO_COLOR") == "" {
-		editor.SyntaxHighlighter = func(line []rune) string { return highlight(string(line)) }
+	editor.SyntaxHighlighter = func(line []rune) string {
+		if os.Getenv("NO_COLOR") != "" {
+			return string(line) + makeRoom
+		}
+		return highlight(string(line)) + makeRoom
 	}
 	editor.Completer = func(line []rune, cursor int) readline.Completions {
 		typed, found := s.completer.complete(ctx, string(line[:cursor]), string(line[cursor:]))

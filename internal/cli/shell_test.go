@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -63,11 +64,13 @@ type terminal struct {
 }
 
 func openTerminal(t *testing.T, c *client, history string) *terminal {
-	cmd := exec.Command("basalt", "sql", "--url", c.url, "--history", history)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute) // So that waiting for it to leave cannot hang.
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, "basalt", "sql", "--url", c.url, "--history", history)
 	cmd.Env = []string{"TERM=xterm", "BASALT_API_KEY=" + c.key, "INPUTRC=" + os.DevNull}
 	keys, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 60, Rows: 12})
 	must(t, err)
-	t.Cleanup(func() { _, _ = cmd.Process.Kill(), keys.Close() })
+	t.Cleanup(func() { _, _ = cmd.Wait(), keys.Close() }) // The test's context has killed it by then.
 	term := &terminal{t, cmd, keys, vt10x.New(vt10x.WithSize(60, 12), vt10x.WithWriter(keys))}
 	go func() {
 		for in := bufio.NewReader(keys); term.screen.Parse(in) == nil; {
@@ -104,11 +107,17 @@ func TestShellOnATerminal(t *testing.T) {
 	term.press("\x1b[200~SELECT\t1 AS p;\rSELECT 2 AS q;\x1b[201~", `SELECT 2 AS q;$`)
 	term.press("\r", `p\n-\n1\n.*\nq\n-\n2\n.*\nbasalt>$`)
 
+	// The end of a statement that is taller than the screen stays in view.
+	term.press("\x1b[200~SELECT 0"+strings.Repeat("\r+ 1", 20)+"\rAS tall\x1b[201~", `\+ 1\n +AS tall$`)
+	term.press(";\r", `AS tall;\s+tall\n----\n  20\n.*\nbasalt>$`)
+
 	term.press("\\timing\r", `Timing is off.\nbasalt>$`)
 	term.press("SELECT n, REPEAT('word ', 14) AS w FROM (VALUES (1), (2)) t(n);\r", `\n2 \| (word ){10}word\n  \| word word word\n\(2 rows\)\nbasalt>$`)
 	term.press("\\rows 1\r", `rows 1\nbasalt>$`)
 	term.press("VALUES (1), (2);\r", `1\n\(2 rows, of which the first 1 are shown\)\nbasalt>$`)
 	term.press("\\d\r", `orders.*\n.*\nbasalt>$`)
+	term.press("select s\t", `basalt> select s\n(?s:.*)more completion rows.*$`)
+	term.press("\x15", `basalt>$`)
 	term.press("nonsense"+home+interrupt, `nonsense\nbasalt>$`)
 
 	running := func(want int) {
@@ -123,7 +132,7 @@ func TestShellOnATerminal(t *testing.T) {
 	term.press(interrupt, `the query was cancelled\nbasalt>$`)
 	running(0)
 
-	term.press("CREATE INTEGRATION i TYPE none WITH (password = 'hunter2');\r", `basalt: (?s:.*)basalt>$`)
+	term.press("CREATE INTEGRATION i TYPE no WITH (token = 'x');\r", `\);\s+basalt: (?s:.*)basalt>$`)
 	term.press("\x04", "")
 	must(t, term.cmd.Wait())
 

@@ -75,7 +75,9 @@ func (c *client) runStatement(ctx context.Context, statement string, d display) 
 	o, err := c.query(ctx, statement, d.printer(w))
 	if err == nil && d.forPeople() {
 		facts := counted(o.rows, "row")
-		if d.maxRows > 0 && o.rows > int64(d.maxRows) {
+		if o.rows == 0 && o.columns == 0 && syntax.IsCommand(statement) {
+			facts = "done"
+		} else if d.maxRows > 0 && o.rows > int64(d.maxRows) {
 			facts += fmt.Sprintf(", of which the first %d are shown", d.maxRows)
 		}
 		if !d.untimed {
