@@ -37,6 +37,7 @@ type services struct {
 	lambdas        lambdas
 	schedules      schedules
 	tuner          tuner
+	activity       activity
 }
 
 // openServices runs once the keys are open, and before the collections are.
@@ -56,6 +57,7 @@ func emptyDir(dir string) error { return cmp.Or(os.RemoveAll(dir), disk.MakeDir(
 
 // startServices runs once everything is open.
 func (d *DB) startServices(ctx context.Context) error {
+	d.startActivity()
 	d.startTuner()
 	pause := flushEvery
 	if d.opts.Cluster != nil {

@@ -47,8 +47,9 @@ type RecordError struct {
 	Message string `json:"message"`
 }
 
-func load(c call) (err error) {
-	u := db.Upload{Key: header(c.r, idempotencyKey)}
+// upload returns the file in a request, with the options in its query.
+func (c call) upload() (u db.Upload, err error) {
+	u.Key = header(c.r, idempotencyKey)
 	for name, values := range c.r.URL.Query() {
 		switch text := values[0]; name {
 		case "name":
@@ -59,11 +60,17 @@ func load(c call) (err error) {
 			u.Part = text
 		default:
 			if err := u.Options.Set(name, text); err != nil {
-				return err
+				return u, err
 			}
 		}
 	}
-	if u.Body, err = c.decoded(c.r.Body); err != nil {
+	u.Body, err = c.decoded(c.r.Body)
+	return u, err
+}
+
+func load(c call) error {
+	u, err := c.upload()
+	if err != nil {
 		return err
 	}
 	var reply LoadReply

@@ -68,6 +68,10 @@ member    POST ws/w/collections/c/sources {"name":"s","silent":{}}
 member    POST ws/w/collections/c/sources/s/resync
 member    POST ws/w/collections/c/ingest_errors/replay {}
 member    DELETE ws/w/collections/c/ingest_errors
+key       GET functions
+member    GET activity?after_ms=0
+member    POST ws/w/samples/file [{"n":2}]
+member    POST ws/w/samples/source {"folder":{"path":"."}}
 key       POST transformations/preview {"sql":"SELECT n + 1 AS m FROM _input","data":[{"n":1}]}
 
 member    POST ws/w/aliases {"name":"a","collections":["w.c"]}

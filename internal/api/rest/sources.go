@@ -214,7 +214,7 @@ func preview(c call) error {
 	}
 	results, err := c.session.Preview(c.r.Context(), sql, docs)
 	return c.replyData(showAll(results, func(p db.Previewed) object {
-		shown := object{"documents": showAll(p.Documents, func(doc value.Value) json.RawMessage { return value.AppendJSON(nil, doc) })}
+		shown := object{"documents": showDocuments(p.Documents)}
 		if p.Err != nil {
 			shown["error"] = p.Err.Error()
 		}

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -29,6 +30,8 @@ type Feed struct {
 	queued  int  // Bytes.
 	ended   bool // Run has returned.
 	step    step // For the committer to take with the next groups.
+
+	sampled map[string]string // If the feed is a sample's, and so has no collection: its positions.
 }
 
 // A step is what a commit does to the snapshot.
@@ -43,13 +46,19 @@ const (
 func (f *Feed) err() error { return context.Cause(f.ctx) }
 
 // Positions returns the source's durable positions. A new or resynced source has none.
-func (f *Feed) Positions() map[string]string { return f.runner.positions() }
+func (f *Feed) Positions() (positions map[string]string) {
+	if f.sampled == nil {
+		return f.runner.positions()
+	}
+	f.locked(func() { positions = maps.Clone(f.sampled) })
+	return positions
+}
 
 // Writer returns a new writer.
 func (f *Feed) Writer() *Writer { return &Writer{feed: f} }
 
 // WantsMeta reports whether a transformation reads _meta. If not, records need no Meta.
-func (f *Feed) WantsMeta() bool { return f.runner.Sink.WantsMeta() }
+func (f *Feed) WantsMeta() bool { return f.sampled != nil || f.runner.Sink.WantsMeta() }
 
 // Progress is what a source knows of itself.
 type Progress struct {
