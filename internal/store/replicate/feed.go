@@ -11,7 +11,7 @@ import (
 	"github.com/basalt-db/basalt/internal/fault"
 )
 
-// A follower keeps one call open to the writer. Its first message is the shard's ID, and each later one, which is empty,
+// A follower keeps one call open to the writer. Its first message is a [subscription], and each later one, which is empty,
 // asks for the head. The writer's messages start with one of these bytes.
 const (
 	feedMethod = "shard.feed"
@@ -23,14 +23,23 @@ const (
 // updateTime bounds applying one update, which may take reading the log and opening segments.
 const updateTime = 2 * time.Minute
 
+type subscription struct {
+	Shard string
+	Roles cluster.Role // The follower's.
+}
+
 var errNotWriter = fault.New(fault.Unavailable, "this node does not write the shard")
 
 func (h *Host) serveFeed(ctx context.Context, stream *cluster.Stream) error {
-	id, err := stream.Recv()
-	if err != nil {
+	var asked subscription
+	if err := stream.RecvJSON(&asked); err != nil {
 		return err
 	}
-	r := h.find(string(id))
+	if asked.Roles.Has(cluster.Aggregator) {
+		h.aggregators.Add(1)
+		defer h.aggregators.Add(-1)
+	}
+	r := h.find(asked.Shard)
 	if r == nil {
 		return errNotWriter
 	}
@@ -123,7 +132,7 @@ func (r *Replica) follow(ro *role, writer cluster.Member) error {
 		return err
 	}
 	defer stream.Close()
-	_ = stream.Send([]byte(r.id)) // Recv says why it failed.
+	_ = stream.SendJSON(subscription{r.id, r.host.node.Self().Roles}) // Recv says why it failed.
 	l := &link{stream: stream, answers: make(chan uint64, 1)}
 	r.link.Store(l)
 	defer close(l.answers)

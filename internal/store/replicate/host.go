@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/bucket"
@@ -26,7 +27,8 @@ type Host struct {
 	keeper *keeper
 	logger *slog.Logger
 
-	history time.Duration // Of snapshots, on a leaf.
+	history     time.Duration // Of snapshots, on a leaf.
+	aggregators atomic.Int64  // The feeds from here to aggregators.
 
 	opened meta.Signal // Raised when a replica opens.
 	roles  meta.Signal // Raised when one begins or ceases to be the writer.
@@ -50,7 +52,7 @@ func NewHost(node *cluster.Node, files, logs bucket.Shared, logger *slog.Logger)
 func (h *Host) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	if h.node.Self().Roles.Has(cluster.Tailer) {
-		tasks.Go(func() { (&steward{Host: h}).run(ctx) })
+		tasks.Go(func() { (&steward{Host: h, needed: time.Now()}).run(ctx) })
 	}
 	h.keeper.run(ctx)
 	tasks.Wait()

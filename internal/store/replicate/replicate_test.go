@@ -168,6 +168,17 @@ func TestATailerWithoutTheBucketStandsBack(t *testing.T) {
 	first.expect(2)
 }
 
+func TestATailerThatNoAggregatorReachesStandsBack(t *testing.T) {
+	r := newRig(t, short, "s")
+	r.start("t1", tailer)
+	r.add("a")
+	aggregator, second := r.start("q", reader), r.start("t2", tailer)
+	r.twin.Cut("t1", "q")
+	eventually(t, "t2 takes over", func() bool { n, _ := r.writing(0); return n == second })
+	r.add("b")
+	aggregator.expect(2)
+}
+
 func TestTailersShareOutShards(t *testing.T) {
 	r := newRig(t, short, "a", "b", "c", "d", "e", "f")
 	expect := func(want map[string]int) {

@@ -2,6 +2,7 @@ package replicate
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -13,29 +14,49 @@ import (
 // what etcd shows, and where their views differ, the lease settles it.
 //
 // A shard stays where it is, because a move ends the loads and transactions on it. One with no writer goes to the
-// tailer that has fewest, or after a beat to any that can take it. Only a tailer's joining moves others.
+// tailer that has fewest, or after a beat to any that can take it. Others move only when a tailer joins, or when theirs
+// has etcd and no aggregator can reach it.
 type steward struct {
 	*Host
 	known  []string               // The IDs of the tailers at the last look.
 	uneven bool                   // One has joined, and this one may have more than its share.
 	vacant map[*Replica]time.Time // Since when each has had no writer.
+	needed time.Time              // When it last had no reason to think itself cut off.
 }
 
 func (s *steward) run(ctx context.Context) {
 	for {
 		changed, opened := s.node.Changed(), s.opened.Next()
-		var again <-chan time.Time
+		wait := s.beat()
 		if s.look(); s.uneven || len(s.vacant) > 0 {
-			again = time.After(s.beat() / 8)
+			wait /= 8
 		}
 		select {
 		case <-changed:
 		case <-opened:
-		case <-again:
+		case <-time.After(wait):
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// yieldIfCutOff gives up every shard once the aggregators have been silent for so long that, were they dead, they would
+// be members no more. Writes come through them, and the lease would never end by itself.
+func (s *steward) yieldIfCutOff(replicas []*Replica, possible bool) {
+	alone := s.aggregators.Load() == 0 && !s.node.Self().Roles.Has(cluster.Aggregator) && len(s.node.Serving(cluster.Aggregator, "")) > 0
+	if possible && alone {
+		if time.Since(s.needed) < s.node.TTL()+s.beat() {
+			return
+		}
+		for _, r := range replicas {
+			if r.role.Load().writes() {
+				r.standBack(errors.New("no aggregator reaches it"))
+				poke(r.yield)
+			}
+		}
+	}
+	s.needed = time.Now()
 }
 
 func (s *steward) look() {
@@ -46,7 +67,7 @@ func (s *steward) look() {
 	}
 	s.known = slices.Collect(maps.Keys(loads))
 	if _, serving := loads[self]; !serving {
-		s.vacant, s.uneven = nil, false
+		s.vacant, s.uneven, s.needed = nil, false, time.Now()
 		return
 	}
 	var free []*Replica
@@ -57,6 +78,7 @@ func (s *steward) look() {
 			loads[holder.ID]++
 		}
 	}
+	s.yieldIfCutOff(replicas, loads[self] > 0 && len(tailers) > 1)
 	fewest := func() int { return slices.Min(slices.Collect(maps.Values(loads))) }
 
 	now, was := time.Now(), s.vacant
