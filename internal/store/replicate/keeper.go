@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -65,7 +66,9 @@ func (k *keeper) change(fn func()) {
 }
 
 // Discard implements [shard.Keeper].
-func (k *keeper) Discard(name string) { k.change(func() { k.garbage[name] = time.Now() }) }
+func (k *keeper) Discard(name string) {
+	k.change(func() { k.garbage[name] = cmp.Or(k.garbage[name], time.Now()) })
+}
 
 // abandon leaves the discarded files of a folder to the shard's next writer, which will find them, and may want some.
 func (k *keeper) abandon(folder string) {

@@ -150,6 +150,14 @@ func TestAStaleWriterIsFenced(t *testing.T) {
 	for _, n := range []*node{old, next, r.start("new", reader)} {
 		n.expect(3)
 	}
+
+	// Whatever it stored and then forgot goes too.
+	check(t, r.bucket.CreateNew(t.Context(), fmt.Sprintf("s/%020d.segment", uint64(1)<<32+99), nil))
+	r.add("d")
+	_, writer = r.writer(0)
+	check(t, writer.Seal(t.Context()))
+	check(t, writer.Merge(t.Context()))
+	eventually(t, "one segment is left", func() bool { return len(r.files(".segment")) == 1 })
 }
 
 func TestATailerWithoutTheBucketStandsBack(t *testing.T) {

@@ -195,6 +195,26 @@ func (s *Shard) claim(ctx context.Context, names []string) error {
 	return nil
 }
 
+// discardStrays deletes what earlier writers have stored since they were fenced, given a state that has a manifest. No
+// entry can ever name such a file.
+func (s *Shard) discardStrays(ctx context.Context, st *state) error {
+	if s.shared == nil {
+		return nil
+	}
+	names, err := s.opts.Bucket.List(ctx, s.opts.Prefix)
+	kept := make(map[uint64]bool, len(st.parts))
+	for _, p := range st.parts {
+		kept[p.ID] = true
+	}
+	for _, name := range names {
+		id := s.segmentOf(name)
+		if offset, manifest := s.fileNumber(name, manifestSuffix); manifest && offset < st.offset || id != 0 && id>>termShift < st.lastID>>termShift && !kept[id] {
+			s.remove(name)
+		}
+	}
+	return err
+}
+
 // Resign ends writing, and returns once no entry is being appended. Queries go on, on the last snapshot, until Close.
 func (s *Shard) Resign() {
 	s.refuse(fault.New(fault.Unavailable, "the write was not stored, because the collection is moving to another node"))

@@ -151,6 +151,9 @@ func (s *Shard) checkpointPast(ctx context.Context, offset uint64) error {
 			return err
 		}
 	}
+	if err := s.discardStrays(ctx, st); err != nil {
+		return err
+	}
 	s.checkpointed.Store(st.offset)
 	return nil
 }
