@@ -92,6 +92,7 @@ func TestNoQueryGoesBack(t *testing.T) {
 	r.add("a")
 	asker.expect(1)
 	r.twin.Cut("t", "p")
+	prober.expect(1) // From now on it goes straight to the bucket.
 	stored, answer := make(chan struct{}), make(chan struct{})
 	writer.setMischief(func(_ context.Context, verb, _ string, send func() error) error {
 		err := send()
