@@ -41,6 +41,11 @@ func Connect(ctx context.Context, address string) (store *blob.Bucket, key strin
 	}
 	key = strings.TrimPrefix(u.Path, "/")
 	u.Path, u.RawPath = "", ""
+	// Stored files have their own checksums, and the SDK prints a line for every reply that has none of its kind.
+	if query := u.Query(); u.Scheme == "s3" && !query.Has("response_checksum_validation") {
+		query.Set("response_checksum_validation", "when_required")
+		u.RawQuery = query.Encode()
+	}
 	store, err = blob.OpenBucket(ctx, u.String())
 	return store, key, err
 }

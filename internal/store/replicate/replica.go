@@ -173,9 +173,11 @@ func (r *Replica) run() {
 			if r.opts.Logger.Debug("the feed from the writer ended", "writer", holder.ID, "error", err); ro.stopped() {
 				continue
 			}
-			if time.Since(began) > node.TTL() {
+			took := time.Since(began)
+			if wait = min(2*wait, r.host.beat()); took > node.TTL() {
 				wait = firstPause
-			} else if wait = min(2*wait, r.host.beat()); wait == r.host.beat() {
+			}
+			if took+wait >= r.host.beat() {
 				_ = r.catchUp(ro, 0) // Only so as not to fall behind the log's start.
 			}
 			retry = time.After(wait)
@@ -245,15 +247,17 @@ func (r *Replica) lead(ro *role) {
 	defer lease.Release()
 	ctx, cancel := context.WithTimeout(r.ctx, stepTime)
 	defer cancel()
-	if err := r.check(ro, ro.shard.Lead(ctx)); err != nil {
-		r.standBack(err)
+	if err := r.check(ro, ro.shard.Lead(ctx)); errors.Is(err, wal.ErrTrimmed) {
+		return // It is chosen again once it has opened the shard anew.
+	} else if err != nil {
+		r.standBack(2, err)
 		return
 	}
 	r.opts.Logger.Info("this node writes the shard", "shard", r.id, "offset", ro.shard.Offset())
 	r.become(&role{shard: ro.shard, log: ro.log, lease: lease})
 	select {
 	case <-ro.shard.Stopped():
-		r.standBack(errors.New("it could not append to the log"))
+		r.standBack(2, errors.New("it could not append to the log"))
 	case <-lease.Lost():
 	case <-r.yield:
 	case <-r.ctx.Done():
@@ -269,15 +273,15 @@ func (r *Replica) lead(ro *role) {
 	}
 }
 
-// standBack leaves the shard to the other tailers for a time, since the fault may be this node's.
-func (r *Replica) standBack(why error) {
+// standBack leaves the shard to the other tailers for some beats, since the fault may be this node's.
+func (r *Replica) standBack(beats int, why error) {
 	if r.ctx.Err() != nil {
 		return
 	}
 	r.opts.Logger.Warn("this node gives up writing the shard", "shard", r.id, "error", why)
 	wait := r.host.beat() / 4
 	if len(r.host.node.Serving(cluster.Tailer, "")) > 1 {
-		wait = 2 * r.host.beat()
+		wait = time.Duration(beats) * r.host.beat()
 	}
 	r.shy.Store(new(time.Now().Add(wait)))
 }

@@ -51,7 +51,7 @@ func (s *steward) yieldIfCutOff(replicas []*Replica, possible bool) {
 		}
 		for _, r := range replicas {
 			if r.role.Load().writes() {
-				r.standBack(errors.New("no aggregator reaches it"))
+				r.standBack(8, errors.New("no aggregator reaches it"))
 				poke(r.yield)
 			}
 		}
