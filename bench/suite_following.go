@@ -34,13 +34,13 @@ func init() {
 		flags: func(flags *flag.FlagSet) {
 			flags.DurationVar(&duration, "duration", 30*time.Second, "how long each stream lasts")
 		},
-		run: func(ctx context.Context, o options, s *suite.Suite) error { return following(ctx, o, s, duration) },
+		run: func(ctx context.Context, o options, s *suite.Suite) error { return followStreams(ctx, o, s, duration) },
 	}
 }
 
-// following writes to a tailer that is also the aggregator, so that it parses what it writes, as it does for a source.
+// followStreams writes to a tailer that is also the aggregator, so that it parses what it writes, as it does for a source.
 // The leaf whose time is taken answers no query.
-func following(ctx context.Context, o options, s *suite.Suite, duration time.Duration) (err error) {
+func followStreams(ctx context.Context, o options, s *suite.Suite, duration time.Duration) (err error) {
 	dir := filepath.Join(o.Dir, s.Key, "following")
 	if err := os.RemoveAll(dir); err != nil {
 		return err
