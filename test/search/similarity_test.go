@@ -114,6 +114,42 @@ func TestSimilarityRecall(t *testing.T) {
 	}
 }
 
+// Queries that are unlike any stored vector have their neighbours in lists that the build's trials never needed.
+func TestSimilarityOfUnlikeQueries(t *testing.T) {
+	const documents, queries, k, dimension = 3000, 15, 10, 96
+	r, d := rand.New(rand.NewPCG(8, 9)), harness.Open(t)
+	draw, docs := cloud{dimension: dimension, clusters: 100, noise: 0.7}.drawer(r), make([]string, documents)
+	for id := range docs {
+		docs[id] = fmt.Sprintf(`{"_id": "%d", "v": %s}`, id, value.AppendJSON(nil, draw()))
+	}
+	d.Write("docs", docs)
+	d.Seal("docs")
+	for metric, key := range map[string]string{"l2": "EUCLIDEAN_DIST(v, :q)", "cosine": "COSINE_SIM(v, :q) DESC"} {
+		rowsOf(t, d, fmt.Sprintf("CREATE SIMILARITY INDEX %s ON docs (v) WITH (dimension = %d, metric = '%[1]s')", metric, dimension), nil)
+		for _, averaged := range []int{2, 5, 50} {
+			found := 0
+			for range queries {
+				mean := slices.Repeat([]value.Value{value.NewFloat(0)}, dimension)
+				for range averaged {
+					for i, x := range draw().Elems() {
+						mean[i] = value.NewFloat(mean[i].Float() + x.Float()/float64(averaged))
+					}
+				}
+				params, sql := map[string]value.Value{"q": value.NewArray(mean)}, fmt.Sprintf("SELECT _id FROM docs ORDER BY %%s LIMIT %d", k)
+				want, _ := rowsOf(t, d, fmt.Sprintf(sql, key), params)
+				got, used := rowsOf(t, d, fmt.Sprintf(sql, "APPROX_"+key), params)
+				if !slices.Contains(used, metric) {
+					t.Fatalf("%s is not used", metric)
+				}
+				found += len(slices.DeleteFunc(got, func(row string) bool { return !slices.Contains(want, row) }))
+			}
+			if recall := float64(found) / (queries * k); recall < 0.95 {
+				t.Errorf("%s, means of %d: recall is %.3f", metric, averaged, recall)
+			}
+		}
+	}
+}
+
 // An index must not hide the rows that make a query fail, nor those that it cannot hold.
 func TestSimilarityOddRows(t *testing.T) {
 	d := harness.Open(t)

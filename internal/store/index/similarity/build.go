@@ -101,7 +101,7 @@ func build(frame *index.Build) (any, error) {
 	return &header{
 		Mean: b.Put(index.Bytes(b.mean)), Centres: b.Put(index.Bytes(b.bytes)), Lists: b.Put(index.Bytes(b.all)),
 		Entries: b.Put(index.Bytes(entries)), Codes: b.Put(codes), Places: b.Put(index.Bytes(places)),
-		Detours: b.Put(index.Bytes(b.detours)), Odd: b.Put(index.Bytes(b.odd)), Alignment: b.alignment,
+		Detours: b.Put(index.Bytes(b.detours)), Odd: b.Put(index.Bytes(b.odd)), Limits: b.limits,
 	}, err
 }
 

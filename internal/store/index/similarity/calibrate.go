@@ -18,38 +18,67 @@ const (
 )
 
 // neighbour is one of the nearest to a trial's vector, with what it takes for a search to read its list.
-type neighbour struct{ cost, alignment, detour float64 }
+type neighbour struct {
+	cost, alignment, detour float64
+	closest                 bool // Its list is, and so is always read.
+}
+
+// limits is what the trials showed. A query is unlike them if it is nearer to the mean, as an average of vectors is, or if
+// its best rows cost more.
+type limits struct {
+	LeastSquares float64 `json:"least_squares"` // Of the distance from the mean.
+	UsualCost    float64 `json:"usual_cost"`
+	// Alignment is the cosine, between a neighbour and the query as seen from the neighbour's centre, that few exceed
+	// outside the closest list. Wary is for an unlike query, any of whose lists may be what the closest was to the trials.
+	Alignment float64 `json:"alignment"`
+	Wary      float64 `json:"wary"`
+}
+
+// percentile sorts some numbers, and returns the one that a share of them are below.
+func percentile(numbers []float64, share float64) float64 {
+	if slices.Sort(numbers); len(numbers) == 0 {
+		return 0
+	}
+	return numbers[int(share*float64(len(numbers)))]
+}
 
 func byCost(a, b neighbour) int { return cmp.Compare(a.cost, b.cost) }
 
-// calibrate sets the alignment and the detours.
+// calibrate sets the limits and the detours.
 func (b *builder) calibrate() error {
 	rows := b.sample(trials)
 	var found [trials][thinnings][]neighbour
-	if err := b.each(trials, 1, func(w *worker, trial int) { found[trial] = w.try(rows[trial]) }); err != nil {
+	var squares [trials]float64
+	err := b.each(trials, 1, func(w *worker, trial int) { found[trial], squares[trial] = w.try(rows[trial]) })
+	if err != nil {
 		return err
 	}
-	// Random directions are about this nearly aligned.
-	b.alignment = min(1, 2.5/math.Sqrt(float64(b.dimension)))
+	// The most aligned of a few random directions, and of very many.
+	root := math.Sqrt(float64(b.dimension))
+	b.limits = limits{LeastSquares: 0.85 * slices.Min(squares[:]), Alignment: 2.5 / root, Wary: 5 / root}
 	var all []neighbour
 	for t := 0; t < thinnings && len(b.rows)>>(thinningBits*t) >= minVectors/2; t++ { // Where fewer are left, every one is tried.
-		var needed []float64
+		var costs, needed, outside []float64
 		for trial := range found {
 			all = append(all, found[trial][t]...)
 			for _, n := range found[trial][t] {
-				needed = append(needed, n.alignment)
+				if costs, needed, outside = append(costs, n.cost), append(needed, n.alignment), append(outside, n.alignment); n.closest {
+					outside[len(outside)-1] = 0
+				}
 			}
 		}
-		if slices.Sort(needed); len(needed) > 0 {
-			b.alignment = max(b.alignment, min(1, needed[int(wantedRecall*float64(len(needed)))]))
+		b.Alignment, b.Wary = max(b.Alignment, percentile(outside, wantedRecall)), max(b.Wary, percentile(needed, wantedRecall))
+		if t == 0 {
+			b.UsualCost = percentile(costs, wantedRecall)
 		}
 	}
+	b.Alignment, b.Wary = min(b.Alignment, 1), min(max(b.Wary, b.Alignment), 1)
 	b.detours = detoursOf(all)
 	return nil
 }
 
-// try finds the nearest to one row's vector at each thinning.
-func (w *worker) try(row uint32) (found [thinnings][]neighbour) {
+// try finds the nearest to one row's vector at each thinning, and its squared distance from the mean.
+func (w *worker) try(row uint32) (found [thinnings][]neighbour, squares float64) {
 	var s scanner
 	s.start(&w.reader, w.load(row))
 	for l := range w.all {
@@ -59,14 +88,14 @@ func (w *worker) try(row uint32) (found [thinnings][]neighbour) {
 			n, hash := neighbour{cost: s.relative(s.estimate(&entries[i], dot))}, (entries[i].Row+row)*0x9E3779B1
 			for t := 0; t < thinnings && uint64(hash)>>(32-thinningBits*t) == 0 && entries[i].Row != row; t++ {
 				if best := found[t]; len(best) < trialK || n.cost < best[trialK-1].cost {
-					n.alignment, n.detour = s.alignmentFor(l, s.estimate(&entries[i], dot)), s.detour(l)
+					n.alignment, n.detour, n.closest = s.alignmentFor(l, s.estimate(&entries[i], dot)), s.detour(l), l == s.closest
 					at, _ := slices.BinarySearchFunc(best, n, byCost)
 					found[t] = slices.Insert(best, at, n)[:min(len(best)+1, trialK)]
 				}
 			}
 		}
 	}
-	return found
+	return found, s.view.squares
 }
 
 // detours says, in ascending order of both, how long a detour leads to nearly all the neighbours up to some cost.

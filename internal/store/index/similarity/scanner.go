@@ -106,18 +106,29 @@ func (s *scanner) doubt(l int) (fixed, perStep float64) {
 	return trust * s.view.step * math.Sqrt(s.all[l].Squares), trust * math.Sqrt(squares+s.rounding)
 }
 
-// leastCost returns the least that a vector of a list costs, unless it is aligned with the query more than most.
-func (s *scanner) leastCost(l int) float64 {
+// bounds returns how long a detour and how close an alignment may lead to a vector that costs less than some worst.
+func (s *scanner) bounds(worst float64) (detour, alignment float64) {
+	switch worst = s.relative(worst); {
+	case s.metric == function.Euclidean && s.view.squares < s.LeastSquares:
+		return math.Inf(1), s.Wary
+	case worst > s.UsualCost:
+		return s.detours.longest(worst), s.Wary
+	}
+	return s.detours.longest(worst), s.Alignment
+}
+
+// leastCost returns the least that a vector of a list costs, unless it is aligned with the query more than so much.
+func (s *scanner) leastCost(l int, alignment float64) float64 {
 	list := &s.all[l]
 	if s.metric == function.InnerProduct {
-		return s.toCentres[l] - s.alignment*s.length*list.Outer
+		return s.toCentres[l] - alignment*s.length*list.Outer
 	}
-	along := s.alignment * math.Sqrt(s.toCentres[l])
+	along := alignment * math.Sqrt(s.toCentres[l])
 	radius := min(max(along, list.Inner), list.Outer)
 	return s.toCentres[l] + radius*(radius-2*along)
 }
 
-// alignmentFor is the inverse of leastCost. The closest list is always read, and so needs none.
+// alignmentFor is the inverse of leastCost.
 func (s *scanner) alignmentFor(l int, cost float64) float64 {
 	list, gain := &s.all[l], s.toCentres[l]-cost
 	product := s.length * list.Outer
@@ -125,7 +136,7 @@ func (s *scanner) alignmentFor(l int, cost float64) float64 {
 		radius := min(max(math.Sqrt(max(gain, 0)), list.Inner), list.Outer)
 		gain, product = gain+radius*radius, 2*radius*math.Sqrt(s.toCentres[l])
 	}
-	if l == s.closest || product == 0 {
+	if product == 0 {
 		return 0
 	}
 	return gain / product

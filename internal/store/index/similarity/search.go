@@ -152,24 +152,26 @@ func (p *probing) readLists(nprobe int) error {
 	s := &p.scanner
 	p.read(s.closest)
 	p.lists = p.lists[:0]
-	longest := func() float64 {
-		if nprobe > 0 {
-			return math.Inf(1)
+	longest, alignment := math.Inf(1), 1.0
+	tighten := func() {
+		if nprobe == 0 {
+			longest, alignment = s.bounds(p.cutoff.Worst())
 		}
-		return s.detours.longest(s.relative(p.cutoff.Worst()))
 	}
-	for l, limit := 0, longest(); l < len(s.all); l++ {
-		if detour := s.detour(l); detour <= limit && l != s.closest && s.all[l].First < s.all[l].End {
+	tighten()
+	for l := range s.all {
+		if detour := s.detour(l); detour <= longest && l != s.closest && s.all[l].First < s.all[l].End {
 			p.lists = append(p.lists, index.Costed{Cost: detour, Row: uint32(l)})
 		}
 	}
 	p.lists.Order()
-	for read := 1; len(p.lists) > 0 && p.lists[0].Cost <= longest() && (nprobe == 0 || read < nprobe || !p.cutoff.Reached()); {
-		if l := int(p.lists.Pop().Row); nprobe > 0 || s.leastCost(l) <= p.cutoff.Worst() {
+	for read := 1; len(p.lists) > 0 && p.lists[0].Cost <= longest && (nprobe == 0 || read < nprobe || !p.cutoff.Reached()); {
+		if l := int(p.lists.Pop().Row); nprobe > 0 || s.leastCost(l, alignment) <= p.cutoff.Worst() {
 			if err := p.Pace(); err != nil {
 				return err
 			}
 			p.read(l)
+			tighten()
 			read++
 		}
 	}

@@ -35,7 +35,7 @@ const (
 var metrics = map[string]function.Metric{"inner_product": function.InnerProduct, "l2": function.Euclidean, "cosine": function.Cosine}
 
 func init() {
-	index.Register(index.Kind{Name: Kind, Version: 3, Define: define, Build: build, Open: open})
+	index.Register(index.Kind{Name: Kind, Version: 4, Define: define, Build: build, Open: open})
 	for _, name := range []string{"approx_dot_product", "approx_euclidean_dist", "approx_cosine_sim"} {
 		metric := function.MeasureOf(function.LookupScalar(name)).Metric
 		index.RegisterSearch(name, func(call *index.Call) (index.Search, error) { return newSearch(metric, call) })
@@ -111,8 +111,7 @@ type header struct {
 	Places  segment.Extent `json:"places"`  // The entry of each row, as uint32, or unlisted.
 	Detours segment.Extent `json:"detours"`
 	Odd     segment.Extent `json:"odd"` // The rows, as uint32, whose values are not null but cannot be listed.
-	// Alignment is the cosine, between a neighbour and the query as seen from the neighbour's centre, that few exceed.
-	Alignment float64 `json:"alignment"`
+	Limits  limits         `json:"limits"`
 }
 
 const unlisted = math.MaxUint32
@@ -136,12 +135,12 @@ type entry struct {
 type reader struct {
 	settings
 	centres
-	alignment float64
-	detours   detours
-	entries   func(first, end uint32) []entry
-	codes     func(first, end uint32) []byte
-	places    func() []uint32
-	odd       []uint32
+	limits
+	detours detours
+	entries func(first, end uint32) []entry
+	codes   func(first, end uint32) []byte
+	places  func() []uint32
+	odd     []uint32
 }
 
 func open(f *index.File) (any, error) {
@@ -150,7 +149,7 @@ func open(f *index.File) (any, error) {
 		return nil, err
 	}
 	entries, codes, places := f.Part(h.Entries), f.Part(h.Codes), f.Part(h.Places)
-	r := &reader{settings: settingsOf(&f.Definition), alignment: h.Alignment, odd: index.View[uint32](f.Part(h.Odd).All())}
+	r := &reader{settings: settingsOf(&f.Definition), limits: h.Limits, odd: index.View[uint32](f.Part(h.Odd).All())}
 	r.centres = centres{
 		mean: index.View[float64](f.Part(h.Mean).All()), bytes: index.View[int8](f.Part(h.Centres).All()), all: index.View[list](f.Part(h.Lists).All()),
 	}

@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"container/heap"
+	"math"
 	"math/bits"
 	"slices"
 	"sync"
@@ -85,6 +86,7 @@ type contest struct {
 	totals   [maxWindow]text.Score
 	found    [maxWindow / 64]uint64
 	marks    [fewWords][maxWindow / 64]uint64
+	anyKnown [maxWindow / 64]uint64 // The union of their marks.
 	marker   cursor
 	counts   [blockRows]uint32
 	picks    [blockRows]uint8
@@ -248,6 +250,13 @@ func (c *contest) markOthers(walked *runner) {
 		}
 		c.known = append(c.known, r)
 	}
+	if !c.all && len(c.known) > 0 {
+		union := c.anyKnown[:min(int(c.to-c.from), len(c.lengths)-int(c.from)+63)/64]
+		clear(union)
+		for _, r := range c.known {
+			kernel.Or(union, r.marks[:len(union)])
+		}
+	}
 }
 
 // walk adds a word's part to the scores of its rows in the window, and reports whether it did to any. It skips a row
@@ -273,6 +282,9 @@ func (c *contest) walk(r *runner, useless text.Score) (found bool) {
 			continue
 		}
 		kernel.Unpack32(c.counts[:r.n], r.counts(), 0, uint(r.blocks[r.block].countBits))
+		if !c.all && len(c.known) > 0 && len(picks) > blockRows/8 {
+			picks = c.dropLonely(picks, r, best, useless)
+		}
 		for _, j := range picks {
 			row, count, needed := r.list[j%blockRows], c.counts[j%blockRows], useless
 			at := (row - c.from) % maxWindow
@@ -290,6 +302,26 @@ func (c *contest) walk(r *runner, useless text.Score) (found bool) {
 		}
 	}
 	return found
+}
+
+// dropLonely leaves out the rows that have none of the known words, and this one too few times to win without them.
+//
+//go:noinline
+func (c *contest) dropLonely(picks []uint8, r *runner, best *[4]text.Score, useless text.Score) []uint8 {
+	for _, other := range c.known {
+		useless += other.bound
+	}
+	enough := uint32(math.MaxInt32)
+	if i := slices.IndexFunc(best[:], func(s text.Score) bool { return s > useless }); i >= 0 {
+		enough = uint32(i)
+	}
+	n, from := uint32(0), c.from
+	for _, j := range picks {
+		at := (r.list[j%blockRows] - from) % maxWindow
+		c.picks[n%blockRows] = j
+		n += uint32(c.anyKnown[at/64]>>(at%64)&1) | (enough-1-c.counts[j%blockRows])>>31
+	}
+	return c.picks[:n]
 }
 
 // inOrder is every place in a block.

@@ -308,10 +308,20 @@ func (l *lookup) phrase(n *text.Node) *phrase {
 }
 
 func (p *phrase) in(row uint32) bool {
+	starts, short := ^uint64(0), p.slop == 0
 	for i, c := range p.cursors {
 		if !c.reach(row) {
 			return false
 		}
+		if short {
+			set := c.whereBits()
+			starts, short = starts&(set>>i), set != 0
+		}
+	}
+	if short {
+		return starts != 0
+	}
+	for i, c := range p.cursors {
 		p.lists[i] = c.where()
 	}
 	return text.FindPhrase(p.lists, p.slop, nil)

@@ -216,17 +216,46 @@ func (c *cursor) count() uint32 {
 	return uint32(kernel.At(c.counts(), c.at, uint(c.blocks[c.block].countBits))) + 1
 }
 
+func (c *cursor) findStarts() {
+	ends, total := c.starts[1:c.n+1], uint32(0)
+	kernel.Unpack32(ends, c.counts(), 0, uint(c.blocks[c.block].countBits))
+	for i, count := range ends {
+		total += count + 1
+		ends[i] = total
+	}
+	c.counted = true
+}
+
+// whereBits is [cursor.where] as a bit for each position, or zero unless they are few and the block's all below 64.
+func (c *cursor) whereBits() (set uint64) {
+	b := &c.blocks[c.block]
+	if b.positionBits > 6 {
+		return 0
+	}
+	if !c.counted {
+		c.findStarts()
+	}
+	first, width := uint(c.starts[c.at]), uint(b.positionBits)%8
+	last := uint(c.starts[c.at+1]) - first - 1
+	if last > 8 {
+		return 0
+	}
+	packed, mask := binary.LittleEndian.Uint64(c.positions[uint(b.positions-c.positionsBase)+first*width/8:])>>(first*width%8), uint64(1)<<width-1
+	at := func(i uint) uint64 { return 1 << (packed >> (i * width % 64) & mask % 64) }
+	set = at(0) | at(last/2) | at((last+1)/2) | at(last) // Up to four need no branch.
+	if last > 3 {
+		for i := range last {
+			set |= at(i)
+		}
+	}
+	return set
+}
+
 // where returns its positions there, which are valid until the next call.
 func (c *cursor) where() []uint32 {
 	b := &c.blocks[c.block]
 	if !c.counted {
-		ends, total := c.starts[1:c.n+1], uint32(0)
-		kernel.Unpack32(ends, c.counts(), 0, uint(b.countBits))
-		for i, count := range ends {
-			total += count + 1
-			ends[i] = total
-		}
-		c.counted = true
+		c.findStarts()
 	}
 	packed, places, width := c.positions[b.positions-c.positionsBase:], c.places[:0], uint(b.positionBits)%64
 	for i := uint(c.starts[c.at]); i < uint(c.starts[c.at+1]); i++ {
