@@ -2,6 +2,7 @@ package function
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/kernel"
@@ -81,6 +82,7 @@ func appendVector(dst []float64, v value.Value) ([]float64, error) {
 	if !ok || array.IsNull() {
 		return dst, problemf("%s is not a vector", v.Brief())
 	}
+	dst = slices.Grow(dst, len(array.Elems()))
 	for _, elem := range array.Elems() {
 		x, ok := elem.AsFloat()
 		if !ok {

@@ -15,7 +15,8 @@ type scanner struct {
 	view      view
 	length    float64   // Of the query.
 	toCentres []float64 // The cost of each centre.
-	closest   int       // The list whose members cost least on average.
+	toLists   []float64 // That with the list's spread: about what its members cost.
+	closest   int       // By the latter.
 
 	// A vector costs what its centre does, plus its entry's Extra, less slope times its code's product with direction.
 	slope     float64
@@ -31,6 +32,7 @@ const sigmas = 3
 func (s *scanner) start(r *reader, query []float64) {
 	s.reader, s.length = r, math.Sqrt(kernel.Dot(query, query))
 	s.toCentres, s.direction = vector.Resize(s.toCentres, len(r.all)), vector.Zeroed(s.direction, r.width)
+	s.toLists = vector.Resize(s.toLists, len(r.all))
 	s.view.use(&r.centres)
 	s.view.set(query)
 	direction := s.view.offset
@@ -41,17 +43,19 @@ func (s *scanner) start(r *reader, query []float64) {
 		for l := range s.toCentres {
 			s.toCentres[l] = -shared - s.view.product(l)
 		}
+		copy(s.toLists, s.toCentres)
 	} else {
 		s.view.multiply(direction)
 		for l := range s.toCentres {
-			s.toCentres[l] = max(s.view.distance(l), 0)
+			distance := math.Abs(s.view.distance(l)) // Rounding may take it below zero.
+			s.toCentres[l], s.toLists[l] = distance, distance+r.all[l].Spread
 		}
 	}
 	step, sum := quantize(s.direction, direction, math.MaxInt8)
 	s.slope, s.sum, s.rounding = s.factor()*step, sum, 16*step*step*float64(len(query)) // Nibbles are about 4 from their middle.
 	least := math.Inf(1)
-	for l := range s.toCentres {
-		if cost := s.meanCost(l); cost < least {
+	for l, cost := range s.toLists {
+		if cost < least {
 			s.closest, least = l, cost
 		}
 	}
@@ -65,16 +69,8 @@ func (s *scanner) factor() float64 {
 	return 2
 }
 
-// meanCost returns about what the members of a list cost on average.
-func (s *scanner) meanCost(l int) float64 {
-	if s.metric == function.InnerProduct {
-		return s.toCentres[l]
-	}
-	return s.toCentres[l] + s.all[l].Spread
-}
-
 // detour returns how much more the members of a list cost than those of the closest.
-func (s *scanner) detour(l int) float64 { return s.relative(s.meanCost(l) - s.meanCost(s.closest)) }
+func (s *scanner) detour(l int) float64 { return s.relative(s.toLists[l] - s.toLists[s.closest]) }
 
 // relative makes the costs of different queries comparable.
 func (s *scanner) relative(cost float64) float64 {
