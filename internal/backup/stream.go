@@ -57,6 +57,9 @@ func (s *Sender) Add(name string, file segment.File) (File, error) {
 	if _, err := objectName(name, file, true); err != nil {
 		return added, err
 	}
+	if err := file.Fetch(0, added.Size); err != nil { // It may be in a cluster's bucket.
+		return added, err
+	}
 	s.have[object] = true
 	return added, s.send(object, file.Bytes())
 }

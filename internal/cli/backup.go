@@ -12,6 +12,7 @@ import (
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/bucket/cloud"
 	"github.com/basalt-db/basalt/internal/db"
+	"github.com/basalt-db/basalt/internal/node"
 )
 
 type backupCommand struct {
@@ -22,8 +23,9 @@ type backupCommand struct {
 
 type restoreCommand struct {
 	From string `arg:"" help:"The folder or URL that was given to backup."`
-	Data string `required:"" help:"The data folder to make. It must be empty or missing." placeholder:"DIR"`
+	Data string `help:"The data folder to make. It must be empty or missing." placeholder:"DIR"`
 	Name string `help:"The backup to restore. By default, the newest."`
+	storeFlags
 }
 
 type checkCommand struct {
@@ -89,13 +91,18 @@ func (b *backupCommand) Run() error {
 
 func (r *restoreCommand) Run() error {
 	ctx := context.Background()
+	if toCluster := r.storeFlags != (storeFlags{}); toCluster == (r.Data != "") || toCluster && (r.Meta == "" || r.Bucket == "") {
+		return errors.New("give --data for a single server, or --meta and --bucket for a cluster")
+	}
 	from, err := openPlace(ctx, r.From, false)
 	if err != nil {
 		return err
 	}
 	index, err := backup.Open(ctx, from, r.Name)
-	if err == nil {
+	if err == nil && r.Data != "" {
 		err = db.Restore(ctx, from, index, r.Data)
+	} else if err == nil {
+		err = node.Restore(ctx, from, index, (&clusterFlags{storeFlags: r.storeFlags}).cluster())
 	}
 	if err == nil {
 		fmt.Println("restored", summary(index))

@@ -68,16 +68,21 @@ func (f *serverFlags) config(data string) node.Config {
 	}
 }
 
-// clusterFlags make a server a node of a cluster.
-type clusterFlags struct {
-	Meta     string `group:"Cluster" help:"Join the cluster whose definitions are in this etcd; etcds:// is with TLS." placeholder:"etcd://HOST:PORT,..."`
+// storeFlags say where a cluster keeps its definitions and its data.
+type storeFlags struct {
+	Meta     string `group:"Cluster" help:"The etcd that has the cluster's definitions; etcds:// is with TLS." placeholder:"etcd://HOST:PORT,..."`
 	MetaCA   string `group:"Cluster" name:"meta-ca" help:"Trust only this PEM certificate authority for etcd." placeholder:"FILE"`
 	MetaCert string `group:"Cluster" help:"Show etcd this PEM client certificate." placeholder:"FILE"`
 	MetaKey  string `group:"Cluster" help:"PEM private key of that certificate." placeholder:"FILE"`
 
-	Bucket    string   `group:"Cluster" help:"Where the data is: an s3://, gs:// or azblob:// URL." placeholder:"URL"`
-	LogBucket string   `group:"Cluster" help:"Keep the logs in this bucket, which may be a quicker one." placeholder:"URL"`
-	Cache     byteSize `group:"Cluster" help:"Disk space for what is read from the bucket." default:"20GiB" placeholder:"SIZE"`
+	Bucket    string `group:"Cluster" help:"Where the data is: an s3://, gs:// or azblob:// URL." placeholder:"URL"`
+	LogBucket string `group:"Cluster" help:"Keep the logs in this bucket, which may be a quicker one." placeholder:"URL"`
+}
+
+// clusterFlags make a server a node of a cluster.
+type clusterFlags struct {
+	storeFlags
+	Cache byteSize `group:"Cluster" help:"Disk space for what is read from the bucket." default:"20GiB" placeholder:"SIZE"`
 
 	Role          []string `group:"Cluster" help:"What this node does: tailer, leaf, aggregator, several of them, or all, which is the default." placeholder:"ROLE"`
 	Engine        string   `group:"Cluster" help:"The engine that this node is part of." default:"main" placeholder:"NAME"`

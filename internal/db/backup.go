@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -14,12 +13,10 @@ import (
 
 	"github.com/basalt-db/basalt/internal/backup"
 	"github.com/basalt-db/basalt/internal/bucket"
-	"github.com/basalt-db/basalt/internal/disk"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/meta"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
-	"github.com/basalt-db/basalt/internal/wal"
 )
 
 // What a data folder holds.
@@ -95,73 +92,6 @@ func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Wri
 		}
 		return err
 	}))
-}
-
-// Restore makes a data folder from a backup. The folder must be empty or missing, and after an error it is empty.
-func Restore(ctx context.Context, from bucket.Bucket, index *backup.Index, dir string) error {
-	if entries, err := os.ReadDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	} else if len(entries) > 0 {
-		return fault.New(fault.Exists, "%s is not empty; restore to a new folder", dir)
-	}
-	if err := disk.MakeDir(dir); err != nil {
-		return err
-	}
-	// A folder in the catalog's place keeps a server from starting on half a restore.
-	err := os.Mkdir(filepath.Join(dir, metaFile), 0o700)
-	if err != nil {
-		return err
-	}
-	if err = restore(ctx, from, index, dir); err != nil {
-		made, _ := os.ReadDir(dir)
-		for _, entry := range made {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
-		}
-	}
-	return err
-}
-
-func restore(ctx context.Context, from bucket.Bucket, index *backup.Index, dir string) error {
-	to, err := bucket.OpenFolder(filepath.Join(dir, bucketFolder))
-	if err != nil {
-		return err
-	}
-	d := &DB{opts: Options{Dir: dir}}
-	for _, c := range index.Collections {
-		if !filepath.IsLocal(c.ID) {
-			return fault.New(fault.Corrupt, "the backup has a collection with the id %q", c.ID)
-		}
-		for _, file := range c.Files {
-			err := backup.Read(ctx, from, file, func(data []byte) error { return backup.Write(ctx, to, file.Name, data) })
-			if err != nil {
-				return fmt.Errorf("collection %s: %w", c.Name, err)
-			}
-		}
-		if c.Offset > 0 {
-			if err := wal.Create(d.replicaLogDir(c.ID), c.Offset+1); err != nil {
-				return err
-			}
-		}
-	}
-	var pairs []pair
-	if err := backup.Read(ctx, from, index.Catalog, func(data []byte) error { return json.Unmarshal(data, &pairs) }); err != nil {
-		return err
-	}
-	path := filepath.Join(dir, metaFile)
-	store, err := meta.Open(path + disk.TempSuffix)
-	if err != nil {
-		return err
-	}
-	err = store.Update(ctx, func(tx meta.Tx) (err error) {
-		for i := 0; i < len(pairs) && err == nil; i++ {
-			err = tx.Put(string(pairs[i].Key), pairs[i].Value)
-		}
-		return err
-	})
-	if err = errors.Join(err, store.Close()); err != nil {
-		return err
-	}
-	return errors.Join(os.Remove(path), os.Rename(path+disk.TempSuffix, path), disk.SyncDir(dir))
 }
 
 // Checked is the outcome of checking one collection.

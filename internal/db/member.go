@@ -32,6 +32,9 @@ func (d *DB) openMember(ctx context.Context) error {
 		return fault.New(fault.Conflict, "%s holds the data of a single server, and a node of a cluster uses its folder as a cache: "+
 			"give it another, and move the data by backup and restore", d.opts.Dir)
 	}
+	if err := refuseHalfRestored(ctx, d.opts.Meta); err != nil {
+		return err
+	}
 	if d.opts.LogBucket == nil {
 		d.opts.LogBucket = d.opts.Bucket
 	}
@@ -39,9 +42,14 @@ func (d *DB) openMember(ctx context.Context) error {
 		d.opts.Sources.SecretKey = hex.EncodeToString(d.opts.Cluster.Secret().Key("vault"))
 	}
 	d.bucket, d.ddl.resteer = d.opts.Bucket, make(chan struct{}, 1)
-	d.meta = &meta.Bulk{Store: fencedStore{d.opts.Meta, &d.ddl}, Objects: d.opts.Bucket, Families: []string{"ledger", "rejected", "audit"}}
+	d.meta = withBulk(fencedStore{d.opts.Meta, &d.ddl}, d.opts.Bucket)
 	d.keys, err = auth.OpenShared(ctx, d.meta, d.opts.Meta, &d.ddl)
 	return err
+}
+
+// withBulk keeps the keys that outgrow etcd in the bucket.
+func withBulk(store meta.Store, objects meta.Objects) meta.Store {
+	return &meta.Bulk{Store: store, Objects: objects, Families: []string{"ledger", "rejected", "audit"}}
 }
 
 // loadMember opens what is defined. It comes before the node's first note, so that changes do not wait for it.

@@ -61,7 +61,7 @@ func (d *DB) serveWrite(ctx context.Context, stream *cluster.Stream) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.listed, cancel)()
-	if err = c.shards.Serve(ctx, writer, stream); err != nil && c.listed.Err() != nil {
+	if err = c.shards.Serve(ctx, h.Shard, writer, stream); err != nil && c.listed.Err() != nil {
 		return elsewhere
 	}
 	return err

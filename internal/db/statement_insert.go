@@ -138,6 +138,9 @@ func (ch *change) documents(source prepared, fields []string, use func(docs []va
 		if err != nil {
 			return err
 		}
+		if ch.collection.definition().rollup != nil { // How many groups a batch has depends on where batches end.
+			ch.uncount += len(transformed) - len(docs)
+		}
 		return use(transformed)
 	}
 	if ch.given != nil {

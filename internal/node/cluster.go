@@ -129,20 +129,8 @@ func (m *member) join(ctx context.Context, c *ClusterConfig, opts *db.Options) e
 	if err != nil {
 		return err
 	}
-	certificates, err := c.metaTLS()
+	registry, err := m.connect(ctx, c, opts)
 	if err != nil {
-		return err
-	}
-	registry, err := meta.DialEtcd(ctx, c.Meta, certificates)
-	if err != nil {
-		return fmt.Errorf("--meta: %w", err)
-	}
-	m.closers = append(m.closers, registry.Close)
-	if opts.Meta, err = meta.OpenShared(ctx, registry); err != nil {
-		return fmt.Errorf("--meta: %w", err)
-	}
-	m.closers = append(m.closers, opts.Meta.Close)
-	if err := openBuckets(ctx, c, registry, opts); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", c.RPC)
@@ -154,6 +142,24 @@ func (m *member) join(ctx context.Context, c *ClusterConfig, opts *db.Options) e
 	m.node, err = cluster.Join(ctx, cluster.Config{Self: self, Registry: registry, Secret: secret, Listener: listener, Logger: opts.Logger})
 	opts.Cluster = m.node
 	return err
+}
+
+// connect opens etcd and the buckets, and puts them in opts.
+func (m *member) connect(ctx context.Context, c *ClusterConfig, opts *db.Options) (meta.Registry, error) {
+	certificates, err := c.metaTLS()
+	if err != nil {
+		return nil, err
+	}
+	registry, err := meta.DialEtcd(ctx, c.Meta, certificates)
+	if err != nil {
+		return nil, fmt.Errorf("--meta: %w", err)
+	}
+	m.closers = append(m.closers, registry.Close)
+	if opts.Meta, err = meta.OpenShared(ctx, registry); err != nil {
+		return nil, fmt.Errorf("--meta: %w", err)
+	}
+	m.closers = append(m.closers, opts.Meta.Close)
+	return registry, openBuckets(ctx, c, registry, opts)
 }
 
 func openBuckets(ctx context.Context, c *ClusterConfig, registry meta.Registry, opts *db.Options) error {

@@ -48,6 +48,7 @@ type collectionBody struct {
 	Transformation  *sqlBody              `json:"field_mapping_query,omitempty"`
 	FieldMappings   [0]int                `json:"field_mappings"`
 	Aliases         []aliasBody           `json:"aliases"`
+	Shards          int                   `json:"shards,omitempty"`
 	RetentionSecs   int64                 `json:"retention_secs,omitempty"`
 	TombstoneSecs   int64                 `json:"tombstone_secs,omitempty"`
 	EraseWithinSecs int64                 `json:"erase_within_secs,omitempty"`
@@ -72,8 +73,8 @@ func showCollection(c db.Collection) collectionBody {
 		Name: c.Name, Workspace: c.Workspace, RRN: "rrn:col:basalt:" + c.ID, Description: c.Description,
 		CreatedAt: c.CreatedAt, CreatedBy: c.CreatedBy, Status: "READY", Aliases: showAll(c.Aliases, showAlias),
 		RetentionSecs: int64(c.Rules.Retention / time.Second), TombstoneSecs: int64(c.Rules.Tombstones / time.Second),
-		EraseWithinSecs: int64(c.Rules.EraseWithin / time.Second),
-		VersionField:    c.Rules.Version, KeepFirst: c.Rules.KeepFirst, Unindexed: c.Rules.Unindexed, MergeRules: c.Rules.Merge,
+		EraseWithinSecs: int64(c.Rules.EraseWithin / time.Second), Shards: c.Shards,
+		VersionField: c.Rules.Version, KeepFirst: c.Rules.KeepFirst, Unindexed: c.Rules.Unindexed, MergeRules: c.Rules.Merge,
 		Stats: collectionStats{
 			DocCount: c.Documents, TotalSize: c.Bytes, TotalIndexSize: c.Sizes.Columns + c.Sizes.Index + c.Sizes.RowIndex,
 			ColumnIndexSize: c.Sizes.Columns, InvertedIndexSize: c.Sizes.Index, RowIndexSize: c.Sizes.RowIndex,

@@ -28,7 +28,7 @@ var fieldTypes = object{
 	"parameters": []*shape{&parameterRequest}, "default_parameters": []*shape{&parameterRequest},
 	"async": false, "paginate": false, "generate_warnings": false, "is_public": false,
 	"timeout_ms": 0, "client_timeout_ms": 0, "debug_threshold_ms": 0, "max_initial_results": 0, "default_row_limit": 0,
-	"initial_paginate_response_doc_count": 0, "retention_secs": 0,
+	"initial_paginate_response_doc_count": 0, "retention_secs": 0, "shards": 0,
 }
 
 var pathParameter = regexp.MustCompile(`\{(\w+)\}`)

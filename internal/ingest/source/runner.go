@@ -181,6 +181,12 @@ func (r *Runner) Status() (s Status) {
 	if s.State == Watching && (stored.Copying || s.LagRecords > 0 || s.LagBytes > 0) {
 		s.State = Processing
 	}
+	// What the status says was read should be there for a query, in every shard.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if r.Shard.Finish(ctx) != nil && s.State == Watching {
+		s.State = Processing
+	}
 	return s
 }
 

@@ -106,6 +106,7 @@ type Batch struct {
 	Check func(doc value.Value) (value.Value, error)
 
 	truncate bool              // Every document is deleted first.
+	admit    func() error      // If set, the writer asks it first.
 	marker   func([]Skip) Mark // If set, gives the mark.
 	owed     bool              // It is committed in another shard already, so it cannot fail as a whole.
 	resumes  bool              // It is part of a load, whose receipt takes the place of any with its key.

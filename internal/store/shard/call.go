@@ -25,6 +25,10 @@ func (c *Collection) call(ctx context.Context, shard int) (Link, error) {
 	if c.peers.Call != nil {
 		return c.peers.Call(ctx, shard)
 	}
+	return c.callHere(ctx, shard), nil
+}
+
+func (c *Collection) callHere(ctx context.Context, shard int) Link {
 	ctx, cancel := context.WithCancel(ctx)
 	requests, replies, over := make(chan []byte, 1), make(chan []byte), make(chan struct{})
 	caller := &pipe{out: requests, in: replies, over: over, why: io.EOF, close: func() { cancel(); <-over }}
@@ -32,11 +36,11 @@ func (c *Collection) call(ctx context.Context, shard int) (Link, error) {
 		defer close(over)
 		defer cancel()
 		served := &pipe{out: replies, in: requests, over: ctx.Done(), why: context.Canceled}
-		if err := fault.Guard(func() error { return c.Serve(ctx, c.members[shard].Local(), served) }); err != nil {
+		if err := fault.Guard(func() error { return c.Serve(ctx, shard, c.members[shard].Local(), served) }); err != nil {
 			caller.why = err
 		}
 	}()
-	return caller, nil
+	return caller
 }
 
 // A pipe is one end of a call within this process.

@@ -45,6 +45,7 @@ type Peers struct {
 type Collection struct {
 	members []Member
 	peers   Peers
+	doubts  []doubt // By shard.
 
 	// These are set by [Collection.Claim].
 	claimant string
@@ -55,7 +56,7 @@ type Collection struct {
 // NewCollection returns the collection of some shards, whose number and order must never change. Unless it has one
 // shard and no Call, somebody must run [Collection.Tend].
 func NewCollection(members []Member, peers Peers) *Collection {
-	return &Collection{members: members, peers: peers}
+	return &Collection{members: members, peers: peers, doubts: make([]doubt, len(members))}
 }
 
 // CollectionOf returns a collection of one shard, which is written here.
@@ -250,18 +251,18 @@ func (c *Collection) Edit(ctx context.Context, fn func(*Txn) error) (result Resu
 	err = c.persist(ctx, func() (repeatable bool, err error) {
 		for {
 			w := c.newSpread(ctx)
+			w.reads = true
 			result, err = w.run(ctx, func(tx *Txn) error {
-				if err := w.beginReading(begin); err != nil {
+				if err := w.begin(begin); err != nil {
 					return err
 				}
 				repeatable = true
 				return fn(tx)
 			})
-			if errors.Is(err, errConflict) && begin == opWatch {
-				begin = opOwn
-			} else if !errors.Is(err, errUnfinished) {
+			if !errors.Is(err, errConflict) || begin == opOwn {
 				return repeatable && !w.decided, err
 			}
+			begin = opOwn
 		}
 	})
 	return result, err
@@ -288,7 +289,7 @@ func (c *Collection) Claim(ctx context.Context, name, key string) (claimed *Coll
 	if c.claimant != "" { // Its own claim covers the name.
 		return c, release, nil
 	}
-	claimed = &Collection{members: c.members, peers: c.peers, claimant: name}
+	claimed = &Collection{members: c.members, peers: c.peers, doubts: c.doubts, claimant: name}
 	if key != "" {
 		claimed.home = c.shardOf(key)
 	}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
 )
@@ -43,8 +44,7 @@ func newFleet(t *testing.T, shards int, rules Rules) *fleet {
 	f.failWith(func() error { return nil })
 	f.home = NewCollection(members, Peers{})
 	f.remote = NewCollection(members, Peers{Call: func(ctx context.Context, shard int) (Link, error) {
-		link, err := f.home.call(ctx, shard)
-		return &flaky{link, f}, err
+		return &flaky{f.remote.callHere(ctx, shard), f}, nil
 	}})
 	return f
 }
@@ -153,7 +153,11 @@ func randomWrite(t *testing.T, rng *rand.Rand, n int64) func(*Collection) (Resul
 		if err != nil || b.Receipt.Key == "" {
 			return first, err
 		}
-		return c.Apply(ctx, b)
+		again, err := c.Apply(ctx, b)
+		if fault.KindOf(err) == fault.Unavailable { // A move cannot be tried again by itself.
+			return c.Apply(ctx, b)
+		}
+		return again, err
 	}
 }
 
@@ -180,7 +184,7 @@ func TestShardsActAsOne(t *testing.T) {
 				}
 				got, err := write(f.remote)
 				f.failWith(func() error { return nil })
-				if dies {
+				if time.Sleep(time.Second); dies { // Doubts are settled meanwhile.
 					for _, r := range f.rigs {
 						check(t, r.restart())
 					}
@@ -246,6 +250,54 @@ func TestEditsAcrossShardsLoseNothing(t *testing.T) {
 	}
 	if want := int64(6*700 + 6*30*7); sum != want {
 		t.Errorf("the documents add up to %d, want %d", sum, want)
+	}
+}
+
+// An edit's links break at some step, while a patch for the last shard is waiting to get in ahead of the edit's share.
+func TestNoWriteOvertakesAShareThatIsOwed(t *testing.T) {
+	for step := range int64(16) {
+		synctest.Test(t, func(t *testing.T) {
+			f, ctx, all := newFleet(t, 2, Rules{}), t.Context(), docs("k", 8, 7)
+			_, err := f.remote.Apply(ctx, Batch{Pieces: []Piece{{Rows: table(all...)}}})
+			check(t, err)
+			last := all[slices.IndexFunc(all, func(d doc) bool { return f.remote.shardOf(d.id) == 1 })].id
+			var patched sync.WaitGroup
+			var steps atomic.Int64
+			editor := NewCollection(f.remote.members, Peers{Call: f.remote.peers.Call})
+			other := NewCollection(f.remote.members, Peers{Call: func(ctx context.Context, shard int) (Link, error) {
+				return f.remote.callHere(ctx, shard), nil
+			}})
+			patch := Batch{Pieces: []Piece{{Changes: []Change{patchChange(t, last, `[{"op":"INCREMENT","path":"/n","value":70}]`)}}}}
+			overtake := sync.OnceFunc(func() {
+				patched.Go(func() {
+					if _, err := other.Apply(ctx, patch); err != nil {
+						t.Error(err)
+					}
+				})
+				synctest.Wait()
+			})
+			f.failWith(func() error {
+				if steps.Add(1)-1 != step {
+					return nil
+				}
+				overtake()
+				return fault.New(fault.Unavailable, "the link broke")
+			})
+			_, err = editor.Edit(ctx, func(tx *Txn) error {
+				var next []doc
+				for id, n := range held(t, f.home) {
+					next = append(next, doc{id, n + 7})
+				}
+				return tx.Add(Piece{Rows: table(next...)})
+			})
+			check(t, err)
+			overtake()
+			patched.Wait()
+			time.Sleep(time.Second)
+			if got := held(t, f.home)[last]; got != 84 {
+				t.Errorf("with a break at step %d the document has %d, want 84", step, got)
+			}
+		})
 	}
 }
 

@@ -117,11 +117,14 @@ func (c *Collection) CatchUp(ctx context.Context) error {
 	if err := c.heads(ctx); err != nil || len(c.unfinished(anyIntents)) == 0 {
 		return err
 	}
-	if err := c.finish(ctx, anyIntents); err != nil {
+	if err := c.Finish(ctx); err != nil {
 		return err
 	}
 	return c.heads(ctx)
 }
+
+// Finish returns once the writes whose commit this node has seen are in all of their shards.
+func (c *Collection) Finish(ctx context.Context) error { return c.finish(ctx, anyIntents) }
 
 // forgetFinished drops the finished intents of the shards that are chosen.
 func (c *Collection) forgetFinished(ctx context.Context, chosen func(Member) bool) error {

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,8 +18,8 @@ const mostPeeked = 1024
 
 var errProtocol = fault.New(fault.Internal, "a request to a shard's writer came out of turn")
 
-// Serve answers a call that [Peers.Call] started. writer is the shard that it is for.
-func (c *Collection) Serve(ctx context.Context, writer *Shard, link Link) error {
+// Serve answers a call that [Peers.Call] started. writer is the shard that it is for, and shard its number.
+func (c *Collection) Serve(ctx context.Context, shard int, writer *Shard, link Link) error {
 	message, err := link.Recv()
 	if err != nil {
 		return err
@@ -28,14 +29,15 @@ func (c *Collection) Serve(ctx context.Context, writer *Shard, link Link) error 
 		return err
 	}
 	var r reply
+	v := &served{collection: c, shard: shard, writer: writer, link: link}
 	switch o {
 	case opApply:
-		r.Result, err = c.applyShare(ctx, writer, &h)
+		r.Result, err = v.apply(ctx, &h)
 	case opSeal, opMerge, opPurge, opIndex:
 		err = chores[o](writer, ctx)
 	default:
 		err = writer.run(loosely(ctx), func(ctx context.Context) (err error) {
-			r.Result, err = (&Txn{shard: writer, ctx: ctx}).run((&served{c, link, nil}).driver(o, h))
+			r.Result, err = (&Txn{shard: writer, ctx: ctx}).run(v.driver(o, h))
 			return err
 		})
 	}
@@ -52,16 +54,19 @@ var chores = map[op]func(*Shard, context.Context) error{
 	opSeal: (*Shard).Seal, opMerge: (*Shard).Merge, opPurge: (*Shard).Purge, opIndex: (*Shard).BuildIndexes,
 }
 
-// equip gives a share the check that could not travel with it.
-func (c *Collection) equip(h *share) (err error) {
+// equip gives a share the checks that could not travel with it.
+func (v *served) equip(h *share) (err error) {
+	c := v.collection
+	h.admit = func() error { return c.admit(v.shard, v.writer) }
 	if c.peers.Check != nil && len(h.Pieces) > 0 {
 		h.Check, err = c.peers.Check(h.claimant)
 	}
 	return err
 }
 
-func (c *Collection) applyShare(ctx context.Context, s *Shard, h *share) (result Result, err error) {
-	if err := c.equip(h); err != nil {
+func (v *served) apply(ctx context.Context, h *share) (result Result, err error) {
+	s := v.writer
+	if err := v.equip(h); err != nil {
 		return result, err
 	}
 	if len(h.segments)+len(h.ended) == 0 {
@@ -79,9 +84,11 @@ func (c *Collection) applyShare(ctx context.Context, s *Shard, h *share) (result
 	return result, err
 }
 
-// served is a transaction that another node drives.
+// served is one call, at the writer.
 type served struct {
 	collection *Collection
+	shard      int
+	writer     *Shard
 	link       Link
 	incoming   chan []byte
 }
@@ -125,14 +132,14 @@ func (v *served) driver(o op, h share) func(*Txn) error {
 
 func (v *served) step(tx *Txn, o op, h *share) (err error) {
 	var r reply
-	if err := v.collection.equip(h); err != nil {
+	if err := v.equip(h); err != nil {
 		return err
 	}
 	switch o {
 	case opWatch:
-		err = tx.watch()
+		err = cmp.Or(tx.watch(), h.admitted())
 	case opOwn:
-		err = tx.own()
+		err = cmp.Or(tx.own(), h.admitted())
 	case opAdd:
 		return tx.take(h)
 	case opPeek:
@@ -169,22 +176,21 @@ func (v *served) prepare(tx *Txn, h *share, resolve bool) error {
 		if len(tx.changed.ids) > 0 { // A transaction with segments settles outside the writer's turn.
 			if err := tx.own(); err != nil {
 				return err
-			} else if err := tx.validate(nil); err != nil {
+			} else if err := cmp.Or(tx.validate(nil), tx.admitted()); err != nil {
 				return err
 			}
 		}
 		if resolve {
 			r.share, tx.promised = tx.resolved(), true
 		}
-		if err := v.link.Send(r.encode()); err != nil {
-			return err
-		}
+		_ = v.link.Send(r.encode()) // If the call is over, no decision comes.
 		o, decision, err := v.next(tx.ctx)
-		if err == nil && o != opCommit {
-			return errProtocol
+		if err != nil || o != opCommit {
+			v.collection.raiseDoubt(v.shard)
+			return cmp.Or(err, error(errProtocol))
 		}
 		tx.Mark, tx.resumes = decision.Mark, decision.resumes
-		return err
+		return nil
 	}
 	return nil
 }
@@ -192,7 +198,7 @@ func (v *served) prepare(tx *Txn, h *share, resolve bool) error {
 // take adds a share, and takes over its settings.
 func (tx *Txn) take(h *share) error {
 	tx.Atomic, tx.Mark, tx.resumes, tx.truncate = h.Atomic, h.Mark, h.resumes, tx.truncate || h.truncate
-	if h.Check != nil {
+	if tx.admit, tx.owed = h.admit, h.owed; h.Check != nil {
 		tx.Check = h.Check
 	}
 	tx.changed.add(hashed(h.ended))

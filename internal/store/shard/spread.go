@@ -14,10 +14,7 @@ import (
 	"github.com/basalt-db/basalt/internal/wal"
 )
 
-var (
-	errUnfinished = errors.New("an earlier write is not yet in all of its shards")
-	errWriterLost = fault.New(fault.Unavailable, "the write was not stored, because a shard's writer changed meanwhile")
-)
+var errWriterLost = fault.New(fault.Unavailable, "the write was not stored, because a shard's writer changed meanwhile")
 
 // A spread is a write on its way to shards whose writers may be several, and on other nodes.
 //
@@ -64,13 +61,18 @@ func (c *Collection) newSpread(ctx context.Context) *spread {
 // run commits what fn adds. ctx is the one that the spread was made with.
 func (w *spread) run(ctx context.Context, fn func(*Txn) error) (result Result, err error) {
 	err = fault.Guard(func() (err error) {
-		if err = w.finish(w.ctx, heldIntents); err == nil {
-			err = fn(w.tx)
+		if w.peers.Call == nil { // A disk may have failed a share. In a cluster its shard is then in doubt.
+			if err := w.finish(w.ctx, heldIntents); err != nil {
+				return err
+			}
 		}
-		if err == nil {
+		if err := fn(w.tx); err != nil {
+			return err
+		}
+		return w.persist(ctx, func() (repeatable bool, err error) {
 			result, err = w.commit()
-		}
-		return err
+			return errors.Is(err, errWriterLost) && !w.reads && !w.spilled, err
+		})
 	})
 	w.hangUp()
 	w.detach()
@@ -109,9 +111,11 @@ func (w *spread) begun() bool { return w.legs[0].link != nil }
 // begin begins a transaction on every shard.
 func (w *spread) begin(o op) error {
 	return w.persist(w.ctx, func() (_ bool, err error) {
-		w.hangUp()
 		for i := 0; i < len(w.legs) && err == nil; i++ {
 			_, err = w.ask(i, new(share).request(o))
+		}
+		if err != nil {
+			w.hangUp()
 		}
 		return true, err
 	})
@@ -128,20 +132,6 @@ func (w *spread) ask(shard int, request []byte) (reply, error) {
 		l.link = link
 	}
 	return exchange(l.link, request)
-}
-
-// beginReading is begin for a write that depends on the stored documents.
-func (w *spread) beginReading(o op) error {
-	w.reads = true
-	if err := w.begin(o); err != nil || len(w.legs) == 1 {
-		return err
-	}
-	if err := w.heads(w.ctx); err != nil {
-		return err
-	} else if len(w.unfinished(heldIntents)) > 0 { // Its node failed, or its shards would still be held.
-		return errUnfinished
-	}
-	return nil
 }
 
 // unsent returns what a shard's transaction has not had yet.
@@ -349,7 +339,11 @@ func (w *spread) lead(once string) int {
 	case w.tx.Settle != nil || len(w.tx.Positions) > 0:
 		return 0
 	}
-	for i, from := 0, w.shardOf(once); i < len(w.legs); i++ {
+	from := w.shardOf(once) // Intents weigh on their leads, so any shard may be one,
+	if w.begun() || w.tx.Atomic && !w.all(Piece.blind) {
+		from = 0 // but see doubt.
+	}
+	for i := range w.legs {
 		if shard := (from + i) % len(w.legs); w.legs[shard].used {
 			return shard
 		}
@@ -367,7 +361,8 @@ func (w *spread) commit() (Result, error) {
 	tx, once, used, built := w.tx, newOnce(), 0, false
 	for i := range w.legs {
 		l := &w.legs[i]
-		l.used, l.once, built = l.used || tx.truncate, once, built || len(l.segments) > 0
+		l.Batch, l.outcome = Batch{Pieces: l.Pieces, Mark: Mark{once: once}}, Result{}
+		l.used, built = l.used || tx.truncate, built || len(l.segments) > 0
 	}
 	lead := w.lead(once)
 	if lead < 0 {
@@ -403,7 +398,7 @@ func (w *spread) commit() (Result, error) {
 	if held {
 		w.detach() // The writers wait for nothing else now.
 	}
-	known, err := w.decide(lead)
+	known, err := w.decide(lead, held && tx.Atomic && tx.Settle == nil)
 	if err != nil {
 		return Result{}, err
 	} else if known.Replayed {
@@ -481,8 +476,8 @@ func (l *leg) decision() []byte {
 	return (&share{Batch: Batch{Mark: l.Mark, resumes: l.resumes}}).request(opCommit)
 }
 
-// decide commits the lead's share.
-func (w *spread) decide(lead int) (result Result, err error) {
+// decide commits the lead's share. With whole it does so only while every shard is held.
+func (w *spread) decide(lead int, whole bool) (result Result, err error) {
 	l := &w.legs[lead]
 	w.decided = true
 	if l.link != nil {
@@ -492,8 +487,9 @@ func (w *spread) decide(lead int) (result Result, err error) {
 			return r.Result, err
 		}
 	}
+	w.hangUp() // The lead may be held by now for a write that waits for the other shards.
 	h := &l.share
-	if w.reads || w.spilled {
+	if w.reads || w.spilled || whole {
 		// Others may have written since the share was worked out. So learn whether it is in, and see that it never gets in.
 		h = &share{Batch: Batch{Mark: Mark{once: l.once, void: true}, resumes: true}}
 	}

@@ -320,10 +320,19 @@ func (s *Shard) commitBatches(group []*request) error {
 
 var errOusted = fault.New(fault.Conflict, "the same load or source has been started again on another node")
 
+func (b *Batch) admitted() error {
+	if b.admit == nil || b.owed || b.void {
+		return nil
+	}
+	return b.admit()
+}
+
 // answer returns the outcome of a batch that is not to be applied. The caller is the writer.
 func (s *Shard) answer(b *Batch) (result Result, answered bool, err error) {
 	if r := s.state.ledger.byKey[b.once]; r != nil {
 		return Result{Offset: r.offset, Applied: r.applied, Skips: r.skips, repeated: true, voided: r.void}, true, nil
+	} else if err := b.admitted(); err != nil {
+		return result, true, err
 	} else if r := s.known(b.claim.Key); r != nil && r.Note != b.claim.Note {
 		return result, true, errOusted
 	} else if r := s.known(b.Receipt.Key); r != nil && !b.resumes {
