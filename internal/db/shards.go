@@ -62,6 +62,7 @@ func (d *DB) openShards(ctx context.Context, c *collection) error {
 	peers := shard.Peers{Check: c.checkOf, Closing: c.listed.Done()}
 	if node := d.opts.Cluster; node != nil {
 		node.Handle(writeMethod, d.serveWrite)
+		node.Handle(holdMethod, d.serveHold)
 		peers.Call = func(ctx context.Context, i int) (shard.Link, error) { return d.callWriter(ctx, c, i) }
 	}
 	if c.shards = shard.NewCollection(members, peers); peers.Call == nil {

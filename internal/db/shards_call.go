@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/basalt-db/basalt/internal/cluster"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/store/shard"
 )
 
-const writeMethod = "write"
+const (
+	writeMethod = "write"
+	holdMethod  = "hold-writers"
+)
 
 // writeHeader starts a call to a shard's writer. The rest is [shard.Collection.Serve]'s.
 type writeHeader struct {
@@ -65,4 +69,65 @@ func (d *DB) serveWrite(ctx context.Context, stream *cluster.Stream) error {
 		return elsewhere
 	}
 	return err
+}
+
+// holdWriters returns once no node has a write to a collection under way, and keeps new ones waiting until resume is
+// called. If a node may have written meanwhile, because it was lost or is new, held ends.
+func (d *DB) holdWriters(ctx context.Context, c *collection) (held context.Context, resume func(), err error) {
+	node := d.opts.Cluster
+	if node == nil {
+		return ctx, func() { c.writers.Release(allWriters) }, c.writers.Acquire(ctx, allWriters)
+	}
+	held, fail := context.WithCancelCause(ctx)
+	members := node.Members() // In the same order on every node, so two such calls cannot each wait for the other.
+	for _, m := range members {
+		stream, err := node.Call(held, m, holdMethod)
+		if err == nil {
+			context.AfterFunc(held, stream.Close)
+			_ = stream.SendJSON(writeHeader{Name: c.name(), ID: c.id}) // Recv says why.
+			_, err = stream.Recv()
+		}
+		if err != nil {
+			fail(err)
+			return nil, nil, err
+		}
+		go func() {
+			_, _ = stream.Recv() // Nothing more comes.
+			fail(errHoldLost)
+		}()
+	}
+	go func() {
+		for held.Err() == nil {
+			changed := node.Changed()
+			if !slices.EqualFunc(node.Members(), members, func(a, b cluster.Member) bool { return a.ID == b.ID }) {
+				fail(errHoldLost)
+			}
+			select {
+			case <-changed:
+			case <-held.Done():
+			}
+		}
+	}()
+	return held, func() { fail(nil) }, nil
+}
+
+var errHoldLost = fault.New(fault.Unavailable, "a node joined or left while the table was being changed; try again")
+
+func (d *DB) serveHold(ctx context.Context, stream *cluster.Stream) error {
+	var h writeHeader
+	if err := stream.RecvJSON(&h); err != nil {
+		return err
+	}
+	return d.use(h.Name, func(c *collection) error {
+		if err := c.writers.Acquire(ctx, allWriters); err != nil {
+			return err
+		}
+		defer c.writers.Release(allWriters)
+		err := stream.Send(nil)
+		select {
+		case <-ctx.Done():
+		case <-c.listed.Done():
+		}
+		return err
+	})
 }

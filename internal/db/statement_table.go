@@ -285,10 +285,11 @@ func (r *run) addToTable(name Name, s *syntax.AlterTable) error {
 		return err
 	}
 	return r.db.use(name, func(c *collection) error {
-		if err := c.writers.Acquire(&r.ctx, allWriters); err != nil {
+		ctx, resume, err := r.db.holdWriters(&r.ctx, c)
+		if err != nil {
 			return err
 		}
-		defer c.writers.Release(allWriters)
+		defer resume()
 		schema, added := c.definition().Schema, s.Add
 		if len(schema.Columns) == 0 {
 			return fault.New(fault.Invalid, "collection %s declares no columns, and takes any field as it is", name)
@@ -313,8 +314,10 @@ func (r *run) addToTable(name Name, s *syntax.AlterTable) error {
 				return err
 			}
 		}
-		_, err := r.session.redefine(&r.ctx, name, func(entry *catalog.Collection) error {
-			if entry.ID != c.id {
+		_, err = r.session.redefine(&r.ctx, name, func(entry *catalog.Collection) error {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			} else if entry.ID != c.id {
 				return catalog.Missing("collection", catalog.Name(name))
 			}
 			entry.Schema = schema
