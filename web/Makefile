@@ -4,7 +4,7 @@ BIN  := node_modules/.bin
 # The server under test. Without one, it is built.
 export BASALT ?= $(CURDIR)/.build/basalt
 
-.PHONY: build check test bench screenshot server
+.PHONY: build check test bench screenshot server browser
 
 build: node_modules/.package-lock.json
 	$(BIN)/biome check --write
@@ -20,10 +20,14 @@ check: node_modules/.package-lock.json
 test: script := browser.test
 bench: script := bench
 screenshot: script := screenshot
-test bench screenshot: node_modules/.package-lock.json server
+test bench screenshot: node_modules/.package-lock.json server browser
 	$(BIN)/esbuild test/$(script).ts --bundle --platform=node --format=esm --packages=external --log-level=warning --outdir=.build
-	@if CHROMIUM=$${CHROMIUM:-$$(scripts/chromium.sh)}; then export CHROMIUM; node --test-reporter=spec .build/$(script).js; \
+	@if CHROMIUM=$$(cat .build/chromium) && test -n "$$CHROMIUM"; then export CHROMIUM; node --test-reporter=spec .build/$(script).js; \
 	else echo 'SKIP: there is no Chromium on PATH, and it cannot be installed'; test -z "$$CI"; fi
+
+# A target of its own, so that with -j it is installed beside the packages.
+browser:
+	mkdir -p .build && echo "$${CHROMIUM:-$$(scripts/chromium.sh)}" > .build/chromium
 
 server:
 ifeq ($(origin BASALT),file)

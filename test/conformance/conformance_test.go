@@ -58,6 +58,7 @@ func conform(t *testing.T, u upstream) {
 		u.apply(changes)
 	}
 
+	h.checkSample()
 	if u.gate != nil {
 		u.gate.left.Store(int64(u.initial) * textSize / 3)
 	}

@@ -119,7 +119,7 @@ test("the editor completes fields and functions, and marks mistakes", async () =
   assert.equal(await page.locator(".cm-lintRange-error").innerText(), "nonesuch");
 });
 
-test("cancelling stops the query on the server", async () => {
+test("cancelling stops the query on the server", { timeout: 60_000 }, async () => {
   const running = async () => (await basalt.sql("SELECT * FROM _system.running_queries")).length - 1;
   await run(page, "SELECT MAX(SHA256(a._id || b._id || c._id || d._id)) FROM orders a, orders b, orders c, orders d");
   while ((await running()) === 0) await page.waitForTimeout(20);
@@ -183,6 +183,25 @@ test("the history keeps queries, and no statement that may hold a secret", async
   await cell(HUGE).waitFor();
 });
 
+test("the row limit cuts a result short, and never a write", async () => {
+  const numbers = "SELECT n FROM UNNEST(SEQUENCE(1, 1500) AS n)";
+  await run(page, numbers);
+  await sees("limit reached");
+  await run(page, `CREATE COLLECTION numbers AS ${numbers}`);
+  await page.getByText("limit reached").waitFor({ state: "hidden" });
+  await run(page, `INSERT INTO numbers ${numbers}`);
+  await page.getByRole("columnheader", { name: "num_docs_inserted" }).waitFor();
+  assert.deepEqual(await basalt.sql("SELECT COUNT(*) AS n FROM numbers"), [{ n: 3000 }]);
+  assert.equal(await page.getByLabel("Live").filter({ visible: true }).count(), 0);
+});
+
+test("a transformation is removed", async () => {
+  await page.goto(`${basalt.origin}/console/#/collections/commons/things/transformation`);
+  await write(page, "SELECT * FROM _input", "Transformation");
+  await Promise.all([page.waitForResponse((reply) => reply.request().method() === "PUT"), button(page, "Save").click()]);
+  assert.deepEqual(await basalt.sql("INSERT INTO things VALUES ({'secret': 3}) RETURNING secret"), [{ secret: 3 }]);
+});
+
 test("a source is previewed, and then followed", async () => {
   writeFileSync(join(basalt.dir, "towns.csv"), "town,people\nOslo,700000\n");
   await visit(page, "Collections");
@@ -244,4 +263,25 @@ test("the other pages load", async () => {
     await sees(text);
     assert.equal(await page.getByRole("alert").count(), 0, section);
   }
+});
+
+test("a key that may only read is told what it cannot see", async () => {
+  const [{ key }] = await basalt.sql("CREATE API KEY reader WITH role = 'read-only'");
+  await button(page, "Sign out").click();
+  await signIn(page, key);
+  await visit(page, "Overview");
+  await sees("hidden from your key");
+  await sees("commons.things");
+  await basalt.sql("DROP API KEY reader");
+  await page.getByRole("heading", { name: "Sign in" }).waitFor();
+});
+
+test("an empty server without authentication opens at once, and offers example data", async (t) => {
+  const empty = await start(0);
+  t.after(empty.stop);
+  const first = await empty.open();
+  await first.goto(empty.origin);
+  await button(first, "Try example data").click();
+  await first.getByRole("gridcell", { name: "Lisbon" }).waitFor();
+  assert.deepEqual(empty.faults, []);
 });

@@ -30,14 +30,17 @@ function printed(child: ChildProcess, pattern: RegExp) {
   });
 }
 
-/** Starts `basalt demo`, which is a server with one collection, commons.orders, and a link that signs in. */
-export async function start(documents: number) {
+/** Starts `basalt demo` with some orders and a link that signs in, or for none, an empty server without authentication. */
+export async function start(orders: number) {
   const dir = mkdtempSync(join(tmpdir(), "basalt-console-"));
-  const flags = ["--documents", `${documents}`, "--http", "127.0.0.1:0", "--pg", "127.0.0.1:0", "--file-root", dir];
-  const server = spawn(required("BASALT"), ["demo", ...flags], { env: { BASALT_ADMIN_KEY: KEY, AWS_EC2_METADATA_DISABLED: "true" } });
+  const flags = ["--http", "127.0.0.1:0", "--pg", "127.0.0.1:0", "--file-root", dir];
+  const command = orders
+    ? ["demo", "--documents", `${orders}`, "--admin-key", KEY]
+    : ["serve", "--data", join(dir, "data"), "--auth", "off"];
+  const server = spawn(required("BASALT"), [...command, ...flags], { env: { AWS_EC2_METADATA_DISABLED: "true" } });
   process.on("exit", () => server.kill());
   const [link, browser] = await Promise.all([
-    printed(server, /(http:\S+#\/sign-in\/\w+)\s/),
+    printed(server, orders ? /(http:\S+#\/sign-in\/\w+)\s/ : /(http:\/\/[\d.:]+)\D/),
     chromium.launch({ executablePath: required("CHROMIUM"), args: ["--disable-gpu", "--disable-quic"] }),
   ]);
   const { origin } = new URL(link);

@@ -3,7 +3,7 @@
 import { run, start, tab, visit } from "./harness";
 
 const basalt = await start(200_000);
-const page = await basalt.open({ viewport: { width: 1180, height: 640 } });
+const page = await basalt.open({ viewport: { width: 1280, height: 690 } });
 await page.goto(basalt.link);
 await visit(page, "Query");
 await page.locator("summary", { hasText: "orders" }).click();

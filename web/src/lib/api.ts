@@ -57,9 +57,19 @@ export async function change<T = unknown>(method: string, to: string, body?: unk
   return data;
 }
 
-export async function query(sql: string, options: { parameters?: Parameter[]; limit?: number; signal?: AbortSignal } = {}) {
+export interface QueryOptions {
+  parameters?: Parameter[];
+  limit?: number;
+  /** Empty for the default. */
+  engine?: string;
+}
+
+export async function query(sql: string, options: QueryOptions & { signal?: AbortSignal } = {}) {
   const body = { sql: { query: sql, parameters: options.parameters, default_row_limit: options.limit } };
-  const reply = await call<QueryReply>("POST", "queries", body, { signal: options.signal, exact: true });
+  const reply = await call<QueryReply>("POST", options.engine ? path`virtualinstances/${options.engine}/queries` : "queries", body, {
+    signal: options.signal,
+    exact: true,
+  });
   // A failure after the first megabyte comes with rows, which are not the whole answer.
   if (reply.query_errors?.[0]) throw Object.assign(new ApiError(), reply.query_errors[0]);
   return reply;

@@ -12,7 +12,9 @@ interface Engine {
   name: string;
   description?: string;
   state: string;
-  current_size?: string;
+  ready_nodes?: number;
+  mount_all?: boolean;
+  problem?: string;
   default_vi: boolean;
   resumed_at?: string;
   mounts?: string[];
@@ -33,13 +35,23 @@ function NewEngine() {
     change("POST", "virtualinstances", {
       name: form.text("name"),
       description: form.text("description"),
+      nodes: Number(form.text("nodes")),
+      mount_all: true,
+      auto_start: true,
       auto_suspend_seconds: Number(form.text("idle")) * 60 || undefined,
     });
   return (
     <FormDialog title="New engine" submit="Create" onSubmit={create}>
       <Input name="name" label="Name" hint={NAME_HINT} required />
       <Input name="description" label="Description" />
-      <Input name="idle" label="Suspend after this many idle minutes" type="number" placeholder="Never" />
+      <Input name="nodes" label="Nodes" type="number" value="1" required />
+      <Input
+        name="idle"
+        label="Suspend after this many idle minutes"
+        type="number"
+        placeholder="Never"
+        hint="The next query starts it again"
+      />
     </FormDialog>
   );
 }
@@ -103,10 +115,22 @@ export function Engines() {
               id={(engine) => engine.id}
               columns={[
                 ["Engine", (engine) => <Titled name={engine.name} about={engine.description} />],
-                ["State", (engine) => <Status state={engine.state} />],
+                [
+                  "State",
+                  (engine) => (
+                    <>
+                      <Status state={engine.state} />
+                      {engine.problem && <div class="trouble">{engine.problem}</div>}
+                    </>
+                  ),
+                ],
+                ["Nodes ready", (engine) => engine.ready_nodes ?? 1, "number"],
                 [
                   "Serves",
-                  (engine) => engine.mounts && <span title={engine.mounts.join("\n")}>{plural(engine.mounts.length, "collection")}</span>,
+                  (engine) =>
+                    engine.mount_all
+                      ? "All collections"
+                      : engine.mounts && <span title={engine.mounts.join("\n")}>{plural(engine.mounts.length, "collection")}</span>,
                 ],
                 ["Started", (engine) => <When time={engine.resumed_at} />],
                 ["", actions, "actions"],

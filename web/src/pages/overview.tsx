@@ -6,7 +6,7 @@ import { useGet, useLoad } from "../lib/load";
 import { href } from "../lib/route";
 import type { Collection } from "../lib/types";
 import { ActionButton, Picker } from "../ui/form";
-import { Await, Card, Failure, Figures, Page, Table } from "../ui/kit";
+import { Await, Card, Figures, Page, Table } from "../ui/kit";
 import { Lines } from "../ui/lines";
 
 interface Moment {
@@ -79,7 +79,7 @@ function Charts({ span }: { span: number }) {
     { every: EVERY },
   );
   const moments = data.filter((m) => m.time_ms > (data.at(-1)?.time_ms ?? 0) - span);
-  if (error) return <Failure error={error} />;
+  if (error) return <Await on={{ error }}>{() => null}</Await>;
   return (
     <div class="charts">
       {charts.map(({ title, about, none, format, series }) => {

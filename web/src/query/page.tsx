@@ -2,7 +2,7 @@ import { Play, Plus, Square, X, Zap } from "lucide-preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { ApiError, call } from "../lib/api";
 import { count } from "../lib/format";
-import { useLoad } from "../lib/load";
+import { useGet, useLoad } from "../lib/load";
 import { offsetOf, type Span, statementAt } from "../lib/sql";
 import { store } from "../lib/store";
 import type { Parameter } from "../lib/types";
@@ -69,6 +69,8 @@ function Sheet({ draft, shown, onReady }: { draft: Draft; shown: boolean; onRead
   const [editor, setEditor] = useState<Editor>();
   const [span, setSpan] = useState(() => statementAt(draft.sql, 0));
   const limit = rowLimit.use();
+  const [engine, setEngine] = useState("");
+  const engines = useGet<{ name: string }[]>("virtualinstances").data ?? [];
   const run = useRun();
   const checked = useLoad(`${span.from} ${span.text}`, (signal) => check(span, signal), { settle: 300 }).data;
   // The parameters stay while a half-typed statement has a mistake.
@@ -82,7 +84,7 @@ function Sheet({ draft, shown, onReady }: { draft: Draft; shown: boolean; onRead
 
   const start = () => {
     const current = editor?.current() ?? span;
-    if (current.text.trim() && !run.running) run.start({ span: current, parameters, limit });
+    if (current.text.trim() && !run.running) run.start({ span: current, parameters, limit, engine });
   };
   const save = async () => {
     const used = parametersOf((await check(span)).names ?? names.current);
@@ -93,6 +95,10 @@ function Sheet({ draft, shown, onReady }: { draft: Draft; shown: boolean; onRead
     pending.set(0);
     start();
   });
+  useEffect(() => {
+    const { request, result } = run.outcome ?? {};
+    if (result && /^\s*use\s+engine\b/i.test(request?.span.text ?? "")) setEngine(String(result.results[0]?.engine ?? ""));
+  }, [run.outcome]);
   useEffect(() => void (shown && editor?.focus()), [shown, editor]);
 
   const failed = run.outcome?.request.span.text === span.text ? problemIn(span, run.outcome.error) : undefined;
@@ -160,6 +166,14 @@ function Sheet({ draft, shown, onReady }: { draft: Draft; shown: boolean; onRead
         )}
         <kbd>{RUN_KEYS}</kbd>
         <span class="grow hint">{!failed && problem?.message}</span>
+        {engines.length > 1 && (
+          <Picker
+            label="Engine"
+            value={engine}
+            options={[["", "Default"], ...engines.map((e) => [e.name, e.name] as const)]}
+            onPick={setEngine}
+          />
+        )}
         <Picker
           label="Limit"
           value={String(limit)}

@@ -43,11 +43,10 @@ function stagesOf(s: QueryStats) {
 }
 
 export function Profile({ request, stats }: { request: Request; stats: QueryStats }) {
-  const { span, parameters, limit } = request;
   const plan = useLoad(
     JSON.stringify(request),
     async (signal) => {
-      const reply = await query(`EXPLAIN ANALYZE ${span.text}`, { parameters, limit, signal });
+      const reply = await query(`EXPLAIN ANALYZE ${request.span.text}`, { ...request, signal });
       return operatorsOf(reply.results.map((row) => String(row.EXPLAIN)));
     },
     { once: true },

@@ -13,8 +13,8 @@ const VIEWS = ["Table", "Chart", "Profile"] as const;
 const PACES = [
   ["0", "Off"],
   ["1000", "Every second"],
-  ["5000", "Every 5 seconds"],
-  ["30000", "Every 30 seconds"],
+  ["5000", "Every 5 s"],
+  ["30000", "Every 30 s"],
 ] as const;
 
 export function Results({ run, shown }: { run: Run; shown: boolean }) {

@@ -1,16 +1,12 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { changes, query } from "../lib/api";
+import { changes, type QueryOptions, query } from "../lib/api";
 import { asError } from "../lib/load";
 import { isQuery, type Span } from "../lib/sql";
-import type { Parameter, QueryReply, QueryStats } from "../lib/types";
+import type { QueryReply, QueryStats } from "../lib/types";
 import { columnsOf } from "../lib/values";
 import { remember } from "./drafts";
 
-export interface Request {
-  span: Span;
-  parameters: Parameter[];
-  limit: number;
-}
+export type Request = QueryOptions & { span: Span };
 
 export interface Result extends QueryReply {
   columns: string[];
@@ -40,13 +36,13 @@ export function useRun() {
   async function start(request: Request, refresh = false) {
     if (refresh && inFlight.current) return;
     inFlight.current?.stop.abort();
-    const { span, parameters, limit } = request;
+    const { span } = request;
     const mine = { stop: new AbortController(), reads: isQuery(span.text) };
     inFlight.current = mine;
     setRunning(!refresh);
     const next: Outcome = { request };
     try {
-      const reply = await query(span.text, { parameters, limit, signal: mine.stop.signal });
+      const reply = await query(span.text, { ...request, signal: mine.stop.signal });
       const columns = reply.column_fields?.map((column) => column.name) ?? columnsOf(reply.results);
       next.result = { ...reply, columns, repeatable: mine.reads && reply.last_offset === undefined };
       if (!next.result.repeatable) changes.set(changes.get() + 1);

@@ -3,6 +3,7 @@
 import { Check, CircleAlert, Copy, Info, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { ApiError } from "../lib/api";
 import { ago } from "../lib/format";
 import type { Loaded } from "../lib/load";
 
@@ -130,7 +131,11 @@ export const Failure = ({ error }: { error?: Error }) =>
 /** Shows something once it has loaded, and why if it has not. */
 export const Await = <T,>({ on, children }: { on: Loaded<T>; children: (data: T) => ComponentChildren }) => (
   <>
-    <Failure error={on.error} />
+    {on.error instanceof ApiError && on.error.status === 403 ? (
+      <Note>This is hidden from your key: {on.error.message}.</Note>
+    ) : (
+      <Failure error={on.error} />
+    )}
     {on.data === undefined ? !on.error && <p class="loading">Loading…</p> : children(on.data)}
   </>
 );
