@@ -5,99 +5,89 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync"
-	"time"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/basalt-db/basalt/internal/disk"
 )
 
-const (
-	cachePage    = 256 << 10
-	fetchTimeout = time.Minute
-)
+// mostWritten is how many files that were just created wait locally to be opened.
+const mostWritten = 16
 
-// Remote is a [Store] whose files are read by ranges, into sparse local files that last while they are open.
+// Remote is a [Store] whose files are [Cached].
 type Remote struct {
 	*Store
-	cacheDir string
+	cache *cache
+
+	mu      sync.Mutex
+	written []written // The oldest first.
 }
 
-// OpenRemote returns the bucket at a gocloud.dev URL, once [CheckShared] has passed.
-func OpenRemote(ctx context.Context, address, cacheDir string, _ int64) (*Remote, error) {
+// written is the local copy of a file that this process created.
+type written struct {
+	name string
+	copy *os.File
+}
+
+// OpenRemote returns the bucket at a gocloud.dev URL, once [CheckShared] has passed. Zero bytes is a cache of any size.
+func OpenRemote(ctx context.Context, address, cacheDir string, cacheBytes int64) (*Remote, error) {
 	store, err := OpenStore(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(disk.MakeDir(cacheDir), CheckShared(ctx, store)); err != nil {
+	cache, err := newCache(cacheDir, cacheBytes)
+	if err = errors.Join(err, CheckShared(ctx, store)); err != nil {
 		return nil, err
 	}
-	return &Remote{store, cacheDir}, nil
+	return &Remote{Store: store, cache: cache}, nil
 }
 
-// Open implements [Bucket], and downloads nothing.
-func (b *Remote) Open(ctx context.Context, name string) (File, error) {
-	about, err := b.blobs.Attributes(ctx, name)
+// Create implements [Bucket]. It keeps a copy for an Open that follows at once.
+func (b *Remote) Create(ctx context.Context, name string, write func(io.Writer) error) error {
+	local, err := b.cache.scratch()
 	if err != nil {
-		return nil, named(name, err)
-	} else if about.Size == 0 {
-		return InMemory(nil), nil
+		return err
 	}
-	cache, err := os.CreateTemp(b.cacheDir, "")
-	if err != nil {
-		return nil, err
+	closeIfAny(b.take(name))
+	if err := b.Store.Create(ctx, name, func(w io.Writer) error { return write(io.MultiWriter(w, local)) }); err != nil {
+		return errors.Join(err, local.Close())
 	}
-	f := &remoteFile{bucket: b, name: name, cache: cache, present: make([]bool, (about.Size+cachePage-1)/cachePage)}
-	if err = errors.Join(os.Remove(cache.Name()), cache.Truncate(about.Size)); err == nil {
-		f.data, err = unix.Mmap(int(cache.Fd()), 0, int(about.Size), unix.PROT_READ, unix.MAP_SHARED)
-	}
-	if err != nil {
-		return nil, errors.Join(err, cache.Close())
-	}
-	return f, nil
-}
-
-type remoteFile struct {
-	mapping
-	bucket *Remote
-	name   string
-	cache  *os.File
-
-	mu      sync.Mutex
-	present []bool // By page.
-}
-
-// Fetch downloads each run of missing pages with one request.
-func (f *remoteFile) Fetch(offset, n int64) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for page := offset / cachePage; page*cachePage < offset+n; page++ {
-		end := page
-		for end*cachePage < offset+n && !f.present[end] {
-			end++
-		}
-		if end > page {
-			if err := f.download(page*cachePage, min(end*cachePage, int64(len(f.data)))); err != nil {
-				return err
-			}
-		}
-		for i := page; i < end; i++ {
-			f.present[i] = true
-		}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.written = append(b.written, written{name, local}); len(b.written) > mostWritten {
+		closeIfAny(b.written[0].copy)
+		b.written = slices.Delete(b.written, 0, 1)
 	}
 	return nil
 }
 
-func (f *remoteFile) download(from, to int64) error {
-	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
-	defer cancel()
-	r, err := f.bucket.blobs.NewRangeReader(ctx, f.name, from, to-from, nil)
-	if err != nil {
-		return named(f.name, err)
+func closeIfAny(f *os.File) {
+	if f != nil {
+		_ = f.Close() // Nobody wants what it holds.
 	}
-	_, err = io.CopyN(io.NewOffsetWriter(f.cache, from), r, to-from)
-	return errors.Join(err, r.Close())
 }
 
-func (f *remoteFile) Close() error { return errors.Join(f.mapping.Close(), f.cache.Close()) }
+func (b *Remote) take(name string) (local *os.File) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if i := slices.IndexFunc(b.written, func(w written) bool { return w.name == name }); i >= 0 {
+		local = b.written[i].copy
+		b.written = slices.Delete(b.written, i, i+1)
+	}
+	return local
+}
+
+// Open implements [Bucket], and downloads nothing.
+func (b *Remote) Open(ctx context.Context, name string) (File, error) {
+	local := b.take(name)
+	about, err := b.blobs.Attributes(ctx, name)
+	if err != nil || about.Size == 0 {
+		closeIfAny(local)
+		return InMemory(nil), named(name, err)
+	}
+	return b.cache.open(origin{store: b.Store, name: name, size: about.Size}, local)
+}
+
+// Delete implements [Bucket].
+func (b *Remote) Delete(ctx context.Context, name string) error {
+	closeIfAny(b.take(name))
+	return b.Store.Delete(ctx, name)
+}

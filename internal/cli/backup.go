@@ -31,7 +31,12 @@ type restoreCommand struct {
 type checkCommand struct {
 	Data   string `help:"A data folder that no server has open." placeholder:"DIR"`
 	Backup string `help:"A folder or URL of backups, to check instead." placeholder:"PLACE"`
+
+	ColdBucket string `help:"The server's cold bucket, if it has one." placeholder:"URL"`
 }
+
+// checkCache is the disk that a check of cold segments aims to stay within.
+const checkCache = 1 << 30
 
 // openPlace opens a folder or a URL.
 func openPlace(ctx context.Context, place string, write bool) (bucket.Bucket, error) {
@@ -127,7 +132,7 @@ func (c *checkCommand) Run() (err error) {
 	case c.Backup != "":
 		err = checkBackups(ctx, c.Backup, report)
 	case c.Data != "":
-		err = db.Check(ctx, c.Data, func(c db.Checked) {
+		err = db.Check(ctx, c.Data, db.ColdOptions{Bucket: c.ColdBucket, Cache: checkCache}, func(c db.Checked) {
 			report(fmt.Sprintf("%s (%s, %s)", c.Name, counted(int64(c.Segments), "segment"), mebibytes(c.Bytes)), c.Err)
 		})
 	default:

@@ -82,7 +82,7 @@ type storeFlags struct {
 // clusterFlags make a server a node of a cluster.
 type clusterFlags struct {
 	storeFlags
-	Cache byteSize `group:"Cluster" help:"Disk space for what is read from the bucket." default:"20GiB" placeholder:"SIZE"`
+	Cache byteSize `help:"Disk space for what is read from --cold-bucket, or from a cluster's --bucket." default:"20GiB" placeholder:"SIZE"`
 
 	Role          []string `group:"Cluster" help:"What this node does: tailer, leaf, aggregator, several of them, or all, which is the default." placeholder:"ROLE"`
 	Engine        string   `group:"Cluster" help:"The engine that this node is part of." default:"main" placeholder:"NAME"`
@@ -102,6 +102,7 @@ type serveCommand struct {
 	Data string `help:"Folder of the database, made if it is missing. In a cluster it is only a cache." required:"" placeholder:"DIR"`
 	serverFlags
 	Memory     byteSize `help:"Memory to stay within, such as 2GiB. The default is 70% of the container's or machine's." placeholder:"SIZE"`
+	ColdBucket string   `help:"Move data that is past its collection's local_secs to this s3://, gs:// or azblob:// URL." placeholder:"URL"`
 	SelfTuning string   `help:"Whether Basalt may change a collection's layout by itself, to suit its queries: on or off." enum:"on,off" default:"on"`
 	clusterFlags
 }
@@ -112,7 +113,7 @@ func (c *serveCommand) Run() (err error) {
 	node.TuneGC()
 	cfg := c.config(c.Data)
 	cfg.SelfTuning = c.SelfTuning == "on"
-	cfg.Cluster = c.cluster()
+	cfg.Cluster, cfg.ColdBucket = c.cluster(), c.ColdBucket
 	if cfg.Memory, err = node.LimitMemory(int64(c.Memory)); err != nil {
 		return err
 	}

@@ -107,11 +107,13 @@ func checkOptions(dir string) Options { return Options{Dir: dir, Manual: true, i
 
 // Check verifies every checksum in a data folder that no server has open, and reports each collection in turn. Like a
 // start, it first recovers from any crash, but it runs no source or schedule.
-func Check(ctx context.Context, dir string, report func(Checked)) (err error) {
+func Check(ctx context.Context, dir string, cold ColdOptions, report func(Checked)) (err error) {
 	if _, err := os.Stat(filepath.Join(dir, metaFile)); err != nil {
 		return fmt.Errorf("%s is not a data folder: %w", dir, err)
 	}
-	d, err := Open(ctx, checkOptions(dir))
+	opts := checkOptions(dir)
+	opts.Cold = cold
+	d, err := Open(ctx, opts)
 	if err != nil {
 		return err
 	}

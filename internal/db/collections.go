@@ -62,6 +62,8 @@ func (s *Session) createCollection(ctx context.Context, name Name, entry catalog
 	defer d.ddl.Unlock()
 	if d.collections == nil {
 		return Collection{}, errClosed
+	} else if err := d.checkCold(&entry, 0); err != nil {
+		return Collection{}, err
 	}
 	entry.Workspace, entry.Name, entry.CreatedBy = name.Workspace, name.Name, s.user
 	entry, err = d.catalog.CreateCollection(ctx, entry)
@@ -101,7 +103,7 @@ func (s *Session) redefineWith(ctx context.Context, needed auth.Action, name Nam
 		if err := change(&entry); err != nil {
 			return err
 		}
-		if err := cmp.Or(checkSources(&entry), s.allowTransformation(&c.definition().Collection, &entry)); err != nil {
+		if err := cmp.Or(checkSources(&entry), d.checkCold(&entry, c.definition().Rules.LocalFor), s.allowTransformation(&c.definition().Collection, &entry)); err != nil {
 			return err
 		}
 		if entry.Name != name.Name {

@@ -35,6 +35,7 @@ type Options struct {
 
 	Memory     int64 // Bytes that queries and writes may lease; zero is no limit.
 	ResultDisk int64 // Bytes that stored results may take; zero is [DefaultResultDisk].
+	Cold       ColdOptions
 	Sources    SourceOptions
 	Outbound   outbound.Guard // The addresses that webhooks may call.
 
@@ -123,8 +124,12 @@ func (d *DB) recover(ctx context.Context) (err error) {
 }
 
 func (d *DB) openAlone(ctx context.Context) (err error) {
-	if d.bucket, err = bucket.OpenFolder(filepath.Join(d.opts.Dir, "bucket")); err != nil {
+	local, err := bucket.OpenFolder(filepath.Join(d.opts.Dir, "bucket"))
+	if err != nil {
 		return err
+	}
+	if d.bucket, err = bucket.OpenTiers(ctx, local, d.opts.Cold.Bucket, filepath.Join(d.opts.Dir, "cache"), d.opts.Cold.Cache); err != nil {
+		return fmt.Errorf("the cold bucket: %w", err)
 	}
 	d.keys, err = auth.Open(ctx, d.meta)
 	return err

@@ -97,7 +97,7 @@ func (d *DB) warm(ctx context.Context, done map[warmedPart]bool, atHead bool) ma
 		for i, leaf := range slices.Backward(d.station.Place(s, leaves)) {
 			part := &s.Parts[i]
 			name := warmedPart{shards[part.Shard].Shard, part.ID, part.Stored()}
-			if leaf != own || name.bytes == 0 || name.bytes > room || ctx.Err() != nil {
+			if leaf != own || name.bytes == 0 || name.bytes > room || s.Cold(part, time.Now().UnixMicro()) || ctx.Err() != nil {
 				continue
 			}
 			if room, share[name] = room-name.bytes, true; !done[name] {

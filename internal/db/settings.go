@@ -63,6 +63,7 @@ var settings = map[string]setting{
 	"retention_secs":    secondsSetting(func(c *catalog.Collection) *time.Duration { return &c.Rules.Retention }),
 	"tombstone_secs":    secondsSetting(func(c *catalog.Collection) *time.Duration { return &c.Rules.Tombstones }),
 	"erase_within_secs": secondsSetting(func(c *catalog.Collection) *time.Duration { return &c.Rules.EraseWithin }),
+	"local_secs":        secondsSetting(func(c *catalog.Collection) *time.Duration { return &c.Rules.LocalFor }),
 	"merge_rules": {
 		want: "an object that gives fields the names of rules",
 		get: func(c *catalog.Collection) value.Value {

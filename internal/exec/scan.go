@@ -31,6 +31,7 @@ type scan struct {
 	valuers    []index.Valuer // For each column that is computed.
 	searches   *searchMemory
 	crew       crew
+	prefetcher *prefetcher
 	filtering  atomic.Int64 // Nanoseconds.
 	fetching   atomic.Int64
 
@@ -122,6 +123,8 @@ func (r *run) scan(n *plan.Scan, ranked *rankedScan, open opener) error {
 		return err
 	}
 	s.open, s.began = open, cpu.Now()
+	s.prefetcher = s.newPrefetcher()
+	defer s.prefetcher.stop()
 	first := s.newWorker()
 	first.leads = true
 	s.crew.do(first.work)
@@ -253,6 +256,7 @@ func (w *worker) work() error {
 		if !ok {
 			break
 		}
+		s.prefetcher.advance()
 		if err := w.readPart(part); err != nil {
 			return err
 		}

@@ -38,6 +38,7 @@ type Config struct {
 
 	Cluster ClusterConfig
 
+	ColdBucket string // See [db.ColdOptions].
 	SelfTuning bool
 	Logger     *slog.Logger
 }
@@ -68,6 +69,9 @@ func (c *Config) check() (l listeners, err error) {
 	}
 	if err := c.Cluster.check(); err != nil {
 		return l, err
+	}
+	if c.ColdBucket != "" && c.Cluster.Meta != "" {
+		return l, errors.New("--cold-bucket is for one node: a cluster keeps all its data in --bucket")
 	}
 	if l.http, err = c.checkDoor("--http", c.HTTP); err != nil {
 		return l, err

@@ -47,6 +47,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	opts := db.Options{
 		Dir: cfg.Data, Logger: cfg.Logger, Memory: cfg.Memory, ResultDisk: cfg.ResultDisk, Outbound: outbound.Guard{Allowed: cfg.Outbound},
 		SelfTuning: cfg.SelfTuning,
+		Cold:       db.ColdOptions{Bucket: cfg.ColdBucket, Cache: cfg.Cluster.Cache},
 		Sources:    cfg.Sources,
 	}
 	if cfg.Cluster.Meta != "" {

@@ -137,9 +137,26 @@ func (c *Cluster) Add(ctx context.Context, n Node) (*Basalt, error) {
 		cores: n.Cores, env: append([]string{"BASALT_CLUSTER_SECRET=" + c.key + c.key}, storeKeys...),
 		args: []string{
 			"--role", n.Roles, "--engine", cmp.Or(n.Engine, "main"), "--rpc", loopback + ":" + ports[0], "--meta", "etcd://" + c.meta,
-			"--bucket", "s3://basalt?region=us-east-1&use_path_style=true&request_checksum_calculation=when_required&endpoint=http://" + c.Store,
+			"--bucket", c.bucket(),
 		},
 	})
+	if err == nil {
+		c.nodes = append(c.nodes, b)
+	}
+	return b, err
+}
+
+func (c *Cluster) bucket() string {
+	return "s3://basalt?region=us-east-1&use_path_style=true&request_checksum_calculation=when_required&endpoint=http://" + c.Store
+}
+
+// AddAlone starts a server that is in no cluster, and has the store as its cold bucket.
+func (c *Cluster) AddAlone(ctx context.Context, name string) (*Basalt, error) {
+	dir := filepath.Join(c.dir, name)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	b, err := launch(ctx, c.config, dir, c.key, extras{env: storeKeys, args: []string{"--cold-bucket", c.bucket()}})
 	if err == nil {
 		c.nodes = append(c.nodes, b)
 	}

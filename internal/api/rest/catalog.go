@@ -52,6 +52,7 @@ type collectionBody struct {
 	RetentionSecs   int64                 `json:"retention_secs,omitempty"`
 	TombstoneSecs   int64                 `json:"tombstone_secs,omitempty"`
 	EraseWithinSecs int64                 `json:"erase_within_secs,omitempty"`
+	LocalSecs       int64                 `json:"local_secs,omitempty"`
 	VersionField    string                `json:"version_field,omitempty"`
 	Unindexed       []string              `json:"unindexed,omitempty"`
 	KeepFirst       bool                  `json:"keep_first,omitempty"`
@@ -73,7 +74,7 @@ func showCollection(c db.Collection) collectionBody {
 		Name: c.Name, Workspace: c.Workspace, RRN: "rrn:col:basalt:" + c.ID, Description: c.Description,
 		CreatedAt: c.CreatedAt, CreatedBy: c.CreatedBy, Status: "READY", Aliases: showAll(c.Aliases, showAlias),
 		RetentionSecs: int64(c.Rules.Retention / time.Second), TombstoneSecs: int64(c.Rules.Tombstones / time.Second),
-		EraseWithinSecs: int64(c.Rules.EraseWithin / time.Second), Shards: c.Shards,
+		EraseWithinSecs: int64(c.Rules.EraseWithin / time.Second), LocalSecs: int64(c.Rules.LocalFor / time.Second), Shards: c.Shards,
 		VersionField: c.Rules.Version, KeepFirst: c.Rules.KeepFirst, Unindexed: c.Rules.Unindexed, MergeRules: c.Rules.Merge,
 		Stats: collectionStats{
 			DocCount: c.Documents, TotalSize: c.Bytes, TotalIndexSize: c.Sizes.Columns + c.Sizes.Index + c.Sizes.RowIndex,

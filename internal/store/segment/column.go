@@ -26,6 +26,7 @@ type column struct {
 	Numbers *numbers `json:"numbers,omitzero"`
 	Offsets offsets  `json:"offsets,omitzero"`
 	Text    part     `json:"text,omitzero"`
+	Marks   []uint32 `json:"marks,omitzero"`   // Offsets at even steps, in a long Text, by which the others can be guessed.
 	Symbols []byte   `json:"symbols,omitzero"` // The table that Text is compressed with.
 	symbols *symtab.Table
 	UUID    bool      `json:"uuid,omitzero"`    // Text is 16 bytes an entry, with no Offsets.

@@ -160,6 +160,11 @@ func (e *encoder) writeTextEntries(c *column, texts []string, account *int64) {
 	e.starts, e.text = offsets, text
 	c.Text = e.put(account, text)
 	c.Offsets.Sealed = pack(e, account, offsets, widthOf(uint64(len(text))))
+	if steps := min(len(text)/(2*pageSize), len(texts), 4*samples); steps > 1 {
+		for i := range steps + 1 {
+			c.Marks = append(c.Marks, offsets[i*len(texts)/steps])
+		}
+	}
 	if symbols != nil {
 		c.Symbols = symbols.AppendBinary(nil)
 	}

@@ -3,6 +3,7 @@ package segment
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"math"
 	"sync/atomic"
 	"unsafe"
 
@@ -28,6 +29,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type file struct {
 	name      string
 	source    File
+	remote    remote // The same, if it is that.
+	summary   int    // Where the zones and sketches start, which are fetched together.
 	data      []byte
 	body      int    // The bytes that pages cover.
 	checksums []byte // Four bytes a page.
@@ -47,11 +50,24 @@ func (f *file) fetch(lo, hi int) []byte {
 	return f.data[lo:hi]
 }
 
+func newFile(name string, source File) *file {
+	f := &file{name: name, source: source, data: source.Bytes(), summary: math.MaxInt}
+	f.remote, _ = source.(remote)
+	return f
+}
+
 func (f *file) need(lo, hi int) {
+	requested := f.remote == nil
 	for page := lo / pageSize; page*pageSize < hi; page++ {
 		if f.checked[page].Load() {
 			continue
 		}
+		if !requested && lo >= f.summary {
+			f.remote.Prefetch(int64(f.summary), int64(f.body-f.summary))
+		} else if !requested {
+			f.remote.Prefetch(int64(lo), int64(hi-lo))
+		}
+		requested = true
 		data := f.fetch(page*pageSize, min((page+1)*pageSize, f.body))
 		if crc32.Checksum(data, castagnoli) != binary.LittleEndian.Uint32(f.checksums[4*page:]) {
 			panic(f.damaged("wrong checksum in the page at byte %d", page*pageSize))
@@ -96,6 +112,9 @@ func (p *part) need(lo, hi int) {
 }
 
 func (p *part) check(lo, hi int) {
+	if p.file.remote != nil {
+		p.readAhead(hi)
+	}
 	p.file.need(p.Offset+lo, p.Offset+min(hi, p.Length))
 	if lo == 0 && hi >= p.Length || p.file.unchecked.Load() == 0 {
 		atomic.StoreUint32(&p.whole, 1)
@@ -130,6 +149,7 @@ func (p *packed) need(at Slots) {
 	if at.At == nil {
 		p.needRun(at.First, at.N)
 	} else if p.Bits.expect(at.N); p.Bits.lazy() {
+		p.request(at, 0)
 		for _, i := range at.At {
 			p.needRun(int(i), 1)
 		}

@@ -25,6 +25,7 @@ type footer struct {
 	RawSize int64        `json:"raw_size"`
 	Order   string       `json:"order,omitzero"`
 	Sizes   Sizes        `json:"sizes"`
+	Summary int          `json:"summary"` // Where the zones and sketches start, after the row index and all else.
 	IDs     rowIndex     `json:"ids"`
 	Terms   *termIndex   `json:"terms,omitzero"`
 	Nodes   []footerNode `json:"nodes"` // The root first; parents before children; siblings in key order.
@@ -63,7 +64,7 @@ func appendEnd(dst []byte, f *footer, body int) ([]byte, error) {
 
 // Open reads the footer of a sealed segment. The name is for error messages.
 func Open(name string, source File) (*Table, error) {
-	f := &file{name: name, source: source, data: source.Bytes()}
+	f := newFile(name, source)
 	var t *Table
 	err := fault.Guard(func() error {
 		foot, err := f.readFooter()
@@ -82,6 +83,9 @@ func (f *file) readFooter() (*footer, error) {
 	size := len(f.data)
 	if size < trailerSize {
 		return nil, f.damaged("it is cut short")
+	}
+	if f.remote != nil { // Most footers then come with the trailer.
+		f.remote.Prefetch(int64(max(size-2*pageSize, 0)), 2*pageSize)
 	}
 	trailer := f.fetch(size-trailerSize, size)
 	if string(trailer[16:]) != magic {
@@ -130,6 +134,7 @@ func (f *footer) table(in *file) (*Table, error) {
 			}
 		}
 	}
+	in.summary = f.Summary
 	f.IDs.Table.bind(in)
 	if f.Terms != nil {
 		f.Terms.Keys.bind(in)

@@ -66,7 +66,7 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64)
 		}
 		zones = append(zones, uint64(lo), uint64(hi))
 	}
-	x.Zones = e.put(&e.sizes.Index, bytesOf(zones))
+	e.putInSummary(&x.Zones, bytesOf(zones))
 
 	if c.Unlisted {
 		return
@@ -144,7 +144,7 @@ func sampleTexts(n int, text func(int) string) (sampled [][]byte) {
 }
 
 // search returns the first of n ordered items that passes, or n. It asks about the count samples first.
-func search(n, count int, samplePasses, passes func(i int) bool) int {
+func (c *column) search(n, count int, samplePasses, passes func(i int) bool) int {
 	lo, hi := 0, n
 	if count > 0 {
 		s := sort.Search(count, samplePasses)
@@ -153,6 +153,7 @@ func search(n, count int, samplePasses, passes func(i int) bool) int {
 		}
 		lo, hi = (s-1)*n/count+1, s*n/count
 	}
+	c.requestRanks(lo, hi)
 	return lo + sort.Search(hi-lo, func(i int) bool { return passes(lo + i) })
 }
 
@@ -193,10 +194,12 @@ func (x *index) position(rank int) int {
 func (c *column) ranksOf(lo, hi uint64) (from, to int) {
 	x, codes, n := c.Index, c.codes(), c.Present.Count
 	if x.Counts != nil {
+		x.Counts.request(Slots{First: int(hi), N: 2}, 0)
+		x.Counts.request(Slots{First: int(lo), N: 1}, 0)
 		return int(x.Counts.at(int(lo))), int(x.Counts.at(int(hi) + 1))
 	}
 	first := func(passes func(code uint64) bool) int {
-		return search(n, len(x.CodeSamples),
+		return c.search(n, len(x.CodeSamples),
 			func(i int) bool { return passes(x.CodeSamples[i]) },
 			func(rank int) bool { return passes(codes.at(x.position(rank))) })
 	}

@@ -174,7 +174,7 @@ func (c *column) find(r Range, asTime bool, a *arena) (s span, ok bool) {
 		if near >= 0 {
 			near = gallop(near, n, entryPasses)
 		} else {
-			near = search(n, len(x.TextSamples),
+			near = c.search(n, len(x.TextSamples),
 				func(i int) bool { return passes(value.NewText(c.Kind, value.Borrow(x.TextSamples[i]))) }, entryPasses)
 		}
 		return uint64(near), near < n

@@ -2,6 +2,7 @@ package segment
 
 import (
 	"math/bits"
+	"slices"
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
@@ -31,7 +32,8 @@ func homeSlot(hash uint64, slots int) uint32 {
 // fingerprint is never zero, which marks a free entry.
 func fingerprint(hash uint64) uint32 { return max(uint32(hash)&(1<<(32-rowBits)-1), 1) }
 
-func (e *encoder) writeRowIndex(ids []source) rowIndex {
+// buildRowIndex returns the bytes of the table.
+func (e *encoder) buildRowIndex(ids []source) []byte {
 	e.gatherValues(ids, ofKind(value.String))
 	table := vector.Zeroed(e.table, len(e.texts)*4/3+1)
 	e.table, e.keys = table, vector.Resize(e.keys, len(e.texts))
@@ -46,7 +48,7 @@ func (e *encoder) writeRowIndex(ids []source) rowIndex {
 		}
 		table[slot] = fingerprint(e.keys[i])<<rowBits | e.slots[i]
 	})
-	return rowIndex{e.put(&e.sizes.RowIndex, bytesOf(table))}
+	return slices.Clone(bytesOf(table))
 }
 
 // eachHome visits each hash with its first slot, prefetched.

@@ -53,7 +53,7 @@ type Side struct{ file *file }
 
 // OpenSide returns a side file and its header.
 func OpenSide(name string, source File) (s Side, header []byte, err error) {
-	s.file = &file{name: name, source: source, data: source.Bytes()}
+	s.file = newFile(name, source)
 	err = fault.Guard(func() error {
 		if _, err := s.file.readFooter(); err != nil {
 			return err

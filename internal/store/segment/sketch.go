@@ -34,7 +34,7 @@ func (e *encoder) writeSketch(c *column, n int, distinct func(i int) (value.Valu
 	if err != nil {
 		panic(err)
 	}
-	c.Index.Sketch = e.put(&e.sizes.Index, encoded)
+	e.putInSummary(&c.Index.Sketch, encoded)
 }
 
 func (e *encoder) writeNumberSketch(c *column, sortedCodes []uint64) {
@@ -51,6 +51,11 @@ func (e *encoder) writeTextSketch(c *column, texts []string) {
 func Distinct(tables []*Table, path value.Path) (int64, error) {
 	all := newSketch()
 	var a arena
+	for _, t := range tables {
+		if t.Distant() {
+			t.file.remote.Prefetch(int64(t.file.summary), int64(t.file.body-t.file.summary))
+		}
+	}
 	for _, t := range tables {
 		n, _, rest := t.root.descend(path)
 		if len(rest) > 0 {

@@ -87,7 +87,13 @@ func Write(ctx context.Context, out io.Writer, inputs []Input, unindexed ...stri
 		return planErr
 	}
 
-	foot.Sizes, foot.IDs = w.sizes, w.ids
+	// What every query or write needs comes last, so that one range of the file has it.
+	foot.IDs.Table = w.put(&w.sizes.RowIndex, w.ids)
+	foot.Summary = w.offset
+	for _, late := range w.summary {
+		*late.part = w.put(&w.sizes.Index, late.data)
+	}
+	foot.Sizes = w.sizes
 	foot.add(root, 0, false)
 	if w.offset%pageSize != 0 {
 		w.endPage()
@@ -110,7 +116,7 @@ type writer struct {
 	bulky   bool
 	passing bool
 	idle    chan *encoder
-	ids     rowIndex
+	ids     []byte
 
 	unindexed []string
 	unlisted  bool // The nodes being started are below one of those.
@@ -121,6 +127,19 @@ type writer struct {
 	checksum  uint32 // Of the page so far.
 	checksums []byte
 	sizes     Sizes
+	summary   []latePart
+}
+
+type latePart struct {
+	part *part
+	data []byte
+}
+
+// putInSummary keeps data, and sets p once the columns have been written.
+func (w *writer) putInSummary(p *part, data []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.summary = append(w.summary, latePart{p, data})
 }
 
 // start runs a task once an encoder is free.
@@ -244,7 +263,7 @@ func (w *writer) writeNode(sources []source, isRoot bool) *node {
 			n.children = append(n.children, child)
 		}
 		if isRoot && key == IDField {
-			w.start(func(e *encoder) { w.ids = e.writeRowIndex(below) })
+			w.start(func(e *encoder) { w.ids = e.buildRowIndex(below) })
 		}
 	}
 	return n

@@ -44,10 +44,11 @@ func (s *Shard) makeLanes() {
 		return at != never && at <= s.now()
 	}}
 	s.indexer = s.indexLane()
+	s.cooler = lane{name: "move to the cold bucket", step: s.coolStep, turn: newTurn(1), due: s.coolingDue}
 }
 
-func (s *Shard) lanes() [5]*lane {
-	return [5]*lane{&s.sealer, &s.merger, &s.checkpointer, &s.sweeper, &s.indexer}
+func (s *Shard) lanes() [6]*lane {
+	return [6]*lane{&s.sealer, &s.merger, &s.checkpointer, &s.sweeper, &s.indexer, &s.cooler}
 }
 
 func (l *lane) takeStep(ctx context.Context) error {
@@ -89,6 +90,9 @@ func (s *Shard) setAlarm(snap *Snapshot) {
 	}
 	if sweep := snap.nextSweep(); !s.sweeper.running || sweep > s.now() {
 		at = min(at, sweep)
+	}
+	if _, cools := s.nextCooling(snap); !s.cooler.running || cools > s.now() {
+		at = min(at, cools)
 	}
 	if at == s.alarmAt {
 		return

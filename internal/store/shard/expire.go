@@ -28,6 +28,10 @@ func (p *Part) review(rules *Rules) {
 	if p.reviewed = p.size.rows; from == p.size.rows || rules.Retention == 0 && p.Dead == p.gone {
 		return
 	}
+	if first, _, ok := p.Table.TimeSpan(); ok && p.Dead.Count() == 0 { // No page is read, which may be far away.
+		p.expires = rules.expiry(first, false)
+		return
+	}
 	err := fault.Guard(func() error {
 		p.expiries(from, rules, func(_ uint32, at int64) { p.expires = min(p.expires, at) })
 		return nil

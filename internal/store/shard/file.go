@@ -45,15 +45,16 @@ func (s *Shard) fileNumber(name, suffix string) (uint64, bool) {
 
 // A file is an open segment file, or that of one of its optional indexes.
 type file struct {
-	shard    *Shard
-	name     string
-	data     bucket.File
-	closed   chan struct{}
-	lease    memory.Lease // For what an index keeps on the heap.
-	rawSize  int64        // Of its rows before they were sealed.
-	refs     atomic.Int64 // The snapshots that have it.
-	obsolete atomic.Bool  // The log has no more use for it.
-	shunned  atomic.Bool  // A merge that read it met damage, so others leave it out.
+	shard     *Shard
+	name      string
+	data      bucket.File
+	closed    chan struct{}
+	lease     memory.Lease // For what an index keeps on the heap.
+	successor *file        // The same file opened anew, on which this one has a reference.
+	rawSize   int64        // Of its rows before they were sealed.
+	refs      atomic.Int64 // The snapshots that have it.
+	obsolete  atomic.Bool  // The log has no more use for it.
+	shunned   atomic.Bool  // A merge that read it met damage, so others leave it out.
 
 	unasked []index.Definition
 	sides   []side  // Guarded by the writer, once the segment is committed.
@@ -77,6 +78,9 @@ func (f *file) discard() {
 	}
 	if s.shared != nil {
 		s.shared.Files.Use(f.name, -1)
+	}
+	if f.successor != nil && f.successor.refs.Add(-1) == 0 {
+		f.successor.discard()
 	}
 	// After Close the name may be somebody else's.
 	if f.obsolete.Load() && s.ctx.Err() == nil && s.remove(f.name) {
@@ -169,6 +173,7 @@ func (s *Shard) openSegment(ctx context.Context, id uint64) (Part, error) {
 		return Part{}, err
 	}
 	p.size, p.file.rawSize = amountOf(p.Table), p.Table.RawSize()
+	s.evictable(p.file)
 	return p, nil
 }
 

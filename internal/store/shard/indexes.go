@@ -115,6 +115,7 @@ func (s *Shard) openSide(ctx context.Context, p *Part, d index.Definition, name 
 		x.file.discard()
 		return side{}, err
 	}
+	s.evictable(x.file)
 	if held, ok := x.index.Reader.(interface{ HeapBytes() int64 }); ok {
 		x.file.lease.Force(held.HeapBytes())
 	}

@@ -30,8 +30,8 @@ func (s *Shard) Seal(ctx context.Context) error {
 	})
 }
 
-// Merge rewrites the segments into as few as their order and the size limits allow, without their dead rows, and
-// checkpoints the log. It leaves the tails alone.
+// Merge rewrites the segments into as few as their order and the size limits allow, without their dead rows, moves
+// those that are cold, and checkpoints the log. It leaves the tails alone.
 func (s *Shard) Merge(ctx context.Context) error {
 	return s.run(ctx, func(ctx context.Context) error {
 		err := s.merger.turn.do(ctx, func() error {
@@ -48,6 +48,9 @@ func (s *Shard) Merge(ctx context.Context) error {
 			}
 			return nil
 		})
+		for err == nil && s.coolingDue(s.current.Load()) {
+			err = s.cooler.takeStep(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -92,6 +95,11 @@ func (s *Shard) rewrite(ctx context.Context, slots turn, old parts) error {
 	for _, p := range old {
 		e.drop = append(e.drop, p.ID)
 		if p.live() > 0 {
+			if p.Table.Distant() { // All of it is needed, and long requests are far quicker.
+				if err := p.Table.Verify(); err != nil {
+					return err
+				}
+			}
 			sources, inputs = append(sources, p), append(inputs, p.input())
 		}
 	}

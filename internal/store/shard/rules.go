@@ -42,6 +42,8 @@ type Rules struct {
 	Retention time.Duration `json:"retention,omitzero,format:nano"`
 	// EraseWithin is how soon a deleted, replaced or expired value leaves the disk.
 	EraseWithin time.Duration `json:"erase_within,omitzero,format:nano"`
+	// LocalFor, unless zero, is how long after its _event_time a document is kept on a node's own disk.
+	LocalFor time.Duration `json:"local_for,omitzero,format:nano"`
 
 	// Order, unless empty, is the list of SQL expressions by which each segment is sorted.
 	Order string `json:"order,omitempty"`
@@ -71,7 +73,7 @@ func (s *Snapshot) Derived(derive func(*Rules) any) any {
 
 // Validate refuses rules that are out of range or contradict each other.
 func (r *Rules) Validate() error {
-	for _, d := range []time.Duration{r.Tombstones, r.Retention, r.EraseWithin} {
+	for _, d := range []time.Duration{r.Tombstones, r.Retention, r.EraseWithin, r.LocalFor} {
 		if d != 0 && (d < time.Second || d > longestTime) {
 			return fault.New(fault.Invalid, "a time in a collection's rules must be from 1 second to 200 years, not %v", d)
 		}

@@ -115,8 +115,8 @@ type Shard struct {
 	transactions turn     // Held by an edit, or by a transaction that is the owner.
 	reserved     sync.Map // The names of running loads.
 
-	sealer, merger, checkpointer, sweeper, indexer lane
-	manifests                                      []string // Those in the bucket. Guarded by checkpointer.turn.
+	sealer, merger, checkpointer, sweeper, indexer, cooler lane
+	manifests                                              []string // Those in the bucket. Guarded by checkpointer.turn.
 
 	mu       sync.Mutex
 	queue    []*request

@@ -25,6 +25,9 @@ func (s *Shard) warm(ctx context.Context) error {
 		snap := s.acquire()
 		defer snap.Release()
 		for _, p := range slices.Backward(parts(snap.Parts).segments()) {
+			if p.file.cached() {
+				continue
+			}
 			if ctx.Err() != nil || warmed.Add(p.size.bytes) > limit {
 				break
 			}
