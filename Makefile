@@ -17,7 +17,7 @@ SHELL := bash
 # Runs a command in each module. The benchmarks link DuckDB, which needs cgo.
 each = $(1) && (cd internal/kernel/gen && $(1)) && (cd bench && CGO_ENABLED=1 $(1))
 
-.PHONY: build dist test lint generated unit sqllogic services race cross
+.PHONY: build dist test lint generated unit sqllogic services race cross console
 
 build:
 	go build -o bin/basalt ./cmd/basalt
@@ -28,7 +28,7 @@ dist:
 
 # The service tests mostly wait, so the cross-builds run beside them.
 test: lint generated unit sqllogic race
-	$(MAKE) -j2 services cross
+	$(MAKE) -j2 services cross console
 
 $(LINT):
 	GOBIN=$(dir $(LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
@@ -54,6 +54,10 @@ sqllogic:
 services:
 	go test -vet=off -tags clients,services,$(TAGS) -v $$(grep -rlE '^//go:build (clients|services)' --include='*_test.go' test internal | xargs -n1 dirname | sort -u | sed 's|^|./|') \
 		| grep -vE '^ *(=== |--- PASS|time=)'
+
+# The web console: lint, types, built files current, and tests in headless Chromium.
+console:
+	$(MAKE) -C web -j3 check test
 
 # The race detector needs cgo. With -short, the tests on large data are left to the run above.
 race:
