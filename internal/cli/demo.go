@@ -19,6 +19,7 @@ type demoCommand struct {
 	Once      bool `help:"Exit after the queries."`
 	Documents int  `help:"How many sample orders to load." default:"200000"`
 	serverFlags
+	demoClusterFlags
 }
 
 func (d *demoCommand) Validate() error {
@@ -43,11 +44,26 @@ func (d *demoCommand) Run() (err error) {
 	if d.AdminKey == "" {
 		d.AdminKey = auth.NewKey()
 	}
-	n, err := d.start(ctx, dir)
+	cfg := d.config(dir)
+	var others *demoCluster
+	if d.Cluster {
+		if others, err = newDemoCluster(d.demoClusterFlags); err != nil {
+			return err
+		}
+		cfg.Cluster = others.config
+	}
+	n, err := startOnFreePorts(ctx, cfg)
 	if err != nil {
 		return err
 	}
-	if err = d.show(ctx, n); ctx.Err() != nil {
+	if d.Cluster {
+		defer func() { err = errors.Join(err, others.end()) }()
+		err = others.start(ctx, dir, n)
+	}
+	if err == nil {
+		err = d.show(ctx, n)
+	}
+	if ctx.Err() != nil {
 		err = nil // Interrupting is how a demo ends.
 	}
 	if n.KeyFile != "" {
@@ -56,9 +72,8 @@ func (d *demoCommand) Run() (err error) {
 	return errors.Join(err, n.Stop())
 }
 
-// start starts the server, on free ports where its own are taken.
-func (d *demoCommand) start(ctx context.Context, dir string) (*node.Node, error) {
-	cfg := d.config(dir)
+// startOnFreePorts starts the server, on free ports where its own are taken.
+func startOnFreePorts(ctx context.Context, cfg node.Config) (*node.Node, error) {
 	for {
 		n, err := node.Start(ctx, cfg)
 		failure, ok := errors.AsType[*net.OpError](err)

@@ -30,6 +30,7 @@ const (
 type auditTrail struct {
 	path        string
 	lastRefusal atomic.Int64
+	shared      atomic.Uint64 // Tells apart the entries of one instant in a cluster's trail.
 
 	mu   sync.Mutex
 	file *os.File
@@ -137,7 +138,8 @@ func (s *Session) record(action, object string) {
 	share := func() {
 		ctx, cancel := context.WithTimeout(context.Background(), patienceTerms*d.opts.Cluster.TTL())
 		defer cancel()
-		lost(meta.Save(ctx, d.meta, map[string]any{fmt.Sprintf("%s%020d %s", auditPrefix, entry.Time.UnixNano(), d.opts.Cluster.Self().ID): entry}))
+		key := fmt.Sprintf("%s%020d %s %016x", auditPrefix, entry.Time.UnixNano(), d.opts.Cluster.Self().ID, d.trail.shared.Add(1))
+		lost(meta.Save(ctx, d.meta, map[string]any{key: entry}))
 	}
 	if action == refusal { // It may come with locks held, and nobody should wait to be refused.
 		d.lifetime.spawn(share)

@@ -1,5 +1,5 @@
 // Package statements runs the scripts in testdata. Each must give one transcript whether its rows stay fresh, or the
-// database is sealed and reopened after every block.
+// database is sealed and reopened after every block, or it is a cluster.
 //
 //	sql            runs a statement a line; prints each with its tag and count, rows, notices or error
 //	post to=NAME   writes a JSON document a line, as REST does; prints the refusals
@@ -23,12 +23,17 @@ import (
 
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
-		fresh, sealed := harness.Open(t), harness.Open(t)
+		t.Parallel() // On a cluster, VACUUM waits for old snapshots to expire.
+		fresh, sealed, cluster := harness.Open(t), harness.Open(t), harness.OpenCluster(t)
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			out := runBlock(t, fresh, d)
 			if other := runBlock(t, sealed, d); other != out {
 				t.Errorf("%s: on sealed rows it gives\n%s", d.Pos, other)
 			}
+			if other := runBlock(t, cluster, d); other != out {
+				t.Errorf("%s: on a cluster it gives\n%s", d.Pos, other)
+			}
+			cluster.SealAll()
 			sealed.SealAll()
 			sealed.Reopen()
 			return out

@@ -120,7 +120,6 @@ func (c *Cluster) StopAll() {
 // through one of those and statements run on the other. Reopen restarts all three on empty disks.
 func OpenCluster(t testing.TB) *DB {
 	c, d := NewCluster(t), &DB{t: t}
-	c.TTL = time.Minute // Nothing fails here, however busy the machine is.
 	d.reopen = func() {
 		c.StopAll()
 		c.Start("tailer", cluster.Tailer)
@@ -129,6 +128,9 @@ func OpenCluster(t testing.TB) *DB {
 	d.reopen()
 	return d
 }
+
+// InCluster reports whether the database is a cluster.
+func (d *DB) InCluster() bool { return d.db != d.reader }
 
 // Eventually waits until done is true, and ends the test if that takes a minute.
 func Eventually(t testing.TB, what string, done func() bool) {

@@ -26,9 +26,12 @@ type DB struct {
 	reopen func()
 }
 
-// Open returns an empty database that lasts as long as the test. With BASALT_TEST_CLUSTER set, it is [OpenCluster].
+// OnlyClusters reports whether BASALT_TEST_CLUSTER is set.
+func OnlyClusters() bool { return os.Getenv("BASALT_TEST_CLUSTER") != "" }
+
+// Open returns an empty database that lasts as long as the test. Under [OnlyClusters], it is [OpenCluster].
 func Open(t testing.TB) *DB {
-	if os.Getenv("BASALT_TEST_CLUSTER") != "" {
+	if OnlyClusters() {
 		return OpenCluster(t)
 	}
 	d := &DB{t: t, dir: t.TempDir()}
