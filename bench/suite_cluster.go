@@ -35,7 +35,7 @@ const (
 
 var (
 	scanningQueries = []string{"sum_by_strings", "sum_by_numbers", "group_country", "group_two_keys", "busiest_hours", "like_url", "unnest_tags"}
-	// The aggregator, which shares the leaves' cores here, does much of the work of these.
+	// These move many groups between nodes. With one leaf, the aggregator merges them on the other core.
 	mergingQueries = []string{"group_user", "group_url", "distinct_users_by_kind"}
 	appQueries     = []string{"needle_user", "needle_url", "user_latest_20"}
 	clusterQueries = slices.Concat(scanningQueries, mergingQueries, appQueries)
