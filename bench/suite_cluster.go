@@ -176,6 +176,10 @@ func isolation(ctx context.Context, c *engine.Cluster, s *suite.Suite) error {
 	if len(scans) == 0 || len(lookups) == 0 {
 		return errors.New("the queries must include a look-up and a scan")
 	}
+	// Otherwise the client has core 1 to itself only while that engine is idle, and would measure its own wait for a core.
+	if err := engine.PinSelf("0"); err != nil {
+		return err
+	}
 	var times [2]updates.Latencies
 	var scanned [2]atomic.Int64
 	for round := range 2 * (1 + isolationRounds) {

@@ -423,9 +423,12 @@ func TestFragmentsSpill(t *testing.T) {
 func TestLongResultsComeAPartAtATime(t *testing.T) {
 	defer func(was int) { maxWithheld = was }(maxWithheld)
 	maxWithheld = 1000
-	if stats := newRig(t, time.Minute).agree(streaming, nil); stats.Fragments != 7 {
+	r := newRig(t, time.Minute)
+	if stats := r.agree(streaming, nil); stats.Fragments != 7 {
 		t.Errorf("7 parts took %d fragments", stats.Fragments)
 	}
+	r.leaves = r.leaves[:1]
+	r.agree(`SELECT n, BM25('ash', note) FROM orders`, nil)
 }
 
 func TestLongQueriesKeepTheirSnapshots(t *testing.T) {

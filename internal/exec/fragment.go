@@ -205,9 +205,11 @@ func (r *run) feed(f *fragment, n plan.Node, feeds map[plan.Node][]*parcel) (err
 
 // divisible reports whether running the fragment on one part at a time costs little more than on all at once.
 func (f *fragment) divisible() bool {
-	return !f.request.Tally && !slices.ContainsFunc(f.nodes, func(n plan.Node) bool {
-		switch n.(type) {
-		case *plan.Scan, *plan.Filter, *plan.Project, *plan.Unnest, *plan.Expand, *plan.Union:
+	return !slices.ContainsFunc(f.nodes, func(n plan.Node) bool {
+		switch n := n.(type) {
+		case *plan.Scan: // A computed column would be counted over each part alone.
+			return slices.ContainsFunc(n.Columns, func(c plan.ScanColumn) bool { return c.Call != nil })
+		case *plan.Filter, *plan.Project, *plan.Unnest, *plan.Expand, *plan.Union:
 			return false
 		}
 		return true

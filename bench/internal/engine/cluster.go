@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -103,6 +104,11 @@ func pinned(cores, program string, args ...string) *exec.Cmd {
 		return exec.Command(program, args...)
 	}
 	return exec.Command("taskset", append([]string{"--cpu-list", cores, program}, args...)...)
+}
+
+// PinSelf confines the benchmark's own process to some cores.
+func PinSelf(cores string) error {
+	return run(exec.Command("taskset", "--all-tasks", "--cpu-list", "--pid", cores, strconv.Itoa(os.Getpid())))
 }
 
 // serve starts a service in a folder of its own, and waits until it listens.
