@@ -154,7 +154,9 @@ func scaleOut(ctx context.Context, c *engine.Cluster, s *suite.Suite) error {
 		heading string
 		names   []string
 	}{{"Scan", scanningQueries}, {"Many groups", mergingQueries}, {"Look-up", appQueries}} {
-		fmt.Print("\n", report.Speedup(group.heading, only(s, group.names).Queries, [2]string{"One leaf", "Two leaves"}, results[0], results[1]))
+		if queries := only(s, group.names).Queries; len(queries) > 0 {
+			fmt.Print("\n", report.Speedup(group.heading, queries, [2]string{"One leaf", "Two leaves"}, results[0], results[1]))
+		}
 	}
 	for _, b := range nodes {
 		err = errors.Join(err, c.Remove(b, false))

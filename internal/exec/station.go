@@ -90,11 +90,11 @@ func (st *Station) shardAt(ctx context.Context, at shard.At) (*shard.Snapshot, e
 	defer cancel()
 	s, err := st.SnapshotAt(soon, at)
 	if err == nil {
-		return s, nil
+		return s.Expiring(at), nil
 	}
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	if p := st.pinned[at]; p != nil { // Not the first choice: rows may have expired since it was taken.
+	if p := st.pinned[at]; p != nil {
 		return p.Retain(), nil
 	}
 	return nil, cmp.Or[error](ctx.Err(), fault.New(fault.Unavailable, "leaf %s lacks entry %d of a log: %v", st.Node.Self().ID, at.Offset, err))

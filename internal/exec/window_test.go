@@ -194,8 +194,7 @@ func (p modelPartition) result(t *testing.T, c plan.WindowCall, i int) value.Val
 // runWindow returns the operator's rows by their ids.
 func runWindow(tb testing.TB, n *plan.Window, budget *memory.Budget, results [][]value.Value) (Stats, error) {
 	r := &run{Query: Query{Memory: budget, SpillDir: tb.TempDir()}, ctx: tb.Context()}
-	r.job.Start()
-	err := r.window(n, serial(func(b *vector.Batch) error {
+	keep := serial(func(b *vector.Batch) error {
 		columns := allColumns(nil, b)
 		for i := 0; i < b.N && results != nil; i++ {
 			id := columns[windowID].Value(i).Word()
@@ -204,7 +203,8 @@ func runWindow(tb testing.TB, n *plan.Window, budget *memory.Budget, results [][
 			}
 		}
 		return nil
-	}))
+	})
+	err := r.timed(func() error { return r.window(n, keep) })
 	if err := r.end(); err != nil {
 		tb.Fatal(err)
 	}

@@ -110,7 +110,7 @@ func (s *Snapshot) nextSweep() int64 {
 // asOf returns a snapshot without the documents that have expired by now. It takes over the caller's use of s.
 func (s *Snapshot) asOf(now int64) *Snapshot {
 	defer s.Release()
-	next := &Snapshot{Parts: slices.Clone(s.Parts), Offset: s.Offset, facts: s.facts}
+	next := &Snapshot{Parts: slices.Clone(s.Parts), Offset: s.Offset, facts: s.facts, asOfTime: now}
 	cutoff := now - s.rules.Retention.Microseconds()
 	expired := []segment.Predicate{{{
 		Path:   value.Path{{Key: segment.TimeField}},

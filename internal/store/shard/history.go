@@ -87,8 +87,8 @@ func (h *history) find(offset uint64) *Snapshot {
 	return h.past[i].snap
 }
 
-// SnapshotAt is [Shard.Snapshot] as of exactly one offset of a shared shard. It returns nil if that is yet to come, or
-// too long ago.
+// SnapshotAt returns a shared shard as of exactly one offset, or nil if that is yet to come, or too long ago. The rows
+// that have expired since are still there: see [Snapshot.Expiring].
 func (s *Shard) SnapshotAt(offset uint64) *Snapshot {
 	snap := s.acquire()
 	if snap.Offset != offset || snap.Closed {
@@ -96,9 +96,6 @@ func (s *Shard) SnapshotAt(offset uint64) *Snapshot {
 		if snap = s.shared.history.find(offset); snap == nil {
 			return nil
 		}
-	}
-	if now := s.now(); snap.rules.Retention > 0 && snap.expires <= now {
-		return snap.asOf(now)
 	}
 	return snap
 }

@@ -9,6 +9,7 @@ import (
 type At struct {
 	Shard  string // Its folder in the bucket, without the slash.
 	Offset uint64
+	Time   int64 `json:",omitzero"` // For [Snapshot.Expiring].
 }
 
 // Join returns one snapshot of a collection, given one of each of its shards in order. It takes over the caller's use
@@ -44,7 +45,7 @@ func (s *Snapshot) Shards() (all []At) {
 		all = append(all, one.Shards()...)
 	}
 	if s.prefix != "" {
-		all = append(all, At{strings.TrimSuffix(s.prefix, "/"), s.Offset})
+		all = append(all, At{strings.TrimSuffix(s.prefix, "/"), s.Offset, s.asOfTime})
 	}
 	return all
 }

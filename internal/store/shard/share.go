@@ -6,6 +6,15 @@ func (s *Snapshot) Only(parts []Part) *Snapshot {
 	return &Snapshot{Parts: parts, Offset: s.Offset, facts: s.facts}
 }
 
+// Expiring returns one shard's snapshot without the rows that another node's lacks for having expired, so that neither
+// clocks nor delays make the two differ. It takes over the caller's use of s.
+func (s *Snapshot) Expiring(as At) *Snapshot {
+	if as.Time == 0 || s.rules.Retention == 0 {
+		return s
+	}
+	return s.asOf(as.Time)
+}
+
 // Retain adds a use of a snapshot that the caller holds, and returns it.
 func (s *Snapshot) Retain() *Snapshot {
 	s.refs.Add(1)

@@ -88,8 +88,9 @@ type Snapshot struct {
 	Closed bool   // The shard was closed, so this snapshot is empty and must not answer a query.
 
 	facts
-	joined []*Snapshot  // Of each shard, if there are several. They hold the files.
-	refs   atomic.Int64 // Once zero, it stays zero.
+	asOfTime int64        // When rows that no entry had ended were found expired, or zero.
+	joined   []*Snapshot  // Of each shard, if there are several. They hold the files.
+	refs     atomic.Int64 // Once zero, it stays zero.
 }
 
 // facts is what a snapshot knows beside its rows.
