@@ -99,10 +99,15 @@ func cold(ctx context.Context, o options, s *suite.Suite) (err error) {
 	if err := cmp.Or(err, basalt.Settle(ctx)); err != nil {
 		return err
 	}
-	stored, err := basalt.Storage(ctx, name)
+	local, err := basalt.Storage(ctx, name)
 	if err != nil {
 		return err
 	}
+	sizes, _, err := basalt.Query(ctx, "SELECT bytes FROM _system.collections", nil)
+	if err != nil {
+		return err
+	}
+	size := sizes[0][0].(int64)
 	table := report.NewFigures("Query", "Rows", "Requests", "Rounds", "Fetched (MB)", "Of the collection (%)", "Cold (ms)", "Cached (ms)")
 	for _, q := range slices.DeleteFunc(slices.Clone(s.Queries), func(q suite.Query) bool { return q.Class != suite.Selective }) {
 		if err := services.Remove(basalt, false); err != nil { // The cache ends with the process.
@@ -122,8 +127,9 @@ func cold(ctx context.Context, o options, s *suite.Suite) (err error) {
 		if err := cmp.Or(err, answer.AnyOrder(again, rows)); err != nil {
 			return err
 		}
-		table.Add(q.Name, float64(len(rows)), requests, rounds, bytes/1e6, 100*bytes/float64(stored.Bytes), first.Seconds()*1000, second.Seconds()*1000)
+		table.Add(q.Name, float64(len(rows)), requests, rounds, bytes/1e6, 100*bytes/float64(size), first.Seconds()*1000, second.Seconds()*1000)
 	}
-	fmt.Printf("# %s\n\n- %d segments, %d MB, with %v added to each request\n\n%s", s.Key, stored.Segments, stored.Bytes/1e6, storeDelay, table)
+	fmt.Printf("# %s\n\n- %d segments, %d MB, of which %d MB stay local\n- %v is added to each request\n\n%s",
+		s.Key, local.Segments, size/1e6, local.Bytes/1e6, storeDelay, table)
 	return nil
 }

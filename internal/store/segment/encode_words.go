@@ -70,6 +70,9 @@ func (e *encoder) writeWords(c *column, words []int64) {
 	c.Numbers.Codes = *pack(e, &e.sizes.Columns, entries, width)
 	c.Dictionary, c.Entries = pack(e, &e.sizes.Columns, codes, entryWidth), distinct
 	writeIndex(e, c, codes, uint64(distinct-1))
+	for i := 0; i < samples && distinct >= minSampled; i++ {
+		c.Index.CodeSamples = append(c.Index.CodeSamples, entries[i*distinct/samples])
+	}
 	e.writeNumberSketch(c, entries)
 }
 

@@ -139,6 +139,11 @@ func (c *column) requestRanks(lo, hi int) {
 	case c.Dictionary != nil:
 		c.requestEntries(run, 0)
 		x.Counts.request(run, 8)
+	case x.Order != nil && c.Numbers != nil && c.Numbers.Codes.Bits.distant():
+		// A search would take a round for each halving. The candidates are on a few pages if the column is nearly in
+		// order, and otherwise on all, which are still few enough.
+		run.N = min(run.N, c.Present.Count-lo)
+		c.requestEntries(listed(ascending(x.Order.read(nil, run), c.Present.Count)), 0)
 	case x.Order != nil:
 		x.Order.request(run, 0)
 	default:

@@ -24,7 +24,7 @@ type index struct {
 	// Common are the ranks that Order leaves out: values so frequent that scanning the codes is as quick.
 	Common [][2]int `json:"common,omitzero"`
 
-	// Samples at even steps bound a search before it reads any page: codes by rank, or texts by entry or rank.
+	// Samples at even steps bound a search before it reads any page: numbers or texts, by entry or else by rank.
 	CodeSamples []uint64 `json:"code_samples,omitzero"`
 	TextSamples [][]byte `json:"text_samples,omitzero"`
 
@@ -202,6 +202,10 @@ func (c *column) ranksOf(lo, hi uint64) (from, to int) {
 		return c.search(n, len(x.CodeSamples),
 			func(i int) bool { return passes(x.CodeSamples[i]) },
 			func(rank int) bool { return passes(codes.at(x.position(rank))) })
+	}
+	if x.Order != nil && x.Order.Bits.distant() && len(x.CodeSamples) > 0 && hi < x.Top { // For the second search.
+		s, step := sort.Search(len(x.CodeSamples), func(i int) bool { return x.CodeSamples[i] > hi }), n/len(x.CodeSamples)
+		x.Order.request(Slots{First: max(s-1, 0) * step, N: step + samples}, 0)
 	}
 	if lo > 0 {
 		from = first(func(code uint64) bool { return code >= lo })

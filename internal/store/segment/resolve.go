@@ -167,12 +167,16 @@ func (c *column) find(r Range, asTime bool, a *arena) (s span, ok bool) {
 			order, _ := value.CompareSQL(v, bound)
 			return order > 0 || order == 0 && orEqual
 		}
-		if c.Numbers != nil {
+		if c.Numbers != nil && c.Dictionary == nil {
 			return searchCodes(top, func(code uint64) bool { return passes(at(code)) })
 		}
 		n, entryPasses := int(top)+1, func(i int) bool { return passes(at(uint64(i))) }
 		if near >= 0 {
 			near = gallop(near, n, entryPasses)
+		} else if c.Numbers != nil {
+			near = c.search(n, len(x.CodeSamples), func(i int) bool {
+				return passes(c.spell(value.NewWord(c.entryKind(), c.Numbers.word(c.Kind, x.CodeSamples[i])), asTime, a))
+			}, entryPasses)
 		} else {
 			near = c.search(n, len(x.TextSamples),
 				func(i int) bool { return passes(value.NewText(c.Kind, value.Borrow(x.TextSamples[i]))) }, entryPasses)
@@ -221,6 +225,11 @@ func (c *column) decode(code uint64, asTime bool, a *arena) (v value.Value) {
 	} else {
 		v = value.NewWord(c.entryKind(), c.Numbers.word(c.Kind, code))
 	}
+	return c.spell(v, asTime, a)
+}
+
+// spell returns an entry as a search compares it.
+func (c *column) spell(v value.Value, asTime bool, a *arena) value.Value {
 	if c.Times != nil && !asTime {
 		return c.Times.print(v, 0, a)
 	}
