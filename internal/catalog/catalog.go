@@ -70,12 +70,13 @@ func Open(ctx context.Context, store meta.Store) (*Catalog, error) {
 // prepare checks what the user gave and sets the rest.
 func (o *Object) prepare(kind string) error {
 	o.ID, o.CreatedAt = uuid.NewString(), now()
-	return o.check(kind)
+	return o.Check(kind)
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
-func (o *Object) check(kind string) error {
+// Check returns an error unless the name and description suit an object of some kind.
+func (o *Object) Check(kind string) error {
 	if !validName.MatchString(o.Name) {
 		return fault.New(fault.Invalid, "%.120q is not a valid %s name: use up to 100 letters, digits, - and _, "+
 			"starting with a letter or digit", o.Name, kind)

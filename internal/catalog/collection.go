@@ -48,7 +48,7 @@ func (c *Catalog) CreateCollection(ctx context.Context, entry Collection) (Colle
 
 // UpdateCollection replaces the definition of the collection called old, which may rename it.
 func (c *Catalog) UpdateCollection(ctx context.Context, old Name, entry Collection) error {
-	if err := entry.check("collection"); err != nil {
+	if err := entry.Check("collection"); err != nil {
 		return err
 	}
 	return c.store.Update(ctx, func(tx meta.Tx) error {

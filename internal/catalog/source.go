@@ -67,7 +67,7 @@ func missingIntegration(name string) error {
 func (c *Catalog) SaveIntegration(ctx context.Context, in Integration, replace bool) (Integration, error) {
 	check := in.prepare
 	if replace {
-		check = in.check
+		check = in.Check
 	}
 	if err := check("integration"); err != nil {
 		return in, err

@@ -43,6 +43,7 @@ type client struct {
 	key  string
 
 	parameters []parameter // Of every statement.
+	engine     string      // That the last USE ENGINE chose.
 }
 
 func (f *clientFlags) connect(ctx context.Context) (*client, error) {

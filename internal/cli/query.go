@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/basalt-db/basalt/internal/api/rest"
+	"github.com/basalt-db/basalt/internal/syntax"
 )
 
 // parameter is a flag of the form NAME=VALUE, and what the API takes for it.
@@ -48,6 +49,12 @@ func (c *client) query(ctx context.Context, sql string, out printer) (outcome, e
 	if err != nil {
 		return o, err
 	}
+	if syntax.IsCommand(sql) {
+		script, _ := syntax.Parse(sql) // The server has accepted it.
+		if use, ok := script.Statement.(*syntax.UseEngine); ok {
+			c.engine = use.Name.Text
+		}
+	}
 	err = out.finish()
 	for _, warning := range o.warnings {
 		warnf("warning: %s", warning)
@@ -79,6 +86,9 @@ func (c *client) fetch(ctx context.Context, sql string, out printer) (outcome, e
 	var o outcome
 	started := time.Now()
 	request := map[string]any{"sql": map[string]any{"query": sql, "parameters": c.parameters}}
+	if c.engine != "" {
+		request["engine"] = c.engine
+	}
 	body, err := c.open(ctx, http.MethodPost, rest.Prefix+"/queries", request)
 	if err != nil {
 		return o, err

@@ -71,6 +71,7 @@ type Member struct {
 	Addr   string // Where other nodes call it.
 	Roles  Role
 	Engine string
+	Slot   int  // From 1 among the nodes that were started for its engine; zero if it was run by hand.
 	Ready  bool // It takes work.
 }
 

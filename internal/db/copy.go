@@ -47,10 +47,15 @@ var optionNames = map[string]string{
 	"overwrite_existing_files": "overwrite", "partition_by": "partition", "max_errors_per_file": "max_errors",
 }
 
-func (r *run) copyFiles(s *syntax.Copy) error {
+// allowForCopy must come before anything waits on r.ctx.
+func (r *run) allowForCopy() {
 	if r.query.Timeout == MaxTimeout {
 		r.query.Timeout, r.ctx.deadline = longestCopy, r.started.Add(longestCopy)
 	}
+}
+
+func (r *run) copyFiles(s *syntax.Copy) error {
+	r.allowForCopy()
 	t := &transfer{run: r, Copy: s, options: map[string]string{}}
 	with, err := r.settings(append(slices.Clip(s.Options), syntax.Setting{Name: syntax.Name{Text: "\x00"}, Value: s.URL}))
 	if err != nil {

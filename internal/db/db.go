@@ -23,6 +23,7 @@ import (
 	"github.com/basalt-db/basalt/internal/meta"
 	"github.com/basalt-db/basalt/internal/outbound"
 	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/provision"
 )
 
 // Options says where a database lives and how it runs.
@@ -42,8 +43,9 @@ type Options struct {
 	// The rest are for a node of a cluster, where Dir is only a cache. The caller closes them after the database.
 	Cluster   *cluster.Node // Nil on one node.
 	Meta      *meta.Shared
-	Bucket    bucket.Shared // Has the segments.
-	LogBucket bucket.Shared // Has the logs. Nil is Bucket.
+	Bucket    bucket.Shared      // Has the segments.
+	LogBucket bucket.Shared      // Has the logs. Nil is Bucket.
+	Provider  provision.Provider // Lets this node be the one that runs engines' nodes. May be nil.
 
 	idle bool // Nothing runs by itself: no source, schedule or tuning.
 }

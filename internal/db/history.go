@@ -35,6 +35,7 @@ type QueryInfo struct {
 	Status    string
 	SQL       string // Cut short, and with a command's strings hidden.
 	User, Key string
+	Engine    string
 	Lambda    string // workspace.name::version
 	Started   time.Time
 	Elapsed   time.Duration
@@ -55,6 +56,7 @@ type record struct {
 	id           QueryID
 	sql          []byte // Reused by the next record in this place.
 	by           *auth.Principal
+	engine       string
 	lambda       *LambdaVersion
 	started      time.Time
 	elapsed, cpu time.Duration
@@ -72,12 +74,13 @@ type origin struct {
 	session *Session
 	lambda  *LambdaVersion
 	started time.Time
+	engine  string
 }
 
 func (rec *record) begin(o *origin) {
 	*rec = record{
 		id: o.id, sql: append(rec.sql[:0], o.sql[:min(len(o.sql), keptSQL)]...), by: o.session.caller().who,
-		lambda: o.lambda, started: o.started,
+		lambda: o.lambda, started: o.started, engine: o.engine,
 	}
 }
 
@@ -89,7 +92,7 @@ func (rec *record) end(s *Stats, err error) {
 func (rec *record) show() QueryInfo {
 	text := strings.ToValidUTF8(string(rec.sql), "")
 	info := QueryInfo{
-		ID: rec.id, Status: Completed, SQL: syntax.Redact(text), Lambda: rec.lambda.Path(), Started: rec.started.UTC(),
+		ID: rec.id, Status: Completed, SQL: syntax.Redact(text), Lambda: rec.lambda.Path(), Started: rec.started.UTC(), Engine: rec.engine,
 		Elapsed: rec.elapsed, CPU: rec.cpu, Rows: rec.rows, Scanned: rec.scanned, Offset: rec.offset, Wrote: rec.wrote, Err: rec.err,
 	}
 	info.User, info.Key = rec.by.Name()
@@ -140,7 +143,7 @@ func (h *history) ledger(id QueryID) *ledger { return &h[id[0]%ledgers] }
 
 // enter lists a run. Until it leaves, others may read its origin and stop it.
 func (l *ledger) enter(r *run) {
-	r.origin = origin{r.query.ID, r.query.SQL, r.session, r.query.lambda, r.started}
+	r.origin = origin{r.query.ID, r.query.SQL, r.session, r.query.lambda, r.started, r.engineName()}
 	l.mu.Lock()
 	l.running = append(l.running, r)
 	r.slot = len(l.running)
@@ -153,7 +156,7 @@ func (l *ledger) leave(r *run, err error) {
 	last := len(l.running) - 1
 	l.running[r.slot-1], l.running[last].slot = l.running[last], r.slot
 	l.running[last], l.running = nil, l.running[:last]
-	r.origin.lambda = r.query.lambda
+	r.origin.lambda, r.origin.engine = r.query.lambda, cmp.Or(r.query.Engine, r.origin.engine)
 	list := &l.notable
 	if kind := fault.KindOf(err); kind == fault.Throttled || err == nil && r.stats.Tag == "SELECT" && r.stats.Elapsed() < notablySlow {
 		list = &l.ordinary

@@ -74,7 +74,7 @@ func (d *DB) keepWarm(ctx context.Context) {
 // queries that need it, so that one bad collection does not keep a leaf from serving the others.
 func (d *DB) warm(ctx context.Context, done map[warmedPart]bool, atHead bool) map[warmedPart]bool {
 	self := d.opts.Cluster.Self()
-	leaves := d.opts.Cluster.Serving(cluster.Leaf, self.Engine)
+	engine, leaves := d.ownCluster()
 	own, ready := slices.BinarySearchFunc(leaves, self.ID, func(m cluster.Member, id string) int { return strings.Compare(m.ID, id) })
 	if !ready {
 		leaves = slices.Insert(leaves, own, self)
@@ -107,7 +107,7 @@ func (d *DB) warm(ctx context.Context, done map[warmedPart]bool, atHead bool) ma
 		return group.Wait()
 	}
 	for _, c := range d.acquireAll("") {
-		if c.broken == nil {
+		if c.broken == nil && engine.Mounts(c.id) {
 			if err := fault.Guard(func() error { return fetch(c) }); err != nil && ctx.Err() == nil {
 				d.opts.Logger.Warn("a leaf could not fetch its share ahead of need", "collection", c.name(), "error", err)
 			}

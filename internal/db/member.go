@@ -77,6 +77,7 @@ func (d *DB) join(ctx context.Context) error {
 		return err
 	}
 	d.startLeaf()
+	d.startEngines()
 	d.startSources()
 	d.lifetime.spawn(d.keepHouse)
 	d.lead("sweeper", d.sweep)

@@ -41,6 +41,7 @@ type Conn struct {
 	changed  bool
 
 	workspace, zone string
+	engine          string
 	offset          func(instant int64) int64
 	timeout         time.Duration
 }
@@ -120,6 +121,7 @@ var pgSettings = func() map[string]pgSetting {
 		{"server_version", pgVersion, true, nil},
 		{"server_version_num", pgVersionNumber, false, nil},
 		{"session_authorization", "", true, nil},
+		{"engine", "", false, anyText},
 		{"role", "none", false, among("none")},
 		{"search_path", DefaultWorkspace, false, anyText},
 		{"statement_timeout", "0", false, func(text string) (string, bool) { _, ok := parseTimeout(text); return text, ok }},
@@ -180,7 +182,7 @@ func (c *Conn) ZoneOffset(instant int64) int64 { return c.offset(instant) }
 
 func (c *Conn) query(st *Statement, params map[string]value.Value) Query {
 	return Query{
-		SQL: st.SQL, Params: params, Workspace: c.workspace, Timeout: cmp.Or(c.timeout, MaxTimeout),
+		SQL: st.SQL, Params: params, Workspace: c.workspace, Engine: c.engine, Timeout: cmp.Or(c.timeout, MaxTimeout),
 		wire: wire{conn: c, statement: st, zone: c.zone},
 	}
 }
@@ -234,6 +236,10 @@ func (c *Conn) set(name, text string, local bool) error {
 		return err
 	case s.check == nil:
 		return stateError("55P02", fault.Invalid, "parameter %q cannot be changed", name)
+	case name == "engine" && text != "":
+		if _, err := c.session.useEngine(text); err != nil {
+			return err
+		}
 	default:
 		spelt, ok := s.check(text)
 		if !ok && strings.HasSuffix(name, "_isolation") {
@@ -290,7 +296,7 @@ func (c *Conn) adopt(values map[string]string) {
 	c.zone = sessionZone(values["timezone"])
 	c.offset, _ = function.ZoneOffsets(c.zone)
 	c.timeout, _ = parseTimeout(values["statement_timeout"])
-	c.workspace = DefaultWorkspace
+	c.workspace, c.engine = DefaultWorkspace, values["engine"]
 	for name := range strings.SplitSeq(values["search_path"], ",") {
 		// Tools put public on the path whether or not there is such a thing.
 		if name = strings.Trim(name, ` "'`); name != "" && name != "$user" && name != pgCatalog && name != "pg_temp" && (name != "public" || c.hasWorkspace(name)) {

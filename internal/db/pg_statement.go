@@ -37,6 +37,7 @@ type statementKind uint8
 const (
 	selecting statementKind = iota // Or about the connection.
 	showing
+	choosing // An engine.
 	changing
 	defining
 )
@@ -85,6 +86,10 @@ func (c *Conn) Prepare(sql string, oids []uint32) (st *Statement, err error) {
 			st.kind, st.returning = changing, change.Returning != nil
 		case isCommand && strings.HasPrefix(command.Tag(), "SHOW"):
 			st.kind = showing
+		case isCommand && command.Tag() == "USE ENGINE":
+			if st.kind = choosing; script.Statement.(*syntax.UseEngine).Then > 0 {
+				return nil, fault.New(fault.Query, "a prepared statement is one statement, and USE ENGINE is followed by a second")
+			}
 		case isCommand:
 			st.kind = defining
 		}

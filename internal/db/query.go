@@ -27,7 +27,10 @@ type Query struct {
 	Workspace    string        // Of the names given without one; empty for [DefaultWorkspace].
 	DefaultLimit int64         // Applies when the text has no LIMIT; zero is none.
 	Timeout      time.Duration // Zero, or anything longer, is MaxTimeout.
-	Engine       string        // In a cluster, whose leaves do the work; empty for this node's engine.
+	Engine       string        // In a cluster, whose leaves do the work; empty for this node's default engine.
+
+	chained   bool // The text began with USE ENGINE.
+	forwarded bool // Another node has the caller.
 }
 
 // Header is what is known of a result before its first row.

@@ -167,7 +167,7 @@ func (s *Session) Submit(q Query, async bool) (*Job, error) {
 		admitted: make(chan struct{}), done: make(chan struct{}),
 	}
 	q.ID, q.job = j.ID, j
-	j.record.begin(&origin{q.ID, q.SQL, s, q.lambda, time.Now()})
+	j.record.begin(&origin{q.ID, q.SQL, s, q.lambda, time.Now(), cmp.Or(q.Engine, s.db.defaultEngine())})
 	if err := d.results.add(j); err != nil {
 		cancel(err)
 		return nil, err

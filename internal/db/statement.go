@@ -50,6 +50,9 @@ func (r *run) dispatch() error {
 		return r.selectRows()
 	}
 	r.stats.Tag = r.script.Statement.(interface{ Tag() string }).Tag()
+	if r.belongsElsewhere() {
+		return r.forward()
+	}
 	if err := handler(r, r.script.Statement); err != nil || r.replied {
 		return err
 	}

@@ -119,11 +119,12 @@ type queryRow struct {
 	Scanned   int64     `json:"rows_scanned"`
 	ErrorKind string    `json:"error_kind,omitzero"`
 	Error     string    `json:"error,omitzero"`
+	Engine    string    `json:"engine"`
 }
 
 func rowOfQuery(q QueryInfo) queryRow {
 	row := queryRow{
-		ID: q.ID.String(), Status: q.Status, SQL: q.SQL, User: q.User, Key: q.Key, Lambda: q.Lambda, Started: q.Started,
+		ID: q.ID.String(), Status: q.Status, SQL: q.SQL, User: q.User, Key: q.Key, Lambda: q.Lambda, Started: q.Started, Engine: q.Engine,
 		Elapsed: float64(q.Elapsed.Microseconds()) / 1e3, CPU: float64(q.CPU.Microseconds()) / 1e3, Rows: q.Rows, Scanned: q.Scanned,
 	}
 	if q.Err != nil {

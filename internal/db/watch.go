@@ -139,8 +139,8 @@ func errTooSlow(timeout time.Duration) error {
 	return fault.New(fault.Timeout, "the query did not finish within %v", timeout)
 }
 
-// end runs after every statement, refused or not, with r.stats complete. It returns the error that the caller gets.
-func (r *run) end(err error) error {
+// settle gives back the run's share of quotas. If the run failed because it was stopped, it returns the reason.
+func (r *run) settle(err error) error {
 	if r.timer != nil {
 		r.timer.Stop()
 	}
@@ -150,6 +150,12 @@ func (r *run) end(err error) error {
 	for _, m := range r.meters {
 		m.Leave(r.started, r.stats.cpu())
 	}
+	return err
+}
+
+// end runs after every statement, refused or not, with r.stats complete. It returns the error that the caller gets.
+func (r *run) end(err error) error {
+	err = r.settle(err)
 	r.db.history.ledger(r.query.ID).leave(r, err)
 	r.db.metrics.observe(r, err)
 	if r.query.lambda != nil {

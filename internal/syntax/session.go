@@ -81,6 +81,9 @@ func (p *parser) control() *Control {
 	c := &Control{Command: Command{p.pos(), p.advance()}}
 	switch c.Words {
 	case "START":
+		if p.key == "ENGINE" {
+			return nil
+		}
 		p.expect("TRANSACTION")
 		c.Words = "BEGIN"
 		p.transactionModes(c, "transaction_")

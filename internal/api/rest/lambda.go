@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -238,8 +237,8 @@ func executeLambda(c call) error {
 	var e execution
 	body, err := c.readObject(&executeRequest)
 	f := fields{err}
-	if instance := f.text(body, "virtual_instance_id"); instance != "" {
-		f.err = cmp.Or(f.err, c.checkInstance(instance))
+	if instance := f.text(body, "virtual_instance_id"); instance != "" && f.err == nil {
+		e.Engine, f.err = c.session.EngineNamed(instance)
 	}
 	if e.read(&f, body, body); f.err != nil {
 		return f.err

@@ -23,7 +23,7 @@ func init() {
 
 // fieldTypes gives a value of the type of each field that a [shape] may name. One that is not here may hold anything.
 var fieldTypes = object{
-	"name": "", "description": "", "query": "", "type": "", "virtual_instance_id": "", "collections": []string{},
+	"name": "", "description": "", "query": "", "type": "", "virtual_instance_id": "", "engine": "", "collections": []string{},
 	"sql": &sqlRequest, "async_options": &asyncRequest,
 	"parameters": []*shape{&parameterRequest}, "default_parameters": []*shape{&parameterRequest},
 	"async": false, "paginate": false, "generate_warnings": false, "is_public": false,

@@ -9,9 +9,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 
+	"github.com/basalt-db/basalt/internal/bucket"
+	"github.com/basalt-db/basalt/internal/cluster"
+	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/syntax"
 )
 
@@ -251,6 +255,37 @@ member    SQL DROP WORKSPACE w
 member    SQL DROP SCHEMA x
 `
 
+// everyClusterCall is like everyCall, for what a single server refuses.
+const everyClusterCall = `
+member    POST virtualinstances {"name":"e","type":"LARGE","auto_suspend_seconds":900,"mount_type":"LIVE"}
+member    POST virtualinstances/e {"new_size":"XLARGE2","description":"d"}
+member    POST virtualinstances/e/mounts {"collection_paths":["commons.c"]}
+read-only GET virtualinstances/e/mounts/commons.c
+member    DELETE virtualinstances/e/mounts/commons.c
+member    POST virtualinstances/e/suspend
+member    POST virtualinstances/e/resume
+member    PUT deploymentsettings {"default_query_vi":"main"}
+member    DELETE virtualinstances/e
+member    SQL CREATE ENGINE e WITH NODES = 1
+member    SQL ALTER ENGINE e SET AUTO_STOP = 5
+member    SQL STOP ENGINE e
+member    SQL START ENGINE e
+read-only SQL USE ENGINE e
+key       SQL USE ENGINE main
+read-only SQL SHOW ENGINES
+read-only SQL SELECT * FROM _system.engines
+member    SQL DROP ENGINE e
+`
+
+// startCluster is [start] on a cluster of one node.
+func startCluster(t testing.TB) fixture {
+	twin := &cluster.Twin{TTL: time.Minute}
+	node, store, err := twin.Join(t.Context(), cluster.Member{ID: "only", Roles: cluster.AllRoles})
+	must(0, err)
+	t.Cleanup(func() { node.Close(); must(0, store.Close()) })
+	return startWith(t, db.Options{Dir: t.TempDir(), Manual: true, Cluster: node, Meta: store, Bucket: bucket.NewTwin(func(string) error { return nil })})
+}
+
 var remembered = regexp.MustCompile(`"(query_id|version|rrn|public_access_id)":"([^"]+)"`)
 
 // TestEveryCall makes each call as each caller. The admin repeats one that is refused, which shows that the refusal
@@ -258,54 +293,9 @@ var remembered = regexp.MustCompile(`"(query_id|version|rrn|public_access_id)":"
 func TestEveryCall(t *testing.T) {
 	for rank, caller := range callers {
 		t.Run(caller, func(t *testing.T) {
-			admin := start(t)
-			f := admin.with("")
-			if roles := "['" + caller + "']"; caller != "anyone" {
-				admin.run("CREATE USER caller WITH roles = " + strings.Replace(roles, "'key'", "", 1))
-				f = admin.key("CREATE API KEY first FOR USER caller")
-			}
-			description, made, last := admin.description(), map[string]bool{}, map[string]string{}
-			for line := range strings.Lines(everyCall) {
-				if line = strings.TrimSpace(line); line == "" {
-					continue
-				}
-				for name, value := range last {
-					line = strings.ReplaceAll(line, "$"+name, value)
-				}
-				method, rest, _ := strings.Cut(line[len("read-only "):], " ")
-				path, body, _ := strings.Cut(rest, " ")
-				if method == "SQL" {
-					if command, ok := must(syntax.Parse(rest)).Statement.(interface{ Tag() string }); ok {
-						made[command.Tag()] = true
-					}
-					method, path, body = "POST", "queries", queryJSON(rest)
-				}
-				if path[0] != '/' {
-					path = Prefix + "/" + path
-				}
-				a := f.send(method, path, strings.NewReader(body))
-				if rank < slices.Index(callers, strings.Fields(line)[0]) {
-					if want := map[bool]int{true: 401, false: 403}[rank == 0]; a.code != want {
-						t.Errorf("%s\ngot %d %.200s, want %d", line, a.code, a.body, want)
-						continue
-					}
-					a = admin.send(method, path, strings.NewReader(body))
-				}
-				if a.code != http.StatusOK {
-					t.Errorf("%s\ngot %d %.300s", line, a.code, a.body)
-					continue
-				}
-				for _, match := range remembered.FindAllStringSubmatch(a.body, -1) {
-					if method == "POST" {
-						last[match[1]] = match[2]
-					}
-				}
-				_, pattern := admin.Config.Handler.(*server).mux.Handler(httptest.NewRequest(method, path, nil))
-				made[method+" "+pattern] = true
-				if err := conforms(description.Paths.Value(strings.TrimSuffix(pattern, "{$}")).GetOperation(method), body, a.body); err != nil {
-					t.Errorf("%s\n%.600v", line, err)
-				}
-			}
+			made := map[string]bool{}
+			start(t).makeCalls(t, everyCall, rank, made)
+			startCluster(t).makeCalls(t, everyClusterCall, rank, made)
 			for _, r := range routes {
 				if method, path := r.split(); !made[method+" "+path] {
 					t.Errorf("the route %s was not called", r.pattern)
@@ -317,6 +307,58 @@ func TestEveryCall(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// makeCalls makes calls as one of the callers, and notes which routes and statements they were.
+func (f fixture) makeCalls(t *testing.T, calls string, rank int, made map[string]bool) {
+	admin, caller := f, callers[rank]
+	f = admin.with("")
+	if roles := "['" + caller + "']"; caller != "anyone" {
+		admin.run("CREATE USER caller WITH roles = " + strings.Replace(roles, "'key'", "", 1))
+		f = admin.key("CREATE API KEY first FOR USER caller")
+	}
+	description, last := admin.description(), map[string]string{}
+	for line := range strings.Lines(calls) {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		for name, value := range last {
+			line = strings.ReplaceAll(line, "$"+name, value)
+		}
+		method, rest, _ := strings.Cut(line[len("read-only "):], " ")
+		path, body, _ := strings.Cut(rest, " ")
+		if method == "SQL" {
+			if command, ok := must(syntax.Parse(rest)).Statement.(interface{ Tag() string }); ok {
+				made[command.Tag()] = true
+			}
+			method, path, body = "POST", "queries", queryJSON(rest)
+		}
+		if path[0] != '/' {
+			path = Prefix + "/" + path
+		}
+		a := f.send(method, path, strings.NewReader(body))
+		if rank < slices.Index(callers, strings.Fields(line)[0]) {
+			if want := map[bool]int{true: 401, false: 403}[rank == 0]; a.code != want {
+				t.Errorf("%s\ngot %d %.200s, want %d", line, a.code, a.body, want)
+				continue
+			}
+			a = admin.send(method, path, strings.NewReader(body))
+		}
+		if a.code != http.StatusOK {
+			t.Errorf("%s\ngot %d %.300s", line, a.code, a.body)
+			continue
+		}
+		for _, match := range remembered.FindAllStringSubmatch(a.body, -1) {
+			if method == "POST" {
+				last[match[1]] = match[2]
+			}
+		}
+		_, pattern := admin.Config.Handler.(*server).mux.Handler(httptest.NewRequest(method, path, nil))
+		made[method+" "+pattern] = true
+		if err := conforms(description.Paths.Value(strings.TrimSuffix(pattern, "{$}")).GetOperation(method), body, a.body); err != nil {
+			t.Errorf("%s\n%.600v", line, err)
+		}
 	}
 }
 

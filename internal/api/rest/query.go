@@ -21,7 +21,7 @@ var (
 	optionFields   = []string{"timeout_ms", "debug_threshold_ms", "async", "async_options", "max_initial_results"}
 	argumentFields = []string{"parameters", "default_row_limit", "generate_warnings", "paginate", "initial_paginate_response_doc_count"}
 
-	queryRequest     = shape{name: "the request", known: append([]string{"sql"}, optionFields...)}
+	queryRequest     = shape{name: "the request", known: append([]string{"sql", "engine"}, optionFields...)}
 	sqlRequest       = shape{name: `the field "sql"`, known: append([]string{"query"}, argumentFields...)}
 	asyncRequest     = shape{name: `the field "async_options"`, known: []string{"client_timeout_ms", "timeout_ms", "max_initial_results"}}
 	parameterRequest = shape{name: "a parameter", known: []string{"name", "type", "value"}}
@@ -83,7 +83,7 @@ func (c call) readQuery(e *execution) error {
 	body, err := c.readObject(&queryRequest)
 	sql := body.Field("sql")
 	f := fields{cmp.Or(err, sqlRequest.check(sql))}
-	e.SQL = f.requiredText(sql, "query")
+	e.SQL, e.Engine = f.requiredText(sql, "query"), f.engine(body, "engine")
 	if e.read(&f, body, sql); f.err != nil {
 		return f.err
 	}

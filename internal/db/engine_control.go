@@ -1,0 +1,234 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/basalt-db/basalt/internal/cluster"
+	"github.com/basalt-db/basalt/internal/provision"
+)
+
+// One of the nodes that have a provider controls the engines. It asks the aggregators how each is used, changes the
+// number of clusters in its definition, and has the provider run what any aggregator still needs. So a node is stopped
+// only after every aggregator has both learnt that it is to go and finished its queries there.
+const (
+	controllerLease = "engines"
+	engineUseMethod = "engine-use"
+
+	// The controller looks this often, and more often for an engine whose own waits are short.
+	controlEvery, controlAtMost = time.Second, 50 * time.Millisecond
+	// remindEvery is how often the provider is told again what has not changed, in case nodes have died.
+	remindEvery = 2 * time.Second
+	// providerPatience bounds one call of the provider.
+	providerPatience = 20 * time.Second
+)
+
+var errUnchanged = errors.New("there is nothing to change")
+
+func unlessUnchanged(err error) error {
+	if errors.Is(err, errUnchanged) {
+		return nil
+	}
+	return err
+}
+
+// engineReport is what one node, or all, can tell of an engine.
+type engineReport struct {
+	engineLoad
+	Running int
+	Slots   int // That must run, for the queries that do and those that may start.
+	Last    time.Time
+	Problem string
+}
+
+func (d *DB) startEngines() {
+	cluster.Answer(d.opts.Cluster, engineUseMethod, func(_ context.Context, take bool) (map[string]engineReport, error) {
+		return d.reportEngines(take), nil
+	})
+	d.opts.Cluster.Handle(forwardMethod, d.serveForwarded)
+	if d.opts.Provider != nil {
+		d.lead(controllerLease, d.controlEngines)
+	}
+}
+
+// reportEngines tells of this node's use of engines. With take, the load starts again from zero.
+func (d *DB) reportEngines(take bool) map[string]engineReport {
+	for name := range d.engines.all() {
+		d.useOf(name)
+	}
+	reports := map[string]engineReport{}
+	for name, found := range d.engines.use.Range {
+		name, u := name.(string), found.(*engineUse)
+		u.mu.Lock()
+		e, _ := d.engine(name) // One that was dropped needs no slots.
+		report := engineReport{engineLoad: u.since, Running: len(u.running), Slots: e.slots(), Last: u.last}
+		for _, slot := range u.running {
+			report.Slots = max(report.Slots, slot)
+		}
+		if take {
+			u.since = engineLoad{}
+		}
+		u.mu.Unlock()
+		if problem, ok := d.engines.problems.Load(name); ok {
+			report.Problem = problem.(string)
+		}
+		reports[name] = report
+	}
+	return reports
+}
+
+// engineSurvey sums the reports of the aggregators and the controller.
+type engineSurvey struct {
+	of       map[string]engineReport
+	complete bool
+}
+
+func (d *DB) surveyEngines(take bool) engineSurvey {
+	s := engineSurvey{of: d.reportEngines(take), complete: true}
+	node := d.opts.Cluster
+	if node == nil {
+		return s
+	}
+	controller, _ := node.Holder(controllerLease)
+	asked := slices.DeleteFunc(slices.Clone(node.Members()), func(m cluster.Member) bool {
+		return m.ID == node.Self().ID || !m.Roles.Has(cluster.Aggregator) && m.ID != controller.ID
+	})
+	ctx, cancel := context.WithTimeout(d.lifetime.ctx, node.TTL())
+	defer cancel()
+	replies := make(chan map[string]engineReport, len(asked))
+	for _, m := range asked {
+		go func() {
+			reply, _ := cluster.Ask[map[string]engineReport](ctx, node, m, engineUseMethod, take) // It is nil after an error.
+			replies <- reply
+		}()
+	}
+	for range asked {
+		reply := <-replies
+		s.complete = s.complete && reply != nil
+		for name, r := range reply {
+			sum := s.of[name]
+			s.of[name] = engineReport{
+				engineLoad{sum.Ended + r.Ended, sum.Queued + r.Queued, sum.CPU + r.CPU}, sum.Running + r.Running, max(sum.Slots, r.Slots),
+				slices.MaxFunc([]time.Time{sum.Last, r.Last}, time.Time.Compare), cmp.Or(sum.Problem, r.Problem),
+			}
+		}
+	}
+	return s
+}
+
+// controlled is what the controller remembers of an engine. A successor does without it.
+type controlled struct {
+	scaler provision.Scaler
+	shape  provision.Group // Of one cluster, as the scaler knows it.
+	group  provision.Group // What the provider was last told,
+	told   time.Time       // and when.
+}
+
+func (d *DB) controlEngines(ctx context.Context) {
+	defer d.opts.Provider.Release()
+	defer d.engines.problems.Clear()
+	states := map[string]*controlled{}
+	var pruned time.Time
+	d.surveyEngines(true) // What gathered while nobody asked is of no known span.
+	for before := time.Now(); ctx.Err() == nil; {
+		redefined, pause := d.engines.redefined.Next(), controlEvery
+		survey, now, defined := d.surveyEngines(true), time.Now(), d.engines.all()
+		for name, e := range defined {
+			if states[name] == nil {
+				states[name] = new(controlled)
+			}
+			d.controlEngine(ctx, e, states[name], &survey, now.Sub(before))
+			pause = min(pause, max(controlAtMost, min(e.ScaleOutAfter, e.ScaleInAfter, cmp.Or(e.AutoStop, longestWait))/10))
+		}
+		kept := slices.Collect(maps.Keys(defined))
+		for name, report := range survey.of {
+			if report.Slots > 0 && defined[name] == nil {
+				kept = append(kept, name)
+			}
+		}
+		for name := range states {
+			if !slices.Contains(kept, name) {
+				delete(states, name)
+				d.engines.problems.Delete(name)
+				pruned = time.Time{}
+			}
+		}
+		if before = now; survey.complete && now.Sub(pruned) > remindEvery {
+			pruned = now
+			if err := callProvider(ctx, func(ctx context.Context) error { return d.opts.Provider.Keep(ctx, kept) }); err != nil && ctx.Err() == nil {
+				d.opts.Logger.Warn("removing the nodes of dropped engines; it will be tried again", "error", err)
+			}
+		}
+		select {
+		case <-redefined:
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func callProvider(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, providerPatience)
+	defer cancel()
+	if err := ctx.Err(); err != nil { // The lease may be another's.
+		return err
+	}
+	return call(ctx)
+}
+
+func (d *DB) controlEngine(ctx context.Context, e *Engine, c *controlled, survey *engineSurvey, elapsed time.Duration) {
+	report, ready := survey.of[e.Name], d.allReady(e)
+	group := provision.Group{Engine: e.Name, Nodes: e.Nodes, Size: engineSizes[e.Type]}
+	if c.shape != group {
+		c.shape, c.scaler = group, provision.Scaler{}
+	}
+	if group.Nodes = max(e.slots(), report.Slots); !survey.complete { // A silent aggregator may be using any node.
+		for _, m := range d.members() {
+			if m.Engine == e.Name {
+				group.Nodes = max(group.Nodes, m.Slot)
+			}
+		}
+	}
+	if group != c.group || time.Since(c.told) > remindEvery {
+		c.group, c.told = group, time.Now()
+		if err := callProvider(ctx, func(ctx context.Context) error { return d.opts.Provider.Scale(ctx, group) }); err == nil {
+			d.engines.problems.Delete(e.Name)
+		} else if old, _ := d.engines.problems.Swap(e.Name, err.Error()); old != err.Error() && ctx.Err() == nil {
+			d.opts.Logger.Warn("running an engine's nodes; it will be tried again", "engine", e.Name, "error", err)
+		}
+	}
+	if e.Nodes == 0 {
+		return
+	}
+	_, troubled := d.engines.problems.Load(e.Name)
+	starting := !ready && !troubled && time.Since(e.ResumedAt) < MaxTimeout // Somebody may be waiting in START ENGINE.
+	rules := provision.Rules{Least: e.MinClusters, Most: e.MaxClusters, OutAfter: e.ScaleOutAfter, InAfter: e.ScaleInAfter, StopAfter: e.AutoStop}
+	clusters := c.scaler.Observe(rules, provision.Sample{
+		Elapsed: elapsed, Queued: report.Queued, CPU: report.CPU, Running: report.Running > 0 || starting || !survey.complete,
+		Ended: report.Ended > 0, Clusters: e.Clusters, Settled: ready && survey.complete,
+	})
+	if clusters == e.Clusters {
+		return
+	}
+	err := d.redefineEngine(ctx, e.Name, func(latest *Engine) error {
+		if latest.Clusters != e.Clusters || latest.AutoStop != e.AutoStop || latest.MinClusters != e.MinClusters || latest.MaxClusters != e.MaxClusters {
+			return errUnchanged // Somebody has decided otherwise meanwhile.
+		}
+		latest.resize(clusters)
+		return nil
+	})
+	if err == nil {
+		d.opts.Logger.Info("an engine was resized to suit its load", "engine", e.Name, "from_clusters", e.Clusters, "to_clusters", clusters)
+	} else if unlessUnchanged(err) != nil && ctx.Err() == nil {
+		d.opts.Logger.Warn("resizing an engine; it will be tried again", "engine", e.Name, "error", err)
+	}
+}
+
+// allReady reports whether every node that the controller should run for an engine takes work.
+func (d *DB) allReady(e *Engine) bool {
+	return !slices.ContainsFunc(d.readyClusters(e)[1:], func(leaves []cluster.Member) bool { return len(leaves) < e.Nodes })
+}
