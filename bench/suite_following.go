@@ -24,6 +24,9 @@ type stream struct {
 	asked bool // Another engine is asked for each.
 }
 
+// warmUp lets the nodes' heaps grow, since a page costs most when it is first touched.
+const warmUp = 12 * time.Second
+
 var streams = []stream{{20, 1000, false}, {100, 100, false}, {500, 1, false}, {50, 1, true}, {50, 100, true}}
 
 func init() {
@@ -74,7 +77,7 @@ func followStreams(ctx context.Context, o options, s *suite.Suite, duration time
 	if _, _, err := tailer.Query(ctx, "CREATE COLLECTION "+s.Tables[0].Name, nil); err != nil {
 		return err
 	}
-	if _, _, err := f.Run(ctx, 3*time.Second, 20, 10, reader); err != nil {
+	if _, _, err := f.Run(ctx, warmUp, streams[0].rate, streams[0].batch, reader); err != nil {
 		return fmt.Errorf("warming up: %w", err)
 	}
 	used := func() (figures [5]float64, err error) {

@@ -14,6 +14,7 @@ type tail struct {
 	first   uint64 // The offset of the entry that began it.
 	builder *segment.Builder
 	logged  int64   // Bytes of log since it began.
+	fills   bool    // The one before it did, so it is likely to.
 	ids     idIndex // Of every row. Only finding old rows needs it, so applying an entry leaves it alone.
 }
 
@@ -58,9 +59,11 @@ func (st *state) apply(offset uint64, e *entry, size int, limits limits) error {
 				return err
 			}
 			st.endTail()
-			st.parts = append(st.parts, Part{ID: e.tail, tail: &tail{first: offset, builder: segment.NewBuilder()}})
+			fills := st.following && open != nil && open.size.reaches(limits.tail)
+			st.parts = append(st.parts, Part{ID: e.tail, tail: &tail{first: offset, builder: segment.NewBuilder(), fills: fills}})
 		}
 		st.parts.open().extend(e.rows)
+		st.anticipate(limits)
 	}
 	if err := st.replace(e.drop, e.add); err != nil {
 		return err
@@ -96,6 +99,15 @@ func (p *Part) extend(tables []*segment.Table) {
 		b.Append(t, nil)
 	}
 	p.Table, p.size = nil, amount{b.Rows(), int64(b.Size())}
+}
+
+// anticipate gives the open tail all its room at once, if it is likely to fill. Growing by steps would be a third of a
+// follower's work. It waits until the tail shows its columns' shares, and would be sealed if the writes stopped.
+func (st *state) anticipate(limits limits) {
+	if open := st.parts.open(); open.tail.fills && open.size.rows > limits.idleRows {
+		open.tail.fills = false
+		open.tail.builder.Grow(1.1 * min(float64(limits.tail.rows)/float64(open.size.rows), float64(limits.tail.bytes)/float64(open.size.bytes)))
+	}
 }
 
 // countLogged charges an entry to the open tail, which keeps it from being trimmed.
