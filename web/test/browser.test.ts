@@ -63,6 +63,8 @@ test("a dropped file is previewed, transformed and loaded", async () => {
   );
   await page.getByText("Drop files here").dispatchEvent("drop", { dataTransfer });
   await cell(BIG).waitFor();
+  await write(page, "SELECT COUNT(*) AS n FROM _input", "Transformation");
+  await sees("This is a rollup");
   await write(page, "SELECT * EXCEPT (secret), big + 2 AS next FROM _input", "Transformation");
   await cell("9007199254740995").waitFor();
   await button(page, "Create collection").click();

@@ -114,7 +114,7 @@ export function CreateCollection() {
               <SourceFields key={kind.name} kind={kind} />
               <div>
                 <Button
-                  label="Test and preview"
+                  label={asked.source && !sample.data && !sample.error ? "Connecting…" : "Test and preview"}
                   icon={ScanSearch}
                   onClick={() => setAsked({ source: sourceOf(kind, answers()), at: asked.at + 1 })}
                 />

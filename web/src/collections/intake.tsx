@@ -147,6 +147,7 @@ export function Transformation({ sql, onChange, sample }: { sql: string; onChang
   );
   const stored = preview.data?.flatMap((one) => one.documents) ?? [];
   const errors = new Set(preview.data?.flatMap((one) => one.error ?? []));
+  const rollup = preview.error?.message.includes("is a rollup");
   const shown = side === "As stored" ? stored : documents;
   return (
     <>
@@ -159,7 +160,11 @@ export function Transformation({ sql, onChange, sample }: { sql: string; onChang
           onChange={onChange}
         />
       </div>
-      <Failure error={preview.error} />
+      {rollup ? (
+        <Note>This is a rollup: the collection keeps one row for each group, and no single records. It has no preview.</Note>
+      ) : (
+        <Failure error={preview.error} />
+      )}
       <Await on={sample}>
         {({ notes }) => (
           <>
@@ -169,7 +174,7 @@ export function Transformation({ sql, onChange, sample }: { sql: string; onChang
             {[...errors].slice(0, 3).map((message) => (
               <Failure key={message} error={new Error(`A record would be refused: ${message}`)} />
             ))}
-            {documents.length > 0 && (
+            {documents.length > 0 && !rollup && (
               <div class="boxed preview">
                 <div class="toolbar">
                   <Tabs tabs={["As stored", "As it arrives"]} current={side} onPick={setSide} />
