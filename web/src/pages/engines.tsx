@@ -13,7 +13,6 @@ interface Engine {
   description?: string;
   state: string;
   ready_nodes?: number;
-  mount_all?: boolean;
   problem?: string;
   default_vi: boolean;
   resumed_at?: string;
@@ -127,10 +126,7 @@ export function Engines() {
                 ["Nodes ready", (engine) => engine.ready_nodes ?? 1, "number"],
                 [
                   "Serves",
-                  (engine) =>
-                    engine.mount_all
-                      ? "All collections"
-                      : engine.mounts && <span title={engine.mounts.join("\n")}>{plural(engine.mounts.length, "collection")}</span>,
+                  (engine) => engine.mounts && <span title={engine.mounts.join("\n")}>{plural(engine.mounts.length, "collection")}</span>,
                 ],
                 ["Started", (engine) => <When time={engine.resumed_at} />],
                 ["", actions, "actions"],
@@ -139,11 +135,11 @@ export function Engines() {
             {all.length === 1 && (
               <Card title="Getting more engines">
                 <p>
-                  One engine does all the work here, which is all that a single server needs. To keep dashboards apart from ingest, or one
-                  team from another, run Basalt as a cluster: its nodes share an object store and etcd, and each serves one engine. The
-                  manual's page <code>cluster.md</code> has the steps, and this lists the flags:
+                  One engine does all the work here. To keep dashboards apart from ingest, or one team from another, run Basalt as a
+                  cluster, whose nodes share an object store and etcd, and then press “New engine”. <code>docs/engines.md</code> has the
+                  details.
                 </p>
-                <Snippet text="basalt serve --help" />
+                <Snippet text="basalt serve --data ./cache --meta etcd://HOST:2379 --bucket s3://BUCKET --provision local" />
               </Card>
             )}
           </>
