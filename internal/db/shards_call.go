@@ -25,14 +25,7 @@ type writeHeader struct {
 
 // callWriter starts a call to whichever node writes one of a collection's shards.
 func (d *DB) callWriter(ctx context.Context, c *collection, i int) (shard.Link, error) {
-	node := d.opts.Cluster
-	own, holder, err := c.replicas[i].writer()
-	if err != nil {
-		return nil, err
-	} else if own != nil {
-		holder = node.Self()
-	}
-	stream, err := node.Call(ctx, holder, writeMethod)
+	stream, err := c.replicas[i].shared.CallWriter(ctx, writeMethod)
 	if err != nil {
 		return nil, err
 	}

@@ -157,6 +157,7 @@ func (r *Replica) follow(ro *role, writer cluster.Member) error {
 func (r *Replica) apply(ctx context.Context, ro *role, update []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, updateTime)
 	defer cancel()
+	r.unreached.Store(nil)
 	offset, err := ro.shard.Follow(ctx, update)
 	r.confirm(offset)
 	return r.check(ro, err)

@@ -45,6 +45,7 @@ func NewHost(node *cluster.Node, files, logs bucket.Shared, logger *slog.Logger)
 		h.history = node.TTL() * 5 / 2 // An aggregator can try again after it has given up on another leaf.
 	}
 	node.Handle(feedMethod, h.serveFeed)
+	node.Handle(relayMethod, h.serveRelay)
 	return h
 }
 

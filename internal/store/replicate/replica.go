@@ -38,8 +38,9 @@ type Replica struct {
 	yield   chan struct{}        // It would have another do so.
 	shy     atomic.Pointer[time.Time]
 
-	link      atomic.Pointer[link] // To the writer, if there is one.
-	confirmed atomic.Uint64        // No writer will vouch for a lower offset than this.
+	link      atomic.Pointer[link]   // To the writer, if there is one.
+	unreached atomic.Pointer[string] // The ID of the writer, if the last call to it did not get through.
+	confirmed atomic.Uint64          // No writer will vouch for a lower offset than this.
 	heads     rounds
 
 	mu   sync.Mutex // Keeps a change of rules from missing a shard that is being opened.
@@ -172,6 +173,9 @@ func (r *Replica) run() {
 			err := r.follow(ro, holder)
 			if r.opts.Logger.Debug("the feed from the writer ended", "writer", holder.ID, "error", err); ro.stopped() {
 				continue
+			}
+			if cluster.Unreachable(err) {
+				r.unreached.Store(&holder.ID)
 			}
 			took := time.Since(began)
 			if wait = min(2*wait, r.host.beat()); took > node.TTL() {

@@ -112,6 +112,30 @@ func TestNoQueryGoesBack(t *testing.T) {
 	writer.expect(2)
 }
 
+func TestFollowersOpenASegmentBeforeItsEntry(t *testing.T) {
+	r := newRig(t, long, "s")
+	writing, leaf := r.start("t", tailer), r.start("q", reader)
+	r.add("a")
+	eventually(t, "the writer feeds the leaf", func() bool { return leaf.replicas[0].link.Load() != nil && leaf.replicas[0].confirmed.Load() > 1 })
+	_, writer := r.writer(0)
+	commit := make(chan struct{})
+	writing.setMischief(func(_ context.Context, verb, _ string, send func() error) error {
+		if verb == "create" {
+			<-commit
+		}
+		return send()
+	})
+	sealed := make(chan error)
+	go func() { sealed <- writer.Seal(t.Context()) }()
+	eventually(t, "both have the segment open", func() bool { return r.bucket.OpenFiles() == 2 })
+	leaf.setMischief(cut)
+	close(commit)
+	check(t, <-sealed)
+	if offset := leaf.expect(1); offset != writer.Offset() {
+		t.Errorf("the leaf is at entry %d of %d", offset, writer.Offset())
+	}
+}
+
 func TestAStaleWriterIsFenced(t *testing.T) {
 	r := newRig(t, short, "s")
 	r.start("t1", tailer)

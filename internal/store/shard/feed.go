@@ -35,31 +35,31 @@ func (s *Shard) Feed(ctx context.Context) (*Feed, error) {
 		for _, p := range s.state.parts.segments() {
 			all = append(all, offersOf(&p))
 		}
-		f.put(encodeUpdate(s.state.offset, all, nil))
+		f.put(update{offset: s.state.offset, news: all}.encode())
 		s.shared.feeds = append(slices.DeleteFunc(s.shared.feeds, func(f *Feed) bool { return f.closed.Load() }), f)
 		return nil
 	})
 }
 
-func (f *Feed) put(update []byte) bool {
+func (f *Feed) put(data []byte) bool {
 	if f.closed.Load() || len(f.updates) == feedUpdates || f.backlog.Load() > feedBytes {
 		close(f.updates)
 		return false
 	}
-	f.backlog.Add(int64(len(update)))
-	f.updates <- update
+	f.backlog.Add(int64(len(data)))
+	f.updates <- data
 	return true
 }
 
 // Next waits for an update, which the caller must not change.
 func (f *Feed) Next(ctx context.Context) ([]byte, error) {
 	select {
-	case update, open := <-f.updates:
+	case data, open := <-f.updates:
 		if !open {
 			return nil, fault.New(fault.Unavailable, "the follower has fallen behind")
 		}
-		f.backlog.Add(-int64(len(update)))
-		return update, nil
+		f.backlog.Add(-int64(len(data)))
+		return data, nil
 	case <-f.shard.Stopped():
 		return nil, f.shard.refused()
 	case <-ctx.Done():
@@ -81,14 +81,28 @@ func (s *Shard) announce(entry []byte) {
 	if x == nil {
 		return
 	}
-	if len(x.feeds) > 0 && len(entry)+len(x.news) > 0 {
+	if len(entry)+len(x.news) > 0 {
 		if len(entry) > feedBytes/2 { // Followers fetch it themselves.
 			entry = nil
 		}
-		update := encodeUpdate(s.state.offset, x.news, entry)
-		x.feeds = slices.DeleteFunc(x.feeds, func(f *Feed) bool { return !f.put(update) })
+		x.feed(update{offset: s.state.offset, news: x.news, entry: entry})
 	}
 	x.news = nil
+}
+
+func (x *sharing) feed(u update) {
+	if len(x.feeds) > 0 {
+		data := u.encode()
+		x.feeds = slices.DeleteFunc(x.feeds, func(f *Feed) bool { return !f.put(data) })
+	}
+}
+
+// An update is one message of a feed.
+type update struct {
+	offset uint64 // The writer's.
+	coming uint64 // The ID of a segment that it is about to commit, or zero.
+	news   []offers
+	entry  []byte // The one at the offset, or empty.
 }
 
 // offers are the optional indexes that the writer has of one segment. They are not in the log, because no answer
@@ -121,39 +135,41 @@ func offersOf(p *Part) offers {
 
 func (f *file) offers(x side) bool { return slices.Contains(f.offered, x.offer()) }
 
-func encodeUpdate(offset uint64, news []offers, entry []byte) []byte {
-	dst := appendNumbers(make([]byte, 0, len(entry)+32), offset, uint64(len(news)))
-	for _, n := range news {
+func (u update) encode() []byte {
+	dst := appendNumbers(make([]byte, 0, len(u.entry)+32), u.offset, u.coming, uint64(len(u.news)))
+	for _, n := range u.news {
 		dst = appendNumbers(dst, n.segment, uint64(len(n.indexes)))
 		for _, o := range n.indexes {
 			dst = appendTexts(dst, o.key, o.name, o.failure)
 		}
 	}
-	return append(dst, entry...)
+	return append(dst, u.entry...)
 }
 
-func decodeUpdate(update []byte) (offset uint64, news []offers, entry []byte, err error) {
-	d := &decoder{rest: update}
-	offset = d.number()
+func decodeUpdate(data []byte) (update, error) {
+	d := &decoder{rest: data}
+	u := update{offset: d.number(), coming: d.number()}
 	for n := d.count(); n > 0 && !d.failed; n-- {
 		all := offers{segment: d.number()}
 		for n := d.count(); n > 0 && !d.failed; n-- {
 			all.indexes = append(all.indexes, offer{d.text(), d.text(), d.text()})
 		}
-		news = append(news, all)
+		u.news = append(u.news, all)
 	}
-	entry = d.bytes(len(d.rest))
-	return offset, news, entry, d.finish()
+	u.entry = d.bytes(len(d.rest))
+	return u, d.finish()
 }
 
 // Follow applies an update of a [Feed], and takes from the bucket any entries before it that are lacking. It returns the
 // writer's offset. Errors are as for [Shard.CatchUp]; after one the caller needs a new feed.
-func (s *Shard) Follow(ctx context.Context, update []byte) (uint64, error) {
-	offset, news, entry, err := decodeUpdate(update)
+func (s *Shard) Follow(ctx context.Context, data []byte) (uint64, error) {
+	u, err := decodeUpdate(data)
 	if err != nil {
 		return 0, err
+	} else if u.coming != 0 {
+		s.expect(u.coming)
 	}
-	before := offset - bit(len(entry) > 0)
+	before := u.offset - bit(len(u.entry) > 0)
 	if s.Offset() < before {
 		if err := s.CatchUp(ctx, before); err != nil {
 			return 0, err
@@ -161,10 +177,10 @@ func (s *Shard) Follow(ctx context.Context, update []byte) (uint64, error) {
 			return 0, fault.New(fault.Corrupt, "the log of %s lacks entry %d, which its writer has", s.opts.Prefix, s.Offset()+1)
 		}
 	}
-	if err := s.follow(ctx, offset, entry, news); err != nil || len(news) == 0 {
-		return offset, err
+	if err := s.follow(ctx, u.offset, u.entry, u.news); err != nil || len(u.news) == 0 {
+		return u.offset, err
 	}
-	return offset, s.writer.do(ctx, func() (err error) {
+	return u.offset, s.writer.do(ctx, func() (err error) {
 		err, s.shared.unopened = s.shared.unopened, nil
 		return err
 	})

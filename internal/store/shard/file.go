@@ -208,6 +208,7 @@ func (s *Shard) buildSegment(ctx context.Context, slots turn, inputs []segment.I
 		})
 	})
 	if err == nil {
+		s.foretell(ctx, id)
 		p, err = s.openSegment(ctx, id)
 	}
 	if err != nil {

@@ -44,6 +44,7 @@ type sharing struct {
 	history history
 	stopped chan struct{}
 	once    sync.Once
+	coming  sync.Map                  // Of chan Part, by ID: the segments that are being opened ahead of their entries.
 	began   atomic.Pointer[time.Time] // When the append under way did, if there is one.
 
 	// Guarded by the writer.

@@ -121,7 +121,7 @@ func (s *Shard) openParts(ctx context.Context, segments parts) error {
 	for i := range segments {
 		p := &segments[i]
 		group.Go(func() error {
-			opened, err := s.openSegment(ctx, p.ID)
+			opened, err := s.openExpected(ctx, p.ID)
 			if err != nil {
 				return err
 			}
