@@ -76,7 +76,7 @@ func TestDrop(t *testing.T) {
 	second := must(c.CreateCollection(ctx, Collection{Workspace: DefaultWorkspace, Object: Object{Name: "c"}}))
 
 	c = must(Open(ctx, store))
-	if all := must(c.Collections(ctx)); len(all) != 1 || all[0].ID != second.ID || second.ID == first.ID {
+	if all := must(list[Collection](ctx, c.store, CollectionPrefix)); len(all) != 1 || all[0].ID != second.ID || second.ID == first.ID {
 		t.Errorf("collections are %v after %s was recreated", all, first.ID)
 	}
 	dropped := must(c.Dropped(ctx))

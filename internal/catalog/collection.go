@@ -66,11 +66,6 @@ func (c *Catalog) UpdateCollection(ctx context.Context, old Name, entry Collecti
 	})
 }
 
-// Collections returns every collection.
-func (c *Catalog) Collections(ctx context.Context) ([]Collection, error) {
-	return list[Collection](ctx, c.store, CollectionPrefix)
-}
-
 // DropCollection frees a collection's name and adds the ids of its shards to [Catalog.Dropped].
 func (c *Catalog) DropCollection(ctx context.Context, name Name) error {
 	key := name.key(CollectionPrefix)

@@ -50,11 +50,6 @@ func (c *Catalog) SaveView(ctx context.Context, v View, old *View) (View, error)
 	})
 }
 
-// Views returns every view and alias.
-func (c *Catalog) Views(ctx context.Context) ([]View, error) {
-	return list[View](ctx, c.store, ViewPrefix)
-}
-
 // DropView removes a view or alias.
 func (c *Catalog) DropView(ctx context.Context, name Name) error {
 	return c.store.Update(ctx, func(tx meta.Tx) error { return tx.Delete(name.key(ViewPrefix)) })

@@ -49,9 +49,8 @@ func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Wri
 	}
 	d, index := s.db, &backup.Index{Time: time.Now()}
 	d.ddl.Lock() // The catalog must list just the collections that are taken.
-	d.ledgers.Lock()
 	collections := d.acquireAll("")
-	var err error
+	releaseLedgers, err := d.holdLedgers(ctx, collections)
 	exports := make([][]*shard.Export, len(collections))
 	for i, c := range collections {
 		defer c.release()
@@ -64,7 +63,7 @@ func (s *Session) Backup(ctx context.Context, have []string, begin func() io.Wri
 	}
 	// Last, since serial numbers and bad records are stored before the writes that rely on them.
 	pairs, failure := readPairs(ctx, d.meta)
-	d.ledgers.Unlock()
+	releaseLedgers()
 	d.ddl.Unlock()
 	if err = errors.Join(err, failure); err != nil {
 		return err

@@ -26,7 +26,7 @@ import (
 //   - A change is checked against its node's copy, and commits only if that copy was of the latest version. A lease
 //     makes changes take turns, so that they seldom fail that way.
 //   - A change returns only when every member has noted in etcd that it has that version, or has stopped being one.
-//   - A node serves clients only while it has been a member ever since it last caught up.
+//   - A node serves clients only while it has been a member ever since it last caught up, and is not stuck.
 const (
 	versionKey       = "definitions" // Counts the changes.
 	definitionsLease = "definitions"
@@ -62,7 +62,7 @@ func init() {
 
 var (
 	errOvertaken = fault.New(fault.Unavailable, "another node changed the definitions meanwhile; try again")
-	errOutOfStep = fault.New(fault.Unavailable, "this node has lost touch with etcd, so its keys and definitions may be out of date")
+	errOutOfStep = fault.New(fault.Unavailable, "this node has lost touch with etcd or fallen behind it, so its keys and definitions may be out of date")
 )
 
 // definitions is the lock on changes to what is defined, and on a node of a cluster the state of its copy.
@@ -74,9 +74,11 @@ type definitions struct {
 
 	applying  sync.Mutex // Held as well, and to take in others' changes. It guards what follows.
 	applied   meta.State
-	committed int64 // The version of the holder's last change, if it made any.
+	committed int64    // The version of the holder's last change, if it made any.
+	touched   []string // The keys of this node's changes since applied.
 
 	version atomic.Int64 // Of the copy.
+	newest  atomic.Int64 // The version of this node's own last change.
 	term    atomic.Int64 // The [cluster.Node.Term] in which the copy last caught up.
 	moved   meta.Signal  // Raised when term changes.
 	resteer chan struct{}
@@ -150,12 +152,13 @@ type fencedStore struct {
 
 type fencedTx struct {
 	meta.Tx
-	defines bool
+	touched []string // The keys of definitions.
 }
 
 func (t *fencedTx) touch(key string) meta.Tx {
-	t.defines = t.defines || strings.HasPrefix(key, auth.Prefix) ||
-		slices.ContainsFunc(families, func(f family) bool { return strings.HasPrefix(key, f.prefix) })
+	if strings.HasPrefix(key, auth.Prefix) || slices.ContainsFunc(families, func(f family) bool { return strings.HasPrefix(key, f.prefix) }) {
+		t.touched = append(t.touched, key)
+	}
 	return t.Tx
 }
 
@@ -165,24 +168,25 @@ func (t *fencedTx) Delete(key string) error { return t.touch(key).Delete(key) }
 
 func (s fencedStore) Update(ctx context.Context, fn func(meta.Tx) error) error {
 	var next int64
+	var fenced *fencedTx
 	err := s.Store.Update(ctx, func(tx meta.Tx) error {
-		fenced := &fencedTx{Tx: tx}
-		next = 0
-		if err := fn(fenced); err != nil || !fenced.defines {
+		fenced, next = &fencedTx{Tx: tx}, 0
+		if err := fn(fenced); err != nil || fenced.touched == nil {
 			return err
 		}
 		version, err := versionIn(tx)
 		if err != nil {
 			return err
 		}
-		if version != max(s.copy.version.Load(), s.copy.committed) {
+		if version != max(s.copy.version.Load(), s.copy.newest.Load()) {
 			return errOvertaken
 		}
 		next = version + 1
 		return tx.Put(versionKey, strconv.AppendInt(nil, next, 10))
 	})
 	if err == nil && next != 0 {
-		s.copy.committed = next
+		s.copy.committed, s.copy.touched = next, append(s.copy.touched, fenced.touched...)
+		s.copy.newest.Store(next)
 	}
 	return err
 }
@@ -191,10 +195,15 @@ func (s fencedStore) Update(ctx context.Context, fn func(meta.Tx) error) error {
 func (f *definitions) apply(ctx context.Context) error {
 	d, state := f.db, f.db.opts.Meta.State()
 	version, err := versionIn(state)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil || version < f.newest.Load() {
 		return err
 	}
 	changes := state.Since(f.applied)
+	for _, key := range f.touched { // What this node made and another has deleted since is in neither state.
+		if value, _ := state.Get(key); value == nil {
+			changes = append(changes, meta.Pair{Key: key})
+		}
+	}
 	under := func(prefix string) []meta.Pair {
 		return slices.DeleteFunc(slices.Clone(changes), func(p meta.Pair) bool { return !strings.HasPrefix(p.Key, prefix) })
 	}
@@ -208,7 +217,7 @@ func (f *definitions) apply(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		f.applied = state
+		f.applied, f.touched = state, nil
 		f.version.Store(version)
 	}
 	return err
@@ -270,6 +279,22 @@ func (f *definitions) catchUp(ctx context.Context, noted *[]byte) error {
 		f.moved.Raise()
 	}
 	return errors.Join(err, f.note(ctx, noted))
+}
+
+// watchProgress takes the node out of service if it is stuck behind a change, before whoever made that stops waiting.
+func (d *DB) watchProgress() {
+	f := &d.ddl
+	for due, tick := int64(0), time.Tick(d.opts.Cluster.TTL()*3/2); ; {
+		select {
+		case <-tick:
+		case <-d.lifetime.ctx.Done():
+			return
+		}
+		if max(f.version.Load(), f.newest.Load()) < due {
+			f.term.Store(0)
+		}
+		due, _ = versionIn(d.opts.Meta.State()) // followDefinitions reports damage.
+	}
 }
 
 // note publishes the node's progress, unless it is what was last noted.

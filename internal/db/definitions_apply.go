@@ -31,6 +31,12 @@ func (d *DB) applyCollections(ctx context.Context, _ meta.Reader, changes []meta
 			entries = append(entries, entry)
 		}
 	}
+	patient := ctx
+	if d.ddl.term.Load() != 0 { // A bucket that is away must not hold up later changes.
+		var cancel context.CancelFunc
+		patient, cancel = context.WithTimeout(ctx, d.opts.Cluster.TTL())
+		defer cancel()
+	}
 	next := map[*collection]*definition{}
 	var mu sync.Mutex
 	var opening errgroup.Group
@@ -42,7 +48,7 @@ func (d *DB) applyCollections(ctx context.Context, _ meta.Reader, changes []meta
 			var def *definition
 			if stored, _ := json.Marshal(entry); c == nil {
 				// One damaged collection must not keep the others offline, nor become impossible to delete.
-				if c = d.openCollection(ctx, entry); c.broken != nil {
+				if c = d.openCollection(patient, entry); c.broken != nil {
 					d.opts.Logger.Error("a collection is offline", "error", c.broken)
 				}
 				def = c.definition()
@@ -97,15 +103,18 @@ func (d *DB) applyCollections(ctx context.Context, _ meta.Reader, changes []meta
 func (d *DB) reopenBroken() {
 	for _, old := range d.acquireAll("") {
 		if def := old.definition(); old.broken != nil && def.fault == nil {
-			d.ddl.applying.Lock()
-			if d.collections[old.name()] == old {
-				if c := d.openCollection(d.lifetime.ctx, old.definition().Collection); c.broken == nil {
+			if c := d.openCollection(d.lifetime.ctx, def.Collection); c.broken == nil {
+				d.ddl.applying.Lock()
+				if d.collections[c.name()] == old && old.definition() == def {
 					d.publish(c)
 					old.retire(old.broken)
 					d.ddl.steerSoon()
+				} else {
+					c.retire(old.broken)
+					d.discard(d.lifetime.ctx, c)
 				}
+				d.ddl.applying.Unlock()
 			}
-			d.ddl.applying.Unlock()
 		}
 		old.release()
 	}

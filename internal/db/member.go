@@ -73,6 +73,7 @@ func (d *DB) join(ctx context.Context) error {
 	d.serveSerials()
 	d.serveTuning()
 	d.lifetime.spawn(d.followDefinitions)
+	d.lifetime.spawn(d.watchProgress)
 	if err := d.ddl.moved.Until(ctx, d.InStep); err != nil {
 		return err
 	}

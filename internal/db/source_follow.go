@@ -315,7 +315,5 @@ func (l metaLedger) Add(ctx context.Context, keys []string) error {
 	for _, key := range keys {
 		entries[l.prefix()+key] = 1
 	}
-	l.db.ledgers.RLock()
-	defer l.db.ledgers.RUnlock()
-	return meta.Save(ctx, l.db.meta, entries)
+	return l.save(ctx, entries)
 }

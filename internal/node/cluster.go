@@ -228,7 +228,7 @@ func (m *member) guard(database *db.DB, api http.Handler) http.Handler {
 		switch self, path := m.node.Self(), r.URL.Path; {
 		case path == "/healthz" && !(self.Ready && database.InStep()):
 			rest.WriteError(w, fault.New(fault.Unavailable, "this node is starting, stopping or out of touch with etcd"))
-		case self.Roles.Has(cluster.Aggregator) || path == "/healthz" || path == "/metrics":
+		case self.Roles.Has(cluster.Aggregator) || path == "/healthz" || path == rest.Prefix+"/metrics":
 			api.ServeHTTP(w, r)
 		default:
 			rest.WriteError(w, fault.New(fault.NotFound, "this node is a %s, and only aggregators serve the API", self.Roles))

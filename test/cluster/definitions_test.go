@@ -2,15 +2,21 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/basalt-db/basalt/internal/backup"
+	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/cluster"
 	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/fault"
@@ -136,6 +142,43 @@ func TestARevokedKeyWorksNowhere(t *testing.T) {
 	})
 }
 
+// flakyBucket fails or hangs as it is told.
+type flakyBucket struct {
+	bucket.Shared
+	before *atomic.Pointer[func(context.Context) error]
+}
+
+func (b flakyBucket) List(ctx context.Context, prefix string) ([]string, error) {
+	if before := b.before.Load(); before != nil {
+		return nil, (*before)(ctx)
+	}
+	return b.Shared.List(ctx, prefix)
+}
+
+func TestANodeWithoutItsBucketStillLearnsOfRevocations(t *testing.T) {
+	onTwoAggregators(t, func(t *testing.T, c *harness.Cluster, a, _ *harness.Node) {
+		var before atomic.Pointer[func(context.Context) error]
+		c.Configure = func(_ string, opts *db.Options) { opts.Bucket = flakyBucket{opts.Bucket, &before} }
+		flaky := c.Start("flaky", cluster.Aggregator)
+		session := logIn(t, flaky, newKey(t, a, "k"))
+		before.Store(new(func(ctx context.Context) error {
+			select {
+			case <-ctx.Done():
+			case <-time.After(time.Minute):
+			}
+			return fault.New(fault.Unavailable, "the bucket does not answer")
+		}))
+		execute(t, a, "CREATE TABLE t AS SELECT 1 AS n")
+		time.Sleep(10 * time.Second)
+		execute(t, a, "DROP API KEY k")
+		expectAnswer(t, session, "SELECT 1", "unauthenticated")
+		expectAnswer(t, flaky.Admin(), "SELECT n FROM t", "unavailable")
+		before.Store(nil)
+		time.Sleep(2 * time.Minute)
+		expectAnswer(t, flaky.Admin(), "SELECT n FROM t", "1")
+	})
+}
+
 func TestRacingChangesTakeTurns(t *testing.T) {
 	c := harness.NewCluster(t)
 	c.TTL = time.Minute
@@ -164,6 +207,8 @@ func TestRacingChangesTakeTurns(t *testing.T) {
 		if failed := race("CREATE VIEW v"+name+" AS SELECT * FROM "+name, "DROP TABLE "+name); len(failed) != 1 {
 			t.Errorf("a view of a table that is being dropped: %v", failed)
 		}
+		race("CREATE TABLE brief"+name+" (n int)", "DROP TABLE brief"+name)
+		expectAnswer(t, nodes[0].Admin(), "SELECT * FROM brief"+name, answer(t, nodes[1].Admin(), "SELECT * FROM brief"+name))
 	}
 }
 
@@ -235,6 +280,75 @@ func TestCPUQuotasAreShared(t *testing.T) {
 		time.Sleep(25 * time.Second)
 		for _, n := range []*harness.Node{a, b} {
 			expectAnswer(t, n.Admin(), "SELECT CAST(cpu_seconds_today AS int) FROM _system.quotas", "6")
+		}
+	})
+}
+
+func TestOneTunerWeighsEverybodysQueries(t *testing.T) {
+	c := harness.NewCluster(t)
+	c.TTL, c.Configure = time.Minute, func(_ string, opts *db.Options) { opts.SelfTuning = true }
+	a := c.Start("a", cluster.AllRoles)
+	harness.Eventually(t, "a node tunes", func() bool { _, held := a.Member.Holder("tuner"); return held })
+	b := c.Start("b", cluster.Aggregator)
+	docs := make([]string, 50_000)
+	for i := range docs {
+		docs[i] = fmt.Sprintf(`{"kind": %d, "shop": "s%d", "n": %d}`, i%3, i%7, i)
+	}
+	a.Load("sales", docs)
+	for range 10 {
+		execute(t, b, "SELECT kind, SUM(n) FROM sales WHERE UPPER(shop) = 'S1' GROUP BY kind")
+	}
+	for _, step := range []struct {
+		by   *harness.Node
+		want string
+	}{{b, ""}, {a, `"created"`}} {
+		if err := step.by.Admin().Tune(t.Context(), time.Now()); err != nil {
+			t.Fatal(err)
+		}
+		expectAnswer(t, b.Admin(), "SELECT action FROM _system.advice", step.want)
+	}
+}
+
+func TestSecretsAndBadRecordsNeedNoDisk(t *testing.T) {
+	onTwoAggregators(t, func(t *testing.T, c *harness.Cluster, a, b *harness.Node) {
+		execute(t, a, "CREATE TABLE t (n int)")
+		report, err := a.Admin().Load(t.Context(), db.Name{Workspace: db.DefaultWorkspace, Name: "t"}, strings.NewReader(`{"n": "many"}`))
+		if err != nil || report.Refused != 1 {
+			t.Fatalf("got %+v, %v", report, err)
+		}
+		a.Write("t", []string{`{"n": "few"}`})
+		expectAnswer(t, b.Admin(), "SELECT COUNT(*) FROM _system.ingest_errors", "2")
+		c.StopAll()
+		// A kept record is sealed with the key that seals credentials.
+		expectAnswer(t, c.Start("new", cluster.AllRoles).Admin(), "SELECT record FROM _system.ingest_errors", `"{\"n\":\"many\"}"`)
+	})
+}
+
+func TestABackupOfAClusterRestoresToOneServer(t *testing.T) {
+	onTwoAggregators(t, func(t *testing.T, _ *harness.Cluster, a, b *harness.Node) {
+		execute(t, a, "CREATE TABLE t (id serial PRIMARY KEY, n int) WITH (shards = 2)", "INSERT INTO t (n) VALUES (1), (2)")
+		a.Seal("t")
+		execute(t, a, "INSERT INTO t (n) VALUES (3)", "CREATE VIEW v AS SELECT SUM(n) FROM t")
+		var stream bytes.Buffer
+		place, dir := bucket.NewTwin(func(string) error { return nil }), filepath.Join(t.TempDir(), "restored")
+		if err := b.Admin().Backup(t.Context(), nil, func() io.Writer { return &stream }); err != nil {
+			t.Fatal(err)
+		}
+		index, _, err := backup.Receive(t.Context(), &stream, place, nil)
+		if err == nil {
+			err = db.Restore(t.Context(), place, index, dir)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		server, err := db.Open(t.Context(), db.Options{Dir: dir})
+		if err != nil {
+			t.Fatal(err)
+		}
+		expectAnswer(t, server.Admin(), "INSERT INTO t (n) VALUES (4) RETURNING n", "4")
+		expectAnswer(t, server.Admin(), "SELECT * FROM v", "10")
+		if err := server.Close(); err != nil {
+			t.Error(err)
 		}
 	})
 }

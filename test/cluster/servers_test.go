@@ -36,6 +36,9 @@ func TestServers(t *testing.T) {
 		if _, err := leaf.SQL(t.Context(), count); err == nil || !strings.Contains(err.Error(), "only aggregators") {
 			t.Errorf("a leaf answers %v", err)
 		}
+		if err := leaf.Call(t.Context(), "GET", "/metrics", nil, nil); err != nil {
+			t.Errorf("a leaf's metrics: %v", err)
+		}
 	})
 
 	t.Run("every node loses its disk", func(t *testing.T) {
@@ -107,6 +110,23 @@ func TestServers(t *testing.T) {
 		}
 	})
 
+	t.Run("etcd with TLS, and a bucket for the logs", func(t *testing.T) {
+		address, pem := service.SecureEtcd(t)
+		logs := harness.BucketURL(s.S3, "logs")
+		n := s.Start("all", "--meta", "etcds://"+address, "--meta-ca", pem, "--meta-cert", pem, "--meta-key", pem,
+			"--bucket", harness.BucketURL(s.S3, "secure"), "--log-bucket", logs)
+		defer n.Stop(syscall.SIGTERM)
+		expect(t, n, "CREATE TABLE t AS SELECT 1 AS n", "")
+		expect(t, n, count, `[{"n":1}]`)
+		objects, err := bucket.OpenStore(t.Context(), logs)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if entries, err := objects.List(t.Context(), "log/"); len(entries) == 0 {
+			t.Errorf("the bucket for the logs is empty: %v", err)
+		}
+	})
+
 	t.Run("large transactions", func(t *testing.T) {
 		registry, err := meta.DialEtcd(t.Context(), "etcd://"+s.EtcdAddr+"/large", nil)
 		if err != nil {
@@ -139,7 +159,6 @@ func TestServers(t *testing.T) {
 		if err != nil || strings.Count(string(out), "Started a") != 3 {
 			t.Fatalf("%v\n%s", err, out)
 		}
-		t.Logf("%s", out)
 		objects, err := bucket.OpenStore(t.Context(), url)
 		if err != nil {
 			t.Fatal(err)

@@ -20,6 +20,8 @@ import (
 // AdminKey is that of every [Servers].
 const AdminKey = "a-key-for-tests-only"
 
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+
 // Servers is a cluster of real processes, on real etcd and SeaweedFS, that lasts as long as the test.
 type Servers struct {
 	Etcd     *service.Server
@@ -89,7 +91,7 @@ func (n *Server) LoseDisk() error {
 	return os.RemoveAll(filepath.Join(n.Dir, "data"))
 }
 
-// Call sends JSON to a path under /v1/orgs/self as the admin, and decodes the reply, unless that is nil.
+// Call sends JSON to a path under /v1/orgs/self as the admin, and decodes the reply, unless that is nil or a *[]byte.
 func (n *Server) Call(ctx context.Context, method, path string, body, reply any) error {
 	var text []byte
 	if body != nil {
@@ -100,7 +102,7 @@ func (n *Server) Call(ctx context.Context, method, path string, body, reply any)
 		return err
 	}
 	request.Header = http.Header{"Authorization": {"ApiKey " + AdminKey}, "Content-Type": {"application/json"}}
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
@@ -110,6 +112,10 @@ func (n *Server) Call(ctx context.Context, method, path string, body, reply any)
 	}
 	if err != nil || reply == nil {
 		return err
+	}
+	if raw, ok := reply.(*[]byte); ok {
+		*raw = text
+		return nil
 	}
 	return json.Unmarshal(text, reply)
 }
