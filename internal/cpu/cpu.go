@@ -153,7 +153,7 @@ func Busy() {
 		spare.timer = time.AfterFunc(spareWhileBusy, func() { runtime.GOMAXPROCS(cores) })
 	}
 	spare.timer.Reset(spareWhileBusy)
-	if threads := 6 * cores; runtime.GOMAXPROCS(0) != threads {
+	if threads := 4 * cores; runtime.GOMAXPROCS(0) != threads {
 		runtime.GOMAXPROCS(threads)
 	}
 }

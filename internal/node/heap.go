@@ -30,7 +30,7 @@ var tuning sync.Once
 // TuneGC sets the garbage collector's target for the rest of the process's life, unless the user has set GOGC.
 func TuneGC() {
 	if os.Getenv("GOGC") == "" {
-		tuning.Do(func() { retune(minHeadroom, time.Time{}) })
+		tuning.Do(func() { retune(minHeadroom, 0, time.Time{}) })
 	}
 }
 
@@ -49,12 +49,16 @@ func LimitMemory(size int64) (leasable int64, err error) {
 }
 
 // retune sets the target from the last collection, and arranges to run again after the next.
-func retune(headroom uint64, before time.Time) {
+func retune(headroom uint64, percent int, before time.Time) {
 	now := time.Now()
 	headroom = nextHeadroom(headroom, now.Sub(before))
-	debug.SetGCPercent(gcPercent(readMetrics("/gc/heap/live:bytes", "/gc/scan/stack:bytes", "/gc/scan/globals:bytes"), headroom))
+	wanted := gcPercent(readMetrics("/gc/heap/live:bytes", "/gc/scan/stack:bytes", "/gc/scan/globals:bytes"), headroom)
+	if 4*wanted < 3*percent || wanted > 2*percent || wanted == minPercent && percent != wanted { // Setting it stops the world.
+		percent = wanted
+		debug.SetGCPercent(percent)
+	}
 	// The object holds a pointer so that the allocator does not batch it with others that may live on.
-	runtime.AddCleanup(new(*byte), func(struct{}) { retune(headroom, now) }, struct{}{})
+	runtime.AddCleanup(new(*byte), func(struct{}) { retune(headroom, percent, now) }, struct{}{})
 }
 
 // nextHeadroom returns the headroom to follow one that lasted for some time.

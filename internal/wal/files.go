@@ -29,6 +29,9 @@ type files struct {
 	fileSize int64
 	syncData func(*os.File) error
 
+	trimming sync.Mutex
+	dropped  []uint64 // The files that Trim has yet to remove.
+
 	mu      sync.Mutex
 	firsts  []uint64 // The first offset of each file, ascending.
 	end     end      // Of the last file.
@@ -209,7 +212,22 @@ func (l *files) Cut() {
 	l.rolling = l.rolling || l.end.size > fileHeaderSize
 }
 
+// Trim removes files without holding up appends.
 func (l *files) Trim(_ context.Context, before uint64) error {
+	l.trimming.Lock()
+	defer l.trimming.Unlock()
+	if err := l.drop(before); err != nil || len(l.dropped) == 0 {
+		return err
+	}
+	for ; len(l.dropped) > 0; l.dropped = l.dropped[1:] {
+		if err := os.Remove(l.path(l.dropped[0])); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return disk.SyncDir(l.dir) // What was erased must not come back.
+}
+
+func (l *files) drop(before uint64) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.refusal != nil {
@@ -221,16 +239,10 @@ func (l *files) Trim(_ context.Context, before uint64) error {
 			return err
 		}
 	}
-	if len(l.firsts) < 2 || l.firsts[1] > before {
-		return nil
-	}
 	for len(l.firsts) > 1 && l.firsts[1] <= before {
-		if err := os.Remove(l.path(l.firsts[0])); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		l.firsts = l.firsts[1:]
+		l.dropped, l.firsts = append(l.dropped, l.firsts[0]), l.firsts[1:]
 	}
-	return disk.SyncDir(l.dir) // What was erased must not come back.
+	return nil
 }
 
 func (l *files) Close() error {

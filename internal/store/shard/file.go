@@ -68,6 +68,15 @@ func (s *Shard) newFile(name string, data bucket.File) *file {
 	return &file{shard: s, name: name, data: data, closed: make(chan struct{}), lease: s.opts.Memory.Lease()}
 }
 
+// discardSoon is discard for a query or the writer, which should not wait the milliseconds that a large file takes.
+func (f *file) discardSoon() {
+	if len(f.data.Bytes()) < 4<<20 {
+		f.discard()
+	} else {
+		go f.discard()
+	}
+}
+
 // discard closes a file that nobody can read any more, and deletes it if it is obsolete.
 func (f *file) discard() {
 	s := f.shard

@@ -140,7 +140,7 @@ func (s *Snapshot) Release() {
 	for i := range s.Parts {
 		for f := range s.Parts[i].files {
 			if f.refs.Add(-1) == 0 {
-				f.discard()
+				f.discardSoon()
 			}
 		}
 	}
