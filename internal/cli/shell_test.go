@@ -73,7 +73,9 @@ func openTerminal(t *testing.T, c *client, history string) *terminal {
 	t.Cleanup(func() { _, _ = cmd.Wait(), keys.Close() }) // The test's context has killed it by then.
 	term := &terminal{t, cmd, keys, vt10x.New(vt10x.WithSize(60, 12), vt10x.WithWriter(keys))}
 	go func() {
-		for in := bufio.NewReader(keys); term.screen.Parse(in) == nil; {
+		in := bufio.NewReader(keys)
+		for err := error(nil); err == nil; {
+			err = term.screen.Parse(in)
 		}
 	}()
 	term.press("", `basalt>$`)

@@ -197,7 +197,7 @@ func TestDataMovesToAClusterAndBack(t *testing.T) {
 	member, store, err := c.Join(ctx, cluster.Member{ID: "restore"})
 	must(0, err)
 	member.Close()
-	defer store.Close()
+	defer func() { _ = store.Close() }()
 	into := db.Options{Dir: t.TempDir(), Cluster: member, Meta: store, Bucket: c.Bucket}
 	if db.RestoreCluster(ctx, must(bucket.OpenFolder(t.TempDir())), index, into) == nil {
 		t.Fatal("a backup without its files was restored")
@@ -219,7 +219,7 @@ func TestDataMovesToAClusterAndBack(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "data")
 	must(0, db.Restore(ctx, place, index, dir))
 	back := must(db.Open(ctx, db.Options{Dir: dir, Manual: true}))
-	defer back.Close()
+	defer func() { _ = back.Close() }()
 	wantSame(t, back.Admin(), origin)
 }
 

@@ -156,7 +156,7 @@ func (r *runner) ask(t *testing.T, d *datadriven.TestData, s statement) (agreed 
 				}
 				if out := s.print(result, err); first {
 					agreed, first = out, false
-				} else if !slices.Equal(out, agreed) && !(l.InCluster() && sameBag(s.sql, out, agreed)) {
+				} else if !slices.Equal(out, agreed) && (!l.InCluster() || !sameBag(s.sql, out, agreed)) {
 					t.Errorf("%s: %s%s, in %s with %v kernels, gives\n%s\nbut at first it gave\n%s",
 						d.Pos, s.sql, hint, l.name, level, strings.Join(out, "\n"), strings.Join(agreed, "\n"))
 					return agreed

@@ -107,7 +107,7 @@ func (r *Runner) Sample(ctx context.Context) (s Sample, err error) {
 	}
 	if len(ended) == 0 && ctx.Err() == nil {
 		stop()
-		<-ended
+		<-ended //nolint:errcheck // It only says that the source was stopped.
 	} else if err := cmp.Or(<-ended, ctx.Err()); err != nil && len(s.Documents) == 0 {
 		return s, Explain(err, r.Scrub)
 	}
