@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/store/index"
 )
@@ -177,23 +179,31 @@ func (s *Shard) Follow(ctx context.Context, data []byte) (uint64, error) {
 			return 0, fault.New(fault.Corrupt, "the log of %s lacks entry %d, which its writer has", s.opts.Prefix, s.Offset()+1)
 		}
 	}
-	if err := s.follow(ctx, u.offset, u.entry, u.news); err != nil || len(u.news) == 0 {
+	if err := s.follow(ctx, u.offset, u.entry, u.news); err != nil {
 		return u.offset, err
 	}
-	return u.offset, s.writer.do(ctx, func() (err error) {
-		err, s.shared.unopened = s.shared.unopened, nil
-		return err
-	})
+	if err := s.shared.unopened.Swap(nil); err != nil {
+		return u.offset, *err
+	}
+	return u.offset, nil
 }
 
 // consider has the next snapshot follow the writer's indexes.
 func (s *Shard) consider(news []offers) {
+	changed := map[*Part]bool{}
 	for _, n := range news {
 		if i := s.state.parts.find(n.segment); i >= 0 && s.state.parts[i].file != nil {
 			p := &s.state.parts[i]
-			p.file.offered, p.sides = n.indexes, nil
+			p.file.offered, p.sides, changed[p] = n.indexes, nil, true
 		}
 	}
+	// Publishing would open them one by one, and a node that starts is offered every index at once.
+	var group errgroup.Group
+	group.SetLimit(openingAtOnce)
+	for p := range changed {
+		group.Go(func() error { s.reviewIndexes(p); return nil })
+	}
+	_ = group.Wait() // None fails.
 }
 
 // accept opens an index that the writer has offered, if it has.
@@ -208,11 +218,13 @@ func (s *Shard) accept(p *Part, d index.Definition) (side, bool) {
 	case o.name == "":
 		return side{key: o.key}, true
 	default:
-		x, err := s.openSide(s.ctx, p, d, o.name)
+		ctx, cancel := context.WithTimeout(s.ctx, indexPatience)
+		defer cancel()
+		x, err := s.openSide(ctx, p, d, o.name)
 		if kind := fault.KindOf(err); kind == fault.Corrupt || kind == fault.NotFound {
 			s.opts.Logger.Warn("an index is left unused", "file", o.name, "error", err)
 		} else if err != nil {
-			s.shared.unopened = err // A new feed offers it again.
+			s.shared.unopened.Store(&err) // A new feed offers it again.
 		}
 		return x, err == nil
 	}

@@ -18,6 +18,9 @@ import (
 // again, however small.
 const entriesPerTail = 2048
 
+// indexPatience is how long opening indexes may take. A new writer builds again those that it could not open.
+const indexPatience = time.Minute
+
 var errFollower = fault.New(fault.Unavailable, "this node does not write the collection")
 
 // Sharing is what a shard needs beyond its [Options] to be held by several nodes.
@@ -41,16 +44,16 @@ type Keeper interface {
 // sharing is the state of a shard that several nodes hold. Methods that a lone shard reaches accept nil.
 type sharing struct {
 	Sharing
-	history history
-	stopped chan struct{}
-	once    sync.Once
-	coming  sync.Map                  // Of chan Part, by ID: the segments that are being opened ahead of their entries.
-	began   atomic.Pointer[time.Time] // When the append under way did, if there is one.
+	history  history
+	stopped  chan struct{}
+	once     sync.Once
+	coming   sync.Map                  // Of chan Part, by ID: the segments that are being opened ahead of their entries.
+	began    atomic.Pointer[time.Time] // When the append under way did, if there is one.
+	unopened atomic.Pointer[error]     // Why an index that was offered is not open.
 
 	// Guarded by the writer.
-	feeds    []*Feed
-	news     []offers // For the next update.
-	unopened error    // Why an index that was offered is not open.
+	feeds []*Feed
+	news  []offers // For the next update.
 }
 
 func (x *sharing) appending() {
@@ -179,7 +182,9 @@ func (s *Shard) claim(ctx context.Context, names []string) error {
 		return err
 	}
 	s.state.following, s.manifests = false, s.manifestsAmong(names)
-	s.takeCharge(ctx, names)
+	opening, cancel := context.WithTimeout(s.ctx, indexPatience)
+	defer cancel()
+	s.takeCharge(opening, names)
 	for i := range s.state.parts {
 		s.state.parts[i].sides = nil
 	}

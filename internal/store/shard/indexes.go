@@ -8,7 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/basalt-db/basalt/internal/cpu"
+	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/store/index"
 )
 
@@ -111,7 +114,11 @@ func (s *Shard) openSide(ctx context.Context, p *Part, d index.Definition, name 
 		return side{}, err
 	}
 	x := side{key: d.Key(), file: s.newFile(name, data)}
-	if x.index, err = index.Open(name, data, d, p.Table); err != nil {
+	err = fault.Guard(func() (err error) {
+		x.index, err = index.Open(name, data, d, p.Table)
+		return err
+	})
+	if err != nil {
 		x.file.discard()
 		return side{}, err
 	}
@@ -125,9 +132,12 @@ func (s *Shard) openSide(ctx context.Context, p *Part, d index.Definition, name 
 // restoreIndexes opens the files that are wanted, and deletes the rest. One that does not open is built again.
 func (s *Shard) restoreIndexes(ctx context.Context, names []string) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasSuffix(name, indexSuffix) })
+	var group errgroup.Group
+	group.SetLimit(openingAtOnce)
 	for _, p := range s.state.parts.segments() {
+		found := map[string]index.Definition{}
 		for f := range p.files { // A follower that takes over has some open already.
-			if i, found := slices.BinarySearch(names, f.name); found {
+			if i, ok := slices.BinarySearch(names, f.name); ok {
 				names = slices.Delete(names, i, i+1)
 			}
 		}
@@ -136,18 +146,24 @@ func (s *Shard) restoreIndexes(ctx context.Context, names []string) {
 				continue
 			}
 			prefix := s.indexPrefix(p.ID, d.Key())
-			i, _ := slices.BinarySearch(names, prefix)
-			if i == len(names) || !strings.HasPrefix(names[i], prefix) {
-				continue
+			if i, _ := slices.BinarySearch(names, prefix); i < len(names) && strings.HasPrefix(names[i], prefix) {
+				found[names[i]] = d
+				names = slices.Delete(names, i, i+1)
 			}
-			x, err := s.openSide(ctx, &p, d, names[i])
-			if err != nil {
-				s.opts.Logger.Warn("an index will be built again", "file", names[i], "error", err)
-				continue
-			}
-			p.file.sides, names = append(p.file.sides, x), slices.Delete(names, i, i+1)
 		}
+		group.Go(func() error {
+			for name, d := range found {
+				if x, err := s.openSide(ctx, &p, d, name); err == nil {
+					p.file.sides = append(p.file.sides, x)
+				} else {
+					s.opts.Logger.Warn("an index will be built again", "file", name, "error", err)
+					s.remove(name)
+				}
+			}
+			return nil
+		})
 	}
+	_ = group.Wait() // None fails.
 	for _, name := range names {
 		id := s.segmentOf(name)
 		if !loose(id) || s.state.parts.find(id) >= 0 {
