@@ -32,11 +32,13 @@ type Replica struct {
 	cancel context.CancelCauseFunc
 	tasks  sync.WaitGroup
 
-	role    atomic.Pointer[role] // Replaced only by the replica's goroutine.
-	changed meta.Signal          // Raised when the role is replaced, or a follower moves on.
-	chosen  chan struct{}        // The steward would have this node write the shard.
-	yield   chan struct{}        // It would have another do so.
-	shy     atomic.Pointer[time.Time]
+	role    atomic.Pointer[role]      // Replaced only by the replica's goroutine.
+	changed meta.Signal               // Raised when the role is replaced, or a follower moves on.
+	chosen  chan struct{}             // The steward would have this node write the shard.
+	yield   chan struct{}             // It would have another do so.
+	shy     atomic.Pointer[time.Time] // Until when it leaves the shard to others.
+
+	lastWriter string // The ID of the last node seen to hold the lease. It is the steward's.
 
 	link      atomic.Pointer[link]   // To the writer, if there is one.
 	unreached atomic.Pointer[string] // The ID of the writer, if the last call to it did not get through.

@@ -14,8 +14,8 @@ import (
 // what etcd shows, and where their views differ, the lease settles it.
 //
 // A shard stays where it is, because a move ends the loads and transactions on it. One with no writer goes to the
-// tailer that has fewest, or after a beat to any that can take it. Others move only when a tailer joins, or when theirs
-// has etcd and no aggregator can reach it.
+// tailer that has fewest, other than the one that just let it go, or after a beat to any that can take it. Others move
+// only when a tailer joins, or when theirs has etcd and no aggregator can reach it.
 type steward struct {
 	*Host
 	known  []string               // The IDs of the tailers at the last look.
@@ -74,12 +74,14 @@ func (s *steward) look() {
 	for _, r := range replicas {
 		if holder, held := s.node.Holder(leaseOf(r.id)); !held {
 			free = append(free, r)
-		} else if _, serving := loads[holder.ID]; serving {
-			loads[holder.ID]++
+		} else {
+			r.lastWriter = holder.ID
+			if _, serving := loads[holder.ID]; serving {
+				loads[holder.ID]++
+			}
 		}
 	}
 	s.yieldIfCutOff(replicas, loads[self] > 0 && len(tailers) > 1)
-	fewest := func() int { return slices.Min(slices.Collect(maps.Values(loads))) }
 
 	now, was := time.Now(), s.vacant
 	s.vacant = make(map[*Replica]time.Time, len(free))
@@ -87,14 +89,15 @@ func (s *steward) look() {
 		if s.vacant[r] = was[r]; was[r].IsZero() {
 			s.vacant[r] = now
 		}
-		least := fewest()
-		light := slices.DeleteFunc(slices.Clone(tailers), func(m cluster.Member) bool { return loads[m.ID] > least })
+		light := slices.DeleteFunc(slices.Clone(tailers), func(m cluster.Member) bool { return m.ID == r.lastWriter && len(tailers) > 1 })
+		least := loads[slices.MinFunc(light, func(a, b cluster.Member) int { return loads[a.ID] - loads[b.ID] }).ID]
+		light = slices.DeleteFunc(light, func(m cluster.Member) bool { return loads[m.ID] > least })
 		first := light[cluster.Place([]string{r.id}, light)[0]].ID
 		if loads[first]++; (first == self || now.Sub(s.vacant[r]) > s.beat()) && now.After(*r.shy.Load()) {
 			poke(r.chosen)
 		}
 	}
-	if s.uneven = s.uneven && loads[self] > fewest()+1; s.uneven && len(free) == 0 {
+	if s.uneven = s.uneven && loads[self] > slices.Min(slices.Collect(maps.Values(loads)))+1; s.uneven && len(free) == 0 {
 		for _, r := range replicas {
 			if ro := r.role.Load(); ro.writes() && !ro.shard.Occupied() {
 				poke(r.yield)
