@@ -22,6 +22,7 @@ const shareUseEvery = 10 * time.Second
 // services is what a [DB] keeps around its data.
 type services struct {
 	sources
+	replicas
 	fanout
 	nobody   Session        // Of a caller without a key.
 	memory   *memory.Budget // Nil is no limit.
@@ -47,6 +48,7 @@ func (d *DB) openServices() error {
 	if d.opts.Memory > 0 {
 		d.memory = memory.New(d.opts.Memory)
 	}
+	d.hostReplicas()
 	d.spillDir, d.started, d.metrics = filepath.Join(d.opts.Dir, "spill"), time.Now().UTC().Truncate(time.Second), newMetrics(d)
 	return errors.Join(
 		emptyDir(d.spillDir), d.results.open(d.opts.Dir, d.opts.ResultDisk, d.opts.Bucket), d.trail.open(d.opts.Dir), d.openSources(),

@@ -26,7 +26,6 @@ type SourceOptions struct {
 
 // sources is what a [DB] keeps for its sources.
 type sources struct {
-	replicas
 	vault     vault
 	reach     source.Env
 	following sync.Map    // Each source's *follower, by id. Changed under steering.
@@ -39,7 +38,6 @@ type sources struct {
 }
 
 func (d *DB) openSources() (err error) {
-	d.hostReplicas()
 	d.answerForSources()
 	// Databases and brokers are mostly private, and it takes a privilege to name one.
 	guard := &outbound.Guard{Allowed: []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}}
