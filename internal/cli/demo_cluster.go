@@ -49,7 +49,7 @@ func newDemoCluster(f demoClusterFlags) (*demoCluster, error) {
 	hosts, _, _ := strings.Cut(rest, "/")
 	return &demoCluster{stop: func() {}, config: node.ClusterConfig{
 		Meta: scheme + "://" + hosts + "/" + name, Bucket: bucket.String(), Cache: demoCache,
-		Roles: []string{"aggregator"}, RPC: "127.0.0.1:0", Secret: rand.Text(),
+		Roles: []string{"aggregator"}, RPC: "127.0.0.1:0", Secret: rand.Text(), Provision: "local",
 	}}, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/netip"
 	"os"
@@ -89,10 +90,20 @@ type clusterFlags struct {
 	RPC           string   `group:"Cluster" help:"Address at which other nodes call this one. Port 0 takes any free port." default:"127.0.0.1:0" placeholder:"HOST:PORT"`
 	Advertise     string   `group:"Cluster" help:"The address that other nodes should use, if it is not that of --rpc." placeholder:"HOST:PORT"`
 	ClusterSecret string   `group:"Cluster" help:"What the nodes authenticate each other with. Other users can read a command line, so prefer the variable." placeholder:"SECRET"`
+
+	Provision string `group:"Cluster" help:"Let this node start and stop the nodes of engines: local, or kubernetes:NAMESPACE/STATEFULSET." placeholder:"HOW"`
+	// For the nodes that it starts:
+	Ordinal          *uint16 `hidden:""`
+	UntilStdinCloses bool    `hidden:""`
 }
 
 func (f *clusterFlags) cluster() node.ClusterConfig {
+	slot := 0
+	if f.Ordinal != nil {
+		slot = int(*f.Ordinal) + 1
+	}
 	return node.ClusterConfig{
+		Provision: f.Provision, Slot: slot,
 		Meta: f.Meta, MetaCA: f.MetaCA, MetaCert: f.MetaCert, MetaKey: f.MetaKey, Bucket: f.Bucket, LogBucket: f.LogBucket,
 		Cache: int64(f.Cache), Roles: f.Role, Engine: f.Engine, RPC: f.RPC, Advertise: f.Advertise, Secret: f.ClusterSecret,
 	}
@@ -110,6 +121,12 @@ type serveCommand struct {
 func (c *serveCommand) Run() (err error) {
 	ctx, stop := untilSignal()
 	defer stop()
+	if c.UntilStdinCloses {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin) // An error is an end too.
+			stop()
+		}()
+	}
 	node.TuneGC()
 	cfg := c.config(c.Data)
 	cfg.SelfTuning = c.SelfTuning == "on"

@@ -99,7 +99,7 @@ func (d *DB) applyEngines(_ context.Context, _ meta.Reader, changes []meta.Pair)
 			d.publishEngine(pair.Key[len(enginePrefix):], nil)
 		} else if e, err := meta.Decode[Engine](pair); err != nil {
 			return err
-		} else {
+		} else if d.opts.Cluster != nil || e.Nodes == 0 && e.Name == MainEngine { // A cluster's backup may be restored on one node.
 			d.publishEngine(e.Name, &e)
 		}
 	}

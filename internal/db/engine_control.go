@@ -40,7 +40,8 @@ func unlessUnchanged(err error) error {
 type engineReport struct {
 	engineLoad
 	Running int
-	Slots   int // That must run, for the queries that do and those that may start.
+	Loading bool // One of those was forwarded, and would not survive its node.
+	Slots   int  // That must run, for the queries that do and those that may start.
 	Last    time.Time
 	Problem string
 }
@@ -66,8 +67,8 @@ func (d *DB) reportEngines(take bool) map[string]engineReport {
 		u.mu.Lock()
 		e, _ := d.engine(name) // One that was dropped needs no slots.
 		report := engineReport{engineLoad: u.since, Running: len(u.running), Slots: e.slots(), Last: u.last}
-		for _, slot := range u.running {
-			report.Slots = max(report.Slots, slot)
+		for b, slot := range u.running {
+			report.Slots, report.Loading = max(report.Slots, slot), report.Loading || b.loads && slot != unseated
 		}
 		if take {
 			u.since = engineLoad{}
@@ -112,8 +113,8 @@ func (d *DB) surveyEngines(take bool) engineSurvey {
 		for name, r := range reply {
 			sum := s.of[name]
 			s.of[name] = engineReport{
-				engineLoad{sum.Ended + r.Ended, sum.Queued + r.Queued, sum.CPU + r.CPU}, sum.Running + r.Running, max(sum.Slots, r.Slots),
-				slices.MaxFunc([]time.Time{sum.Last, r.Last}, time.Time.Compare), cmp.Or(sum.Problem, r.Problem),
+				engineLoad{sum.Ended + r.Ended, sum.Queued + r.Queued, sum.CPU + r.CPU}, sum.Running + r.Running, sum.Loading || r.Loading,
+				max(sum.Slots, r.Slots), slices.MaxFunc([]time.Time{sum.Last, r.Last}, time.Time.Compare), cmp.Or(sum.Problem, r.Problem),
 			}
 		}
 	}
@@ -122,10 +123,11 @@ func (d *DB) surveyEngines(take bool) engineSurvey {
 
 // controlled is what the controller remembers of an engine. A successor does without it.
 type controlled struct {
-	scaler provision.Scaler
-	shape  provision.Group // Of one cluster, as the scaler knows it.
-	group  provision.Group // What the provider was last told,
-	told   time.Time       // and when.
+	scaler   provision.Scaler
+	shape    provision.Group // Of one cluster, as the scaler knows it.
+	group    provision.Group // What the provider was last told,
+	told     time.Time       // and when.
+	failures int             // Of the provider, since the engine was last ready.
 }
 
 func (d *DB) controlEngines(ctx context.Context) {
@@ -141,7 +143,8 @@ func (d *DB) controlEngines(ctx context.Context) {
 			if states[name] == nil {
 				states[name] = new(controlled)
 			}
-			d.controlEngine(ctx, e, states[name], &survey, now.Sub(before))
+			d.provide(ctx, e, states[name], &survey)
+			d.autoscale(ctx, e, states[name], &survey, now.Sub(before))
 			pause = min(pause, max(controlAtMost, min(e.ScaleOutAfter, e.ScaleInAfter, cmp.Or(e.AutoStop, longestWait))/10))
 		}
 		kept := slices.Collect(maps.Keys(defined))
@@ -180,32 +183,47 @@ func callProvider(ctx context.Context, call func(context.Context) error) error {
 	return call(ctx)
 }
 
-func (d *DB) controlEngine(ctx context.Context, e *Engine, c *controlled, survey *engineSurvey, elapsed time.Duration) {
+// provide has the provider run the nodes that an engine needs now.
+func (d *DB) provide(ctx context.Context, e *Engine, c *controlled, survey *engineSurvey) {
+	report := survey.of[e.Name]
+	group := provision.Group{Engine: e.Name, Nodes: max(e.slots(), report.Slots), Size: engineSizes[e.Type]}
+	if report.Loading { // A new size restarts the nodes.
+		group.Size = cmp.Or(c.group.Size, group.Size)
+	}
+	for _, m := range d.members() {
+		if m.Engine == e.Name && !survey.complete { // A silent aggregator may be using any node.
+			group.Nodes = max(group.Nodes, m.Slot)
+		}
+	}
+	if group == c.group && time.Since(c.told) < remindEvery {
+		return
+	}
+	err := callProvider(ctx, func(ctx context.Context) error { return d.opts.Provider.Scale(ctx, group) })
+	if c.group, c.told = group, time.Now(); err == nil || ctx.Err() != nil {
+		if d.engines.problems.Delete(e.Name); d.allReady(e) {
+			c.failures = 0
+		}
+		return
+	}
+	// Queries wait out one failure, such as a node that crashed and is starting again.
+	if c.failures++; c.failures > 1 {
+		if old, _ := d.engines.problems.Swap(e.Name, err.Error()); old == err.Error() {
+			return
+		}
+	}
+	d.opts.Logger.Warn("running an engine's nodes; it will be tried again", "engine", e.Name, "error", err)
+}
+
+// autoscale changes the number of an engine's clusters to suit its use.
+func (d *DB) autoscale(ctx context.Context, e *Engine, c *controlled, survey *engineSurvey, elapsed time.Duration) {
 	report, ready := survey.of[e.Name], d.allReady(e)
-	group := provision.Group{Engine: e.Name, Nodes: e.Nodes, Size: engineSizes[e.Type]}
-	if c.shape != group {
-		c.shape, c.scaler = group, provision.Scaler{}
-	}
-	if group.Nodes = max(e.slots(), report.Slots); !survey.complete { // A silent aggregator may be using any node.
-		for _, m := range d.members() {
-			if m.Engine == e.Name {
-				group.Nodes = max(group.Nodes, m.Slot)
-			}
-		}
-	}
-	if group != c.group || time.Since(c.told) > remindEvery {
-		c.group, c.told = group, time.Now()
-		if err := callProvider(ctx, func(ctx context.Context) error { return d.opts.Provider.Scale(ctx, group) }); err == nil {
-			d.engines.problems.Delete(e.Name)
-		} else if old, _ := d.engines.problems.Swap(e.Name, err.Error()); old != err.Error() && ctx.Err() == nil {
-			d.opts.Logger.Warn("running an engine's nodes; it will be tried again", "engine", e.Name, "error", err)
-		}
+	if shape := (provision.Group{Nodes: e.Nodes, Size: engineSizes[e.Type]}); c.shape != shape {
+		c.shape, c.scaler = shape, provision.Scaler{}
 	}
 	if e.Nodes == 0 {
 		return
 	}
-	_, troubled := d.engines.problems.Load(e.Name)
-	starting := !ready && !troubled && time.Since(e.ResumedAt) < MaxTimeout // Somebody may be waiting in START ENGINE.
+	starting := !ready && c.failures <= 1 && time.Since(e.ResumedAt) < MaxTimeout // Somebody may be waiting in START ENGINE.
 	rules := provision.Rules{Least: e.MinClusters, Most: e.MaxClusters, OutAfter: e.ScaleOutAfter, InAfter: e.ScaleInAfter, StopAfter: e.AutoStop}
 	clusters := c.scaler.Observe(rules, provision.Sample{
 		Elapsed: elapsed, Queued: report.Queued, CPU: report.CPU, Running: report.Running > 0 || starting || !survey.complete,

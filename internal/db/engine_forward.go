@@ -28,6 +28,7 @@ const (
 )
 
 type forwardedStatement struct {
+	ID                           QueryID // Exports name their files after it.
 	SQL, Workspace, Engine, Zone string
 	Params                       map[string][]byte
 	Makers                       []auth.Maker // The caller, then those whose objects it came through.
@@ -69,7 +70,7 @@ func (r *run) forward() error {
 		return err
 	}
 	request := forwardedStatement{
-		SQL: q.SQL, Workspace: q.Workspace, Engine: q.Engine, Zone: q.zone, Params: map[string][]byte{}, Timeout: q.Timeout, Memory: r.memory,
+		ID: q.ID, SQL: q.SQL, Workspace: q.Workspace, Engine: q.Engine, Zone: q.zone, Params: map[string][]byte{}, Timeout: q.Timeout, Memory: r.memory,
 	}
 	_, copies := r.script.Statement.(*syntax.Copy)
 	if s, ok := r.script.Statement.(*syntax.Insert); copies || ok && s.Export != nil {
@@ -84,7 +85,7 @@ func (r *run) forward() error {
 	if c := q.conn; c != nil {
 		request.Settings, request.Database, request.Process = c.values, c.database, c.process
 	}
-	booked := &booking{run: r, engine: q.Engine}
+	booked := &booking{run: r, engine: q.Engine, loads: true}
 	defer booked.end(&r.stats.Stats)
 	leaves, err := booked.leaves(&r.ctx)
 	if err != nil {
@@ -173,7 +174,7 @@ func (d *DB) serveForwarded(ctx context.Context, stream *cluster.Stream) (err er
 		s = s.As(maker)
 	}
 	q := Query{SQL: request.SQL, Workspace: request.Workspace, Engine: request.Engine, Timeout: request.Timeout, Params: map[string]value.Value{}}
-	q.zone, q.forwarded = request.Zone, true
+	q.ID, q.zone, q.forwarded = request.ID, request.Zone, true
 	for name, encoded := range request.Params {
 		if q.Params[name], err = value.DecodeBinary(string(encoded)); err != nil {
 			return err

@@ -75,6 +75,7 @@ func (d *DB) useOf(engine string) *engineUse {
 type booking struct {
 	*run
 	engine string
+	loads  bool       // The statement itself runs there.
 	use    *engineUse // Nil until it needs leaves.
 }
 
@@ -211,8 +212,8 @@ func (d *DB) awaitEngine(ctx context.Context, name string, ready func() (bool, e
 	if done, err := ready(); done || err != nil {
 		return err
 	}
-	node := d.opts.Cluster
-	for patience := time.Tick(2 * node.TTL()); ; {
+	node, began := d.opts.Cluster, time.Now()
+	for tick := time.Tick(controlEvery / 2); ; {
 		regrouped, redefined := node.Changed(), d.engines.redefined.Next()
 		if done, err := ready(); done || err != nil {
 			return err
@@ -224,12 +225,14 @@ func (d *DB) awaitEngine(ctx context.Context, name string, ready func() (bool, e
 			return ctx.Err()
 		case <-d.lifetime.ctx.Done():
 			return errClosed
-		case <-patience:
-			if e, _ := d.engine(name); !d.provisions(&e) {
+		case <-tick:
+			if e, _ := d.engine(name); d.provisions(&e) {
+				if problem := d.surveyEngines(false).of[name].Problem; problem != "" {
+					return fault.New(fault.Unavailable, "engine %s is not ready: %s", name, problem)
+				}
+				began = time.Now()
+			} else if time.Since(began) > 2*node.TTL() {
 				return fault.New(fault.Unavailable, "engine %s has no leaf that is ready", name)
-			}
-			if problem := d.surveyEngines(false).of[name].Problem; problem != "" {
-				return fault.New(fault.Unavailable, "engine %s is not ready: %s", name, problem)
 			}
 		}
 	}
@@ -237,7 +240,7 @@ func (d *DB) awaitEngine(ctx context.Context, name string, ready func() (bool, e
 
 // provisions reports whether some node starts and stops an engine's nodes.
 func (d *DB) provisions(e *Engine) bool {
-	if e.Nodes == 0 {
+	if e.Nodes == 0 || d.opts.Cluster == nil {
 		return false
 	}
 	_, held := d.opts.Cluster.Holder(controllerLease)

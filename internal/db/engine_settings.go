@@ -46,6 +46,9 @@ var engineSettings = map[string]engineSetting{
 		_, ok := among("STORAGE_OPTIMIZED", "COMPUTE_OPTIMIZED")(string(value.AppendText(nil, v)))
 		return ok // There is one kind of node.
 	}},
+	"default_database": {want: "a name", set: func(_ *Engine, v value.Value) bool {
+		return v.Kind() == value.String // There is one database, which answers to any name.
+	}},
 	"nodes":           engineCount(func(e *Engine, n int) { e.Nodes = n }),
 	"clusters":        engineCount(func(e *Engine, n int) { e.MinClusters, e.MaxClusters = n, n }),
 	"min_clusters":    engineCount(func(e *Engine, n int) { e.MinClusters = n }),

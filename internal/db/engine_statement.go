@@ -24,10 +24,19 @@ const (
 func init() {
 	handle((*run).engineCommand)
 	handle((*run).useEngine)
-	defineSystem("engines", func(r *run) ([]engineRow, error) {
+	list := func(r *run) ([]engineRow, error) {
 		all, err := r.session.Engines()
 		return mapped(all, rowOfEngine), err
-	})
+	}
+	defineSystem("engines", list)
+	defineVirtual(Name{Workspace: informationSchema, Name: "engines"}, virtualOf(list))
+	for name, finished := range map[string]bool{"engine_running_queries": false, "engine_query_history": true} {
+		defineVirtual(Name{Workspace: informationSchema, Name: name}, virtualOf(func(r *run) ([]queryRow, error) {
+			return mapped(slices.DeleteFunc(r.session.Queries(finished), func(q QueryInfo) bool {
+				return q.Engine != r.engineName() || finished && q.Status == Running
+			}), rowOfQuery), nil
+		}))
+	}
 }
 
 // EngineStatus is an engine as it is now.

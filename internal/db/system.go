@@ -46,11 +46,7 @@ func init() {
 
 // defineSystem adds a collection to _system whose columns are the JSON fields of T.
 func defineSystem[T any](name string, list func(*run) ([]T, error)) {
-	l := listing{columns: columnsOf[T](), rows: func(r *run, _ string) ([][]value.Value, error) {
-		items, err := list(r)
-		return mapped(items, rowOf), err
-	}}
-	defineVirtual(Name{Workspace: SystemWorkspace, Name: name}, virtual{l.columns, l.documents})
+	defineVirtual(Name{Workspace: SystemWorkspace, Name: name}, virtualOf(list))
 	shown[name] = func(r *run) error {
 		items, err := list(r)
 		if err != nil {
@@ -58,6 +54,14 @@ func defineSystem[T any](name string, list func(*run) ([]T, error)) {
 		}
 		return replyWith(r, items...)
 	}
+}
+
+func virtualOf[T any](list func(*run) ([]T, error)) virtual {
+	l := listing{columns: columnsOf[T](), rows: func(r *run, _ string) ([][]value.Value, error) {
+		items, err := list(r)
+		return mapped(items, rowOf), err
+	}}
+	return virtual{l.columns, l.documents}
 }
 
 // replyWith gives structs as a command's result.

@@ -40,6 +40,9 @@ type ClusterConfig struct {
 	Engine         string
 	RPC, Advertise string
 	Secret         string
+
+	Provision string // How this node would start engines' nodes: local, kubernetes:NAMESPACE/STATEFULSET or not at all.
+	Slot      int    // See [cluster.Member].
 }
 
 func (c *ClusterConfig) roles() (roles cluster.Role, err error) {
@@ -137,7 +140,7 @@ func (m *member) join(ctx context.Context, c *ClusterConfig, opts *db.Options) e
 	if err != nil {
 		return fmt.Errorf("--rpc: %w", err)
 	}
-	self := cluster.Member{Addr: cmp.Or(c.Advertise, listener.Addr().String()), Engine: c.Engine}
+	self := cluster.Member{Addr: cmp.Or(c.Advertise, listener.Addr().String()), Engine: c.Engine, Slot: c.Slot}
 	self.Roles, _ = c.roles() // They have been checked.
 	m.node, err = cluster.Join(ctx, cluster.Config{Self: self, Registry: registry, Secret: secret, Listener: listener, Logger: opts.Logger})
 	opts.Cluster = m.node

@@ -50,7 +50,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 		Cold:       db.ColdOptions{Bucket: cfg.ColdBucket, Cache: cfg.Cluster.Cache},
 		Sources:    cfg.Sources,
 	}
-	if cfg.Cluster.Meta != "" {
+	if opts.Provider, err = cfg.provider(); err == nil && cfg.Cluster.Meta != "" {
 		err = n.member.join(ctx, &cfg.Cluster, &opts)
 	}
 	if err == nil {

@@ -71,9 +71,11 @@ func (c *child) stop() {
 // Scale implements [Provider]. A node of another size is stopped, and a later call starts its successor.
 func (l *Local) Scale(_ context.Context, g Group) error {
 	var failure error
+	others := 0
 	for at, c := range l.children {
 		switch {
 		case at.engine != g.Engine:
+			others++
 		case !c.running():
 			if delete(l.children, at); !c.told {
 				failure = c.err
@@ -87,7 +89,7 @@ func (l *Local) Scale(_ context.Context, g Group) error {
 		if l.children[at] != nil {
 			continue
 		}
-		if len(l.children) >= MostLocal {
+		if others+g.Nodes > MostLocal {
 			return fmt.Errorf("one machine runs at most %d nodes for all its engines", MostLocal)
 		}
 		if err := l.start(g, at); err != nil {
@@ -102,7 +104,9 @@ func (l *Local) start(g Group, at place) error {
 	if err := disk.MakeDir(dir); err != nil {
 		return err
 	}
-	log, err := os.OpenFile(filepath.Join(dir, "log"), os.O_RDWR|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	path := filepath.Join(dir, "log")
+	_ = os.Rename(path, path+".1") // There is none the first time.
+	log, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
