@@ -45,6 +45,8 @@ type numbers struct {
 	Step  int64  `json:"step"`
 	// A float is that number over Divisor, or, with no Divisor, has that number as its floatOrder.
 	Divisor float64 `json:"divisor,omitzero"`
+	// Top is the greatest of Codes if they are a dictionary's entries. Otherwise the index has it.
+	Top uint64 `json:"top,omitzero"`
 }
 
 // offsets is where each text or array starts, and then where the last one ends.

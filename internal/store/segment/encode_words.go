@@ -67,7 +67,7 @@ func (e *encoder) writeWords(c *column, words []int64) {
 			codes[e.order[i]] = uint64(len(entries) - 1)
 		}
 	}
-	c.Numbers.Codes = *pack(e, &e.sizes.Columns, entries, width)
+	c.Numbers.Codes, c.Numbers.Top = *pack(e, &e.sizes.Columns, entries, width), top
 	c.Dictionary, c.Entries = pack(e, &e.sizes.Columns, codes, entryWidth), distinct
 	writeIndex(e, c, codes, uint64(distinct-1))
 	for i := 0; i < samples && distinct >= minSampled; i++ {

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/basalt-db/basalt/internal/fault"
@@ -245,7 +246,7 @@ func (s *Selection) Runs() (runs []Slots) {
 func (t *Table) TimeSpan() (first, last int64, ok bool) {
 	if n := t.root.child(TimeField); n != nil {
 		if c := n.column(value.Timestamp); c != nil && c.Numbers != nil && c.Index != nil {
-			return c.Numbers.word(c.Kind, 0), c.Numbers.word(c.Kind, c.Index.Top), true
+			return c.Numbers.word(c.Kind, 0), c.Numbers.word(c.Kind, cmp.Or(c.Numbers.Top, c.Index.Top)), true
 		}
 	}
 	return 0, 0, false

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/basalt-db/basalt/internal/fault"
@@ -18,6 +19,23 @@ type memoryFile []byte
 
 func (m memoryFile) Bytes() []byte        { return m }
 func (memoryFile) Fetch(_, _ int64) error { return nil }
+
+// A lazyFile has rubbish wherever it has not been fetched, to show up a reader that does not ask first.
+type lazyFile struct {
+	mu          sync.Mutex
+	whole, here []byte
+}
+
+func (f *lazyFile) Bytes() []byte { return f.here }
+
+func (f *lazyFile) Fetch(offset, n int64) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if from, to := f.whole[offset:offset+n], f.here[offset:offset+n]; !bytes.Equal(from, to) {
+		copy(to, from)
+	}
+	return nil
+}
 
 // sampleDocuments have a field for each encoding and each form of presence and index.
 func sampleDocuments(t testing.TB, n int) (docs []value.Value) {
@@ -54,7 +72,7 @@ func sealed(t testing.TB, inputs ...Input) (*Table, []byte) {
 	if err := Write(t.Context(), &file, inputs); err != nil {
 		t.Fatal(err)
 	}
-	table, err := Open("test", memoryFile(file.Bytes()))
+	table, err := Open("test", &lazyFile{whole: file.Bytes(), here: bytes.Repeat([]byte{0xA5}, file.Len())})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -180,4 +198,25 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("what was read cannot be written and read again: %v", err)
 		}
 	})
+}
+
+// Few different times get a dictionary, whose codes say nothing of how far apart they are.
+func TestTimeSpan(t *testing.T) {
+	const first, last = 1_000_001, 1 << 50
+	for _, distinct := range []int{3, 999} {
+		var docs []value.Value
+		for i := range 1000 {
+			at := int64(first + i%distinct)
+			if i == 500 {
+				at = last
+			}
+			docs = append(docs, value.NewObject([]value.Member{
+				{Key: IDField, Value: value.NewString(fmt.Sprint(i))}, {Key: TimeField, Value: value.NewWord(value.Timestamp, at)},
+			}))
+		}
+		table, _ := sealed(t, Input{Table: freshTable(docs)})
+		if from, to, ok := table.TimeSpan(); !ok || from != first || to != last {
+			t.Errorf("%d different times span %d to %d (%t), want %d to %d", distinct, from, to, ok, first, last)
+		}
+	}
 }
