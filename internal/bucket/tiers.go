@@ -132,7 +132,9 @@ func (b *Tiers) List(ctx context.Context, prefix string) ([]string, error) {
 func (b *Tiers) Delete(ctx context.Context, name string) error {
 	o, err := b.stub(ctx, name)
 	if err == nil {
-		if err = errors.Join(o.held.Close(), b.store.Delete(ctx, o.name)); err == nil {
+		patient, cancel := context.WithTimeout(ctx, fetchTimeout)
+		defer cancel()
+		if err = errors.Join(o.held.Close(), b.store.Delete(patient, o.name)); err == nil {
 			err = b.Bucket.Delete(ctx, name+stubSuffix)
 		}
 	} else if fault.KindOf(err) == fault.NotFound {

@@ -122,8 +122,8 @@ func (s *Shard) reopen(ctx context.Context, old *file) (replaced bool, err error
 			return err
 		}
 		defer func() {
-			for _, f := range next.file.withIndexes() {
-				if !replaced {
+			if !replaced { // Otherwise its indexes are the writer's by now.
+				for _, f := range next.file.withIndexes() {
 					f.discard()
 				}
 			}

@@ -28,7 +28,7 @@ func (p *Part) review(rules *Rules) {
 	if p.reviewed = p.size.rows; from == p.size.rows || rules.Retention == 0 && p.Dead == p.gone {
 		return
 	}
-	if first, _, ok := p.Table.TimeSpan(); ok && p.Dead.Count() == 0 { // No page is read, which may be far away.
+	if first, _, ok := p.Table.TimeSpan(); ok && p.Dead == p.gone { // No page is read, which may be far away.
 		p.expires = rules.expiry(first, false)
 		return
 	}
