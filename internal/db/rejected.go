@@ -323,7 +323,9 @@ func (d *DB) replay(ctx context.Context, c *collection, r *rejected) error {
 		return prepared.Refused[0].Err
 	}
 	receipt := shard.Receipt{Key: fmt.Sprint("replay ", r.id, " ", r.Time.UnixMicro()), Digest: "replay"}
-	_, err = c.shards.Apply(ctx, shard.Batch{Pieces: []shard.Piece{prepared.Piece}, Mark: shard.Mark{Receipt: receipt}, Atomic: true, Check: target.Check()})
+	_, err = c.shards.Apply(ctx, shard.Batch{
+		Pieces: []shard.Piece{prepared.Piece}, Mark: shard.Mark{Receipt: receipt}, Atomic: true, Check: target.Check(), Source: r.Source,
+	})
 	return err
 }
 

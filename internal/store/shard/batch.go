@@ -104,6 +104,8 @@ type Batch struct {
 	Atomic bool
 	// Check, if set, is given each document that a merge or a patch makes, and returns what to store.
 	Check func(doc value.Value) (value.Value, error)
+	// Source, if set, is given to [Peers.Check] in place of the name of a claim.
+	Source string
 
 	truncate bool              // Every document is deleted first.
 	admit    func() error      // If set, the writer asks it first.

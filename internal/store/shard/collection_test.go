@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/store/segment"
 )
 
 type rigMember struct{ *rig }
@@ -301,6 +302,46 @@ func TestNoWriteOvertakesAShareThatIsOwed(t *testing.T) {
 	}
 }
 
+// lapsing is a member whose lease is found to have run out once, after that is asked for.
+type lapsing struct {
+	Member
+	lapsed atomic.Bool
+}
+
+func (m *lapsing) Writes() bool { return !m.lapsed.Swap(false) }
+
+// The last shard's writer sleeps through a take-over, in the middle of an edit, and so misses a write.
+func TestADeposedWriterVouchesForNoShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, ctx, all := newFleet(t, 2, Rules{}), t.Context(), docs("k", 8, 7)
+		sleeper := &lapsing{Member: f.remote.members[1]}
+		f.remote.members = []Member{f.remote.members[0], sleeper}
+		_, err := f.remote.Apply(ctx, Batch{Pieces: []Piece{{Rows: table(all...)}}})
+		check(t, err)
+		last := all[slices.IndexFunc(all, func(d doc) bool { return f.remote.shardOf(d.id) == 1 })].id
+		takeOver := sync.OnceFunc(func() {
+			r := f.rigs[1]
+			r.mu.Lock()
+			r.watcher = nil
+			r.mu.Unlock()
+			r.write(doc{last, 77})
+			sleeper.lapsed.Store(true)
+		})
+		_, err = f.remote.Edit(ctx, func(tx *Txn) error {
+			var next []doc
+			for id, n := range held(t, f.home) {
+				next = append(next, doc{id, n + 7})
+			}
+			takeOver()
+			return tx.Add(Piece{Rows: table(next...)})
+		})
+		check(t, err)
+		if got := held(t, f.home)[last]; got != 84 {
+			t.Errorf("the document has %d, want 84", got)
+		}
+	})
+}
+
 func TestALaterClaimOustsTheEarlier(t *testing.T) {
 	f, ctx := newFleet(t, 3, Rules{}), t.Context()
 	stale, release, err := f.remote.Claim(ctx, "source", "")
@@ -324,6 +365,80 @@ func TestALaterClaimOustsTheEarlier(t *testing.T) {
 		if files, parts := r.files(segmentSuffix), r.current.Load().Parts; len(files) != 1 || len(parts) != 1 || !loose(parts[0].ID) {
 			t.Errorf("a shard has the files %v for %d parts, want one loose segment", files, len(parts))
 		}
+	}
+}
+
+// The lead cannot drop its intent for a long time, in which the other shard takes many writes.
+func TestAShardRemembersItsShareWhileTheIntentLasts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, ctx, all := newFleet(t, 2, Rules{}), t.Context(), docs("k", 8, 7)
+		last := all[slices.IndexFunc(all, func(d doc) bool { return f.home.shardOf(d.id) == 1 })]
+		f.rigs[1].write(last)
+		patch := Piece{Changes: []Change{patchChange(t, last.id, `[{"op":"INCREMENT","path":"/n","value":70}]`)}}
+		_, err := f.home.Apply(ctx, Batch{Pieces: []Piece{patch}, Mark: Mark{Positions: map[string]string{"p": "1"}}})
+		check(t, err)
+		for range fewOnces + 10 {
+			_, err := f.rigs[1].Apply(ctx, Batch{Mark: Mark{once: newOnce()}})
+			check(t, err)
+		}
+		time.Sleep(2 * onceLife)
+		forget := func() {
+			census, err := f.home.forgetOnces(ctx, nil)
+			check(t, err)
+			_, err = f.home.forgetOnces(ctx, census)
+			check(t, err)
+			f.rigs[1].seal(doc{"other", 1})
+		}
+		forget()
+		if kept := len(f.rigs[1].current.Load().onces); kept != fewOnces {
+			t.Errorf("%d receipts are kept, want %d", kept, fewOnces)
+		}
+		check(t, errors.Join(f.rigs[0].restart(), f.rigs[1].restart(), f.home.Recover(ctx)))
+		if got := held(t, f.home)[last.id]; got != 77 {
+			t.Errorf("the document has %d, want 77", got)
+		}
+	})
+}
+
+// A transaction has built segments, and then stalls while the shards are swept.
+func TestASweepNeverTakesPartOfAWrite(t *testing.T) {
+	for _, stall := range []time.Duration{looseLife - time.Minute, looseLife + looseGrace + 2*sweepEvery} {
+		synctest.Test(t, func(t *testing.T) {
+			f, all := newFleet(t, 2, Rules{}), docs("k", 40, 1)
+			files := func() int { return len(f.rigs[0].files(segmentSuffix)) + len(f.rigs[1].files(segmentSuffix)) }
+			ctx, stop := context.WithCancel(t.Context())
+			var tending sync.WaitGroup
+			tending.Go(func() { f.remote.Tend(ctx) })
+			defer tending.Wait()
+			defer stop()
+			left := 0
+			_, err := f.remote.Transact(ctx, func(tx *Txn) error {
+				err := errors.Join(tx.Add(Piece{Rows: table(all[:20]...)}), tx.Add(Piece{Rows: table(all[20:]...)}))
+				time.Sleep(stall)
+				left = files()
+				return err
+			})
+			want, wantLeft, wantErr := model{}.with(all...), 2, error(nil)
+			if stall > looseLife {
+				want, wantLeft, wantErr = model{}, 0, errTooSlow
+			}
+			if got := held(t, f.home); !errors.Is(err, wantErr) || left != wantLeft || !maps.Equal(got, want) {
+				t.Errorf("after %v: %v, with %d files and %d documents", stall, err, left, len(got))
+			}
+		})
+	}
+}
+
+// Data that was restored from a cluster has loose segments, which a crash after a merge can leave behind.
+func TestOneShardIsSweptAtTheStart(t *testing.T) {
+	f := newFleet(t, 1, Rules{})
+	r := f.rigs[0]
+	built, err := r.buildSegment(loosely(t.Context()), largeSlots, []segment.Input{{Table: table(doc{"a", 1})}})
+	check(t, err)
+	r.letGo(built)
+	check(t, errors.Join(r.restart(), f.home.Recover(t.Context())))
+	if files := r.files(segmentSuffix); len(files) > 0 {
+		t.Errorf("%v is left", files)
 	}
 }
 

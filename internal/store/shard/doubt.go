@@ -7,7 +7,10 @@ import (
 	"github.com/basalt-db/basalt/internal/fault"
 )
 
-var errInDoubt = fault.New(fault.Unavailable, "a shard is finding out what became of an earlier write")
+var (
+	errInDoubt = fault.New(fault.Unavailable, "a shard is finding out what became of an earlier write")
+	errDeposed = fault.New(fault.Unavailable, "the node has stopped being the shard's writer")
+)
 
 // A doubt is a shard's not knowing whether it owes a share that was worked out from the documents as they are now. Any
 // other write that came before that share would be lost, so none is let in. A shard of a cluster is in doubt when it
@@ -33,7 +36,14 @@ func (c *Collection) raiseDoubt(shard int) {
 
 // admit fails if a shard is in doubt. It cannot wait, since its caller may be holding the shards that would have to answer.
 func (c *Collection) admit(shard int, writer *Shard) error {
-	if shard == 0 || c.peers.Call == nil {
+	switch {
+	case c.peers.Call == nil:
+		return nil
+	case !c.members[shard].Writes():
+		// Working out a share logs nothing, so the log cannot fence it. A successor may have settled its doubt, and taken
+		// writes, before the lead began to hold others back.
+		return errDeposed
+	case shard == 0:
 		return nil
 	}
 	d := &c.doubts[shard]

@@ -6,16 +6,13 @@ import (
 	"errors"
 	"math/bits"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
 const (
-	tendEvery = time.Second
-	// A loose file is deleted when two sweeps this far apart find it in no snapshot. That outlasts the transaction that
-	// built it, and the queries that read it before a merge.
-	sweepEvery = 12 * time.Hour
+	tendEvery   = time.Second
+	forgetEvery = 10 * time.Second
+	sweepEvery  = time.Hour
 )
 
 // How far an intent has come, as this node knows.
@@ -144,14 +141,55 @@ func (c *Collection) forgetFinished(ctx context.Context, chosen func(Member) boo
 	return nil
 }
 
+// A census is the intents that there were once each shard had reached some offset. A write's intent is logged before
+// any of its shares, so a share up to those offsets whose key is not among them is never owed again.
+type census struct {
+	offsets []uint64 // By shard.
+	keys    map[string]bool
+}
+
+// forgetOnces has this node's shards drop the receipts that the last census, which may be nil, shows to be spent. It
+// returns the next. The pause between the two lets a share arrive that was sent just before its intent was dropped.
+func (c *Collection) forgetOnces(ctx context.Context, last *census) (*census, error) {
+	next, crowded := &census{make([]uint64, len(c.members)), map[string]bool{}}, false
+	for shard, m := range c.members {
+		s := m.Local()
+		err := s.writer.do(ctx, func() error {
+			if last != nil {
+				spent := func(r *receipt) bool { return r.offset <= last.offsets[shard] && !last.keys[r.Key] }
+				s.state.ledger.forgetOnces(spent, s.now(), s.limits.receipts.rows)
+			}
+			next.offsets[shard], crowded = s.state.offset, crowded || len(s.state.ledger.onces) > fewOnces
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if !crowded {
+		return nil, nil
+	} else if len(c.members) == 1 {
+		return next, nil
+	}
+	for _, m := range c.members {
+		snap, err := m.Head(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, in := range snap.intents {
+			next.keys[in.key] = true
+		}
+		if snap.Release(); snap.Closed {
+			return nil, nil
+		}
+	}
+	return next, nil
+}
+
 // Recover finishes the writes that a crash interrupted, and deletes the files of those that never committed. It is for
 // a collection that no other node has, before its first write.
 func (c *Collection) Recover(ctx context.Context) error {
-	if c.direct() != nil {
-		return nil
-	}
-	_, err := c.sweep(ctx, func(string) bool { return true })
-	return err
+	return c.sweep(ctx, func(uint64) bool { return true })
 }
 
 // Tend runs until ctx ends. It finishes the writes that other calls or nodes left half done, and clears up after them.
@@ -161,22 +199,26 @@ func (c *Collection) Tend(ctx context.Context) {
 	}
 	sweeps := time.NewTicker(sweepEvery)
 	defer sweeps.Stop()
+	forgets := time.NewTicker(forgetEvery)
+	defer forgets.Stop()
 	var ticks <-chan time.Time
 	if len(c.members) > 1 {
 		ticker := time.NewTicker(tendEvery)
 		defer ticker.Stop()
 		ticks = ticker.C
 	}
-	for orphans := []string(nil); ; {
+	for last := (*census)(nil); ; {
 		var err error
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
 			err = c.tend(ctx)
+		case <-forgets.C:
+			last, err = c.forgetOnces(ctx, last)
 		case <-sweeps.C:
-			before := orphans
-			orphans, err = c.sweep(ctx, func(name string) bool { return slices.Contains(before, name) })
+			now := c.first().opts.Now()
+			err = c.sweep(ctx, func(id uint64) bool { return now.Sub(builtAt(id)) > looseLife+looseGrace })
 		}
 		if err != nil && ctx.Err() == nil {
 			c.first().opts.Logger.Warn("cannot finish or clear up after a write to several shards; it will be tried again", "error", err)
@@ -197,13 +239,12 @@ func (c *Collection) tend(ctx context.Context) error {
 	return errors.Join(c.resend(ctx, open), c.forgetFinished(ctx, Member.Writes))
 }
 
-// sweep finds the loose files that no snapshot has, in the shards that are written here. It deletes those that are
-// due, and returns the others.
-func (c *Collection) sweep(ctx context.Context, due func(name string) bool) (left []string, err error) {
+// sweep deletes the loose files that are due and that no snapshot has, in the shards that are written here.
+func (c *Collection) sweep(ctx context.Context, due func(id uint64) bool) error {
 	if !slices.ContainsFunc(c.members, Member.Writes) {
-		return nil, nil
+		return nil
 	} else if err := c.CatchUp(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	for _, m := range c.members {
 		if !m.Writes() {
@@ -212,22 +253,21 @@ func (c *Collection) sweep(ctx context.Context, due func(name string) bool) (lef
 		s := m.Local()
 		names, err := s.opts.Bucket.List(ctx, s.opts.Prefix)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		snap := s.current.Load()
+		s.mu.Lock()
+		retired := slices.Clone(s.retired) // Queries still read these.
+		s.mu.Unlock()
 		for _, name := range names {
-			number := strings.TrimPrefix(name, s.opts.Prefix)
-			id, _ := strconv.ParseUint(number[:max(0, strings.IndexAny(number, ".-"))], 10, 64) // Zero is not loose.
-			switch {
-			case !loose(id) || snap.Closed || parts(snap.Parts).find(id) >= 0:
-			case due(name):
+			id := s.segmentOf(name)
+			if loose(id) && due(id) && !snap.Closed && parts(snap.Parts).find(id) < 0 &&
+				!slices.ContainsFunc(retired, func(f *file) bool { return f.name == name }) {
 				s.remove(name)
-			default:
-				left = append(left, name)
 			}
 		}
 	}
-	return left, nil
+	return nil
 }
 
 // Export begins an export of each shard, which the caller must release. Together they have all of each write or none,

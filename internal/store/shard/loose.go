@@ -5,6 +5,9 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync/atomic"
+	"time"
+
+	"github.com/basalt-db/basalt/internal/fault"
 )
 
 // A loose segment is one that any node may build, and that a later writer of the shard may commit. So its ID comes from
@@ -15,6 +18,17 @@ const (
 )
 
 func loose(id uint64) bool { return id >= looseBit }
+
+// A loose segment can be committed for looseLife after it is begun. If it is not, it is deleted looseGrace later, which
+// allows for the nodes' clocks.
+const (
+	looseLife  = 12 * time.Hour
+	looseGrace = time.Hour
+)
+
+var errTooSlow = fault.New(fault.TooLarge, "the write was not stored, because it took over %.0f hours; split it up", looseLife.Hours())
+
+func builtAt(id uint64) time.Time { return time.Unix(int64(id&^looseBit>>looseRandom), 0) }
 
 type looseKey struct{}
 

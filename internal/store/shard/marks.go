@@ -74,7 +74,7 @@ const (
 	claimPrefix = "\x01"
 )
 
-// Beyond the newest so many, the receipt of a retry is kept only this long.
+// Beyond the newest so many, the receipt of a retry is kept only this long, unless an intent has its key.
 const (
 	fewOnces = 2048
 	onceLife = 10 * time.Minute
@@ -107,10 +107,6 @@ func (l *ledger) record(m marks, now int64, limit amount) {
 			l.receipts, l.size = append(l.receipts, r), l.size.plus(r.amount())
 		}
 	}
-	for len(l.onces) > fewOnces && (len(l.onces) > limit.rows || l.onces[0].time+onceLife.Microseconds() <= now) {
-		delete(l.byKey, l.onces[0].Key)
-		l.onces = l.onces[1:]
-	}
 	for ; len(l.receipts) > 0; l.receipts = l.receipts[1:] {
 		r := l.receipts[0]
 		if !r.expired(now) && (l.size.within(limit) || len(l.receipts) == 1) {
@@ -123,6 +119,22 @@ func (l *ledger) record(m marks, now int64, limit amount) {
 	if l.receipts = nil; len(l.onces) == 0 {
 		l.byKey = nil
 	}
+}
+
+// forgetOnces drops the receipts of retries that are too old or too many, among those that are spent.
+func (l *ledger) forgetOnces(spent func(*receipt) bool, now int64, most int) {
+	left := len(l.onces)
+	if left <= fewOnces {
+		return
+	}
+	l.onces = slices.DeleteFunc(slices.Clone(l.onces), func(r *receipt) bool {
+		if left <= fewOnces || left <= most && now < r.time+onceLife.Microseconds() || !spent(r) {
+			return false
+		}
+		left--
+		delete(l.byKey, r.Key)
+		return true
+	})
 }
 
 func (l *ledger) recordIntents(changes []intent) {

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -138,7 +139,7 @@ func (w *spread) ask(shard int, request []byte) (reply, error) {
 func (w *spread) unsent(shard int) *share {
 	l := &w.legs[shard]
 	h := l.share
-	h.Atomic, h.truncate, h.resumes, h.claimant = w.tx.Atomic, w.tx.truncate, w.tx.resumes, w.claimant
+	h.Atomic, h.truncate, h.resumes, h.claimant = w.tx.Atomic, w.tx.truncate, w.tx.resumes, cmp.Or(w.tx.Source, w.claimant)
 	if h.Pieces = h.Pieces[l.sent:]; l.started {
 		h.segments = nil
 	}
@@ -269,6 +270,9 @@ func (p Piece) onlyRows() bool { return p.Rows != nil }
 
 // spill frees the pieces. Plain rows become segments here; whatever needs the stored documents goes to the writers.
 func (w *spread) spill() error {
+	if err := w.checkAge(); err != nil {
+		return err
+	}
 	w.size = amount{}
 	if !w.begun() && w.all(Piece.onlyRows) {
 		return w.build()
@@ -285,6 +289,18 @@ func (w *spread) spill() error {
 			return err
 		}
 		l.Pieces, l.sent = nil, 0
+	}
+	return nil
+}
+
+// checkAge fails if a sweep may take some of the segments. The lead would commit a write that the others cannot finish.
+func (w *spread) checkAge() error {
+	for i := range w.legs {
+		for _, l := range w.legs[i].segments {
+			if w.first().opts.Now().Sub(builtAt(l.id)) > looseLife {
+				return errTooSlow
+			}
+		}
 	}
 	return nil
 }
@@ -392,7 +408,7 @@ func (w *spread) commit() (Result, error) {
 	}
 	w.address(lead, held)
 
-	if err := w.ctx.Err(); err != nil {
+	if err := cmp.Or(w.ctx.Err(), w.checkAge()); err != nil {
 		return Result{}, err
 	}
 	if held {
@@ -456,7 +472,7 @@ func (w *spread) address(lead int, held bool) {
 	var shares []byte
 	for i := range w.legs {
 		l := &w.legs[i]
-		l.truncate, l.claimant = tx.truncate, w.claimant
+		l.truncate, l.claimant = tx.truncate, cmp.Or(tx.Source, w.claimant)
 		if tx.Receipt.Key != "" && !tx.resumes { // Each shard keeps its part of the outcome.
 			l.Receipt, l.places = Receipt{Key: tx.Receipt.Key}, l.order
 		}
