@@ -35,7 +35,7 @@ func (f watchedFile) Fetch(offset, n int64) error {
 // A segment's pages may be far away, so finding when its documents next expire reads none, even if some are dead.
 func TestOpeningUnderRetentionReadsNoPage(t *testing.T) {
 	r := newRig(t, true)
-	r.seal(docs("k", 10, 1)...)
+	r.seal(append(docs("k", 10, 1), doc{"later", 2})...)
 	_, err := r.Delete(t.Context(), []string{"k3"})
 	check(t, err)
 	r.close()
