@@ -420,6 +420,33 @@ func TestFragmentsSpill(t *testing.T) {
 	}
 }
 
+func TestTimesAsJoinKeys(t *testing.T) {
+	r := newRig(t, time.Minute)
+	r.prefer = plan.Shuffle
+	const instant = `CAST(o.ts AS timestamp)`
+	for _, on := range []string{
+		`o.ts = p.ts`, instant + ` = p.ts`, `CAST(o.ts AS date) = p.ts`, `CAST(o.ts AS time) = p.ts`, instant + ` = CAST(p.ts AS date)`,
+		`CASE WHEN o.n % 2 = 0 THEN ` + instant + ` ELSE CAST(o.ts AS date) END = p.ts`, `o.kind = p.kind AND p.ts = ` + instant,
+	} {
+		r.agree(`SELECT COUNT(*), SUM(o.n * p.n), COUNT(p.n) FROM orders o LEFT JOIN orders p ON `+on+` AND p.price < 20`, nil)
+	}
+	r.agree(`SELECT o.n FROM orders o JOIN (VALUES (DATE '2024-01-02'), (DATE '2024-01-05')) AS v(d) ON o.ts = v.d`, nil)
+
+	// Keys that all hashed alike could be neither spread nor spilled.
+	r.limit = 1
+	const moments = `(SELECT n, text, TIMESTAMP_SECONDS(n) AS t, CAST(TIMESTAMP_SECONDS(n) AS string) AS s FROM wide)`
+	want, _, err := r.run(t.Context(), `SELECT COUNT(*), MAX(text), MIN(text) FROM wide`, false)
+	must(t, err)
+	for _, on := range []string{`a.t = b.t`, `a.s = b.s`, `a.s = b.t`} {
+		for _, spread := range []bool{false, true} {
+			got, stats, err := r.run(t.Context(), `SELECT COUNT(*), MAX(a.text), MIN(b.text) FROM `+moments+` a JOIN `+moments+` b ON `+on, spread)
+			if err != nil || !slices.Equal(got, want) || stats.Spilled == 0 {
+				t.Errorf("on %s: %v, %v after spilling %d bytes; want %v", on, got, err, stats.Spilled, want)
+			}
+		}
+	}
+}
+
 func TestLongResultsComeAPartAtATime(t *testing.T) {
 	defer func(was int) { maxWithheld = was }(maxWithheld)
 	maxWithheld = 1000

@@ -16,6 +16,7 @@ type fragment struct {
 	shares  [][]share   // By slot.
 	sent    [][]*parcel // For each exchange that the aggregator feeds: by slot, or one for all.
 	stages  []*fragment // For each that the leaves feed.
+	joined  []int       // The stages that are the probe side of a join whose build side is the next.
 }
 
 func (f *fragment) free() {
@@ -158,20 +159,20 @@ func (r *run) feed(f *fragment, n plan.Node, feeds map[plan.Node][]*parcel) (err
 	inputs := inputsOf(n)
 	switch n := n.(type) {
 	case *plan.Exchange:
-		root, route := plan.Travelling(n.Input, n.Read, n.Keys), routing{1, len(n.Keys), n.Grouping}
+		root, route := plan.Travelling(n.Input, n.Read, n.Keys), routing{Parts: 1, Keys: len(n.Keys), Grouping: n.Grouping}
 		if n.Keys != nil {
 			route.Parts = len(f.shares)
 		}
 		if !n.Spread {
-			feeds[n], err = r.parcels(root, route)
+			feeds[n], _, err = r.parcels(root, route)
 			return err
 		}
 		stage, err := r.prepare(root, route)
 		f.stages = append(f.stages, stage)
 		return err
 	case *plan.Join:
-		if n.Placement != plan.Broadcast {
-			break
+		if n.Placement == plan.Shuffle {
+			return r.feedShuffle(f, n, feeds)
 		}
 		if err := r.feed(f, n.Build, feeds); err != nil {
 			return err
@@ -201,6 +202,35 @@ func (r *run) feed(f *fragment, n plan.Node, feeds map[plan.Node][]*parcel) (err
 		err = r.feed(f, inputs[i], feeds)
 	}
 	return err
+}
+
+// feedShuffle readies both sides of a shuffle join.
+func (r *run) feedShuffle(f *fragment, n *plan.Join, feeds map[plan.Node][]*parcel) error {
+	if err := r.feed(f, n.Probe, feeds); err != nil {
+		return err
+	}
+	probe, build := len(f.stages)-1, n.Build.(*plan.Exchange)
+	if build.Spread {
+		f.joined = append(f.joined, probe)
+		return r.feed(f, build, feeds)
+	}
+	// The aggregator's rows are split only once, so as to suit any keys that the probe side may have.
+	route := &f.stages[probe].request.Route
+	route.Met = timeKinds
+	var err error
+	feeds[build], _, err = r.parcels(plan.Travelling(build.Input, build.Read, build.Keys), *route)
+	return err
+}
+
+// reroute takes the kinds that the keys of each stage had, and reports whether some stages must split their rows anew.
+func (f *fragment) reroute(kinds [][]kindSet) (again bool) {
+	for _, i := range f.joined {
+		probe, build := &f.stages[i].request.Route, &f.stages[i+1].request.Route
+		if met := probe.Met | timesMet(kinds[i], kinds[i+1]); met != probe.Met {
+			probe.Met, build.Met, again = met, met, true
+		}
+	}
+	return again
 }
 
 // divisible reports whether running the fragment on one part at a time costs little more than on all at once.

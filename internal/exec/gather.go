@@ -167,17 +167,21 @@ type round struct {
 }
 
 // stage runs a fragment after those that feed it. If the leaves are to hold its rows, they do so until ctx ends.
-func (d *round) stage(ctx context.Context, f *fragment, hold bool) (holders []holder) {
+func (d *round) stage(ctx context.Context, f *fragment, hold bool) (holders []holder, kinds []kindSet) {
 	feeding, release := context.WithCancel(ctx)
 	defer release()
 	var wg sync.WaitGroup
 	req := f.request
 	req.Holders = make([][]holder, len(f.stages))
+	fed := make([][]kindSet, len(f.stages))
 	for i, stage := range f.stages {
-		wg.Go(func() { req.Holders[i] = d.stage(feeding, stage, true) })
+		wg.Go(func() { req.Holders[i], fed[i] = d.stage(feeding, stage, true) })
 	}
 	if wg.Wait(); ctx.Err() != nil {
-		return nil
+		return nil, nil
+	} else if f.reroute(fed) {
+		release()
+		return d.stage(ctx, f, hold)
 	}
 	for _, slot := range f.busy() {
 		req := req
@@ -190,7 +194,7 @@ func (d *round) stage(ctx context.Context, f *fragment, hold bool) (holders []ho
 				if err == nil {
 					d.mu.Lock()
 					defer d.mu.Unlock()
-					d.outcomes, holders = append(d.outcomes, o), append(holders, o.holder)
+					d.outcomes, holders, kinds = append(d.outcomes, o), append(holders, o.holder), addKinds(kinds, o.Kinds)
 				}
 				return err
 			})
@@ -200,7 +204,7 @@ func (d *round) stage(ctx context.Context, f *fragment, hold bool) (holders []ho
 		})
 	}
 	wg.Wait()
-	return holders
+	return holders, kinds
 }
 
 // call runs a fragment on the leaf that has a slot now, and takes in at most so many bytes of rows.

@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -144,14 +143,21 @@ func (j *join) inParts(splits int, open opener) error {
 			return err
 		}
 	}
-	builds, err := j.split(j.rows, buildKeys, splits, joinHash)
+	builds, buildKinds, err := j.split(j.rows, buildKeys, splits, joinHash(0))
 	if err != nil {
 		return err
 	}
 	j.rows.free()
-	probes, err := j.split(n.Probe, probeKeys, splits, joinHash)
+	probes, probeKinds, err := j.split(n.Probe, probeKeys, splits, joinHash(0))
 	if err != nil {
 		return err
+	}
+	if met := timesMet(probeKinds, buildKinds); met != 0 {
+		if builds, _, err = j.split(unionOf(builds), buildKeys, splits, joinHash(met)); err != nil {
+			return err
+		} else if probes, _, err = j.split(unionOf(probes), probeKeys, splits, joinHash(met)); err != nil {
+			return err
+		}
 	}
 	out := sinks{open: open}
 	for i := range builds {
@@ -180,17 +186,4 @@ func (j *join) findWitnesses(witnesses *spool) error {
 		}
 		return err
 	}))
-}
-
-// joinHash is the same for any two values that SQL finds equal, so it cannot tell times apart, nor their spellings.
-func joinHash(v value.Value) uint64 {
-	spells := func(kind value.Kind) bool {
-		_, ok := value.ParseTemporal(v.Text(), kind)
-		return ok
-	}
-	if v.Kind().IsTemporal() ||
-		v.Kind() == value.String && slices.ContainsFunc([]value.Kind{value.Timestamp, value.Time}, spells) {
-		return 0
-	}
-	return value.Hash(v)
 }

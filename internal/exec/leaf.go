@@ -166,9 +166,9 @@ func (r *run) runFragment() error {
 		case w.Tally:
 			rep.Tallies, err = r.tally(root.(*plan.Scan))
 		case w.Hold != "":
-			h.parts, err = r.parcels(root, w.Route)
+			h.parts, rep.Kinds, err = r.parcels(root, w.Route)
 		default:
-			err = r.pack(root, w.Route, func(_ int, chunk []byte) error { return w.send(chunk, rowsMessage) })
+			_, err = r.pack(root, w.Route, func(_ int, chunk []byte) error { return w.send(chunk, rowsMessage) })
 		}
 		return err
 	})

@@ -93,6 +93,7 @@ type report struct {
 	Stats    Stats
 	Tallies  []tally    `json:",omitzero"`
 	Profiles []measured `json:",omitzero"`
+	Kinds    []kindSet  `json:",omitzero"` // Of each key of the rows that are held.
 	// Lost is the ID of a holder whose rows could not be fetched, so that the work was not done.
 	Lost  string `json:",omitzero"`
 	Cause string `json:",omitzero"`

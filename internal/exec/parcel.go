@@ -95,23 +95,26 @@ func (r *run) unpack(p *parcel, open opener) error {
 // routing says which of so many parts a row belongs to: the hash of its last columns tells, and they are then dropped.
 type routing struct {
 	Parts, Keys int
-	Grouping    bool // See [plan.Exchange].
+	Grouping    bool    // See [plan.Exchange].
+	Met         kindSet `json:",omitzero"` // See [joinHash].
 }
 
 // pack runs a node and gives out, from several goroutines, the chunks of each part. They are valid only during the call.
-func (r *run) pack(n plan.Node, route routing, out func(part int, chunk []byte) error) error {
+// If there are several parts, it returns the kinds that each key had.
+func (r *run) pack(n plan.Node, route routing, out func(part int, chunk []byte) error) ([]kindSet, error) {
 	const unspilledBits = 32 // Spilling splits by the lower ones.
-	hash, width := joinHash, n.Width()-route.Keys
+	hash, width := joinHash(route.Met), n.Width()-route.Keys
 	if route.Grouping {
 		hash = value.Hash
 	}
 	var runs []*spill.Run
+	var splitters []*splitter
 	err := r.node(n, func() sink {
 		s := makeSplitter(route.Parts, unspilledBits)
 		for i := range s.runs {
 			s.runs[i] = &spill.Run{Out: func(chunk []byte) error { return out(i, chunk) }}
 		}
-		runs = append(runs, s.runs...)
+		runs, splitters = append(runs, s.runs...), append(splitters, s)
 		var columns []*vector.Vector
 		return func(b *vector.Batch) error {
 			columns = allColumns(columns, b)
@@ -121,14 +124,15 @@ func (r *run) pack(n plan.Node, route routing, out func(part int, chunk []byte) 
 	for i := 0; i < len(runs) && err == nil; i++ {
 		err = runs[i].Flush()
 	}
-	return err
+	return kindsSplit(splitters), err
 }
 
 // parcels runs a node and returns its rows in parts.
-func (r *run) parcels(n plan.Node, route routing) ([]*parcel, error) {
+func (r *run) parcels(n plan.Node, route routing) ([]*parcel, []kindSet, error) {
 	parts := make([]*parcel, route.Parts)
 	for i := range parts {
 		parts[i] = r.newParcel(n.Width() - route.Keys)
 	}
-	return parts, r.pack(n, route, func(part int, chunk []byte) error { return parts[part].add(bytes.Clone(chunk)) })
+	kinds, err := r.pack(n, route, func(part int, chunk []byte) error { return parts[part].add(bytes.Clone(chunk)) })
+	return parts, kinds, err
 }

@@ -62,6 +62,7 @@ type splitter struct {
 	rows   [][]uint32
 	counts []int
 	hashes []uint64
+	kinds  []kindSet // That each key has had.
 	picked []vector.Vector
 	piece  []*vector.Vector
 }
@@ -84,7 +85,11 @@ func (s *splitter) write(keys, columns []*vector.Vector, n int, hash func(value.
 		return s.runs[0].Write(columns, n)
 	}
 	s.hashes = vector.Zeroed(s.hashes, n)
-	for _, key := range keys {
+	if s.kinds == nil {
+		s.kinds = make([]kindSet, len(keys))
+	}
+	for k, key := range keys {
+		s.kinds[k] |= kindsOf(key)
 		for i := range s.hashes {
 			s.hashes[i] = bits.RotateLeft64(s.hashes[i], 21)*0x9e3779b97f4a7c15 + hash(key.Value(i))
 		}
@@ -125,8 +130,9 @@ func (r *run) parts(splitters []*splitter, width int) ([]*spool, error) {
 	return parts, nil
 }
 
-// split runs a node and returns its rows in parts, such that rows whose keys hash alike are in the same one.
-func (r *run) split(input plan.Node, keys []*expr.Node, splits int, hash func(value.Value) uint64) ([]*spool, error) {
+// split runs a node and returns its rows in parts, such that rows whose keys hash alike are in the same one. It also
+// returns the kinds that each key had.
+func (r *run) split(input plan.Node, keys []*expr.Node, splits int, hash func(value.Value) uint64) ([]*spool, []kindSet, error) {
 	var splitters []*splitter
 	err := r.node(input, func() sink {
 		s, err := r.newSplitter(splits)
@@ -146,7 +152,15 @@ func (r *run) split(input plan.Node, keys []*expr.Node, splits int, hash func(va
 		}
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return r.parts(splitters, input.Width())
+	parts, err := r.parts(splitters, input.Width())
+	return parts, kindsSplit(splitters), err
+}
+
+func kindsSplit(splitters []*splitter) (kinds []kindSet) {
+	for _, s := range splitters {
+		kinds = addKinds(kinds, s.kinds)
+	}
+	return kinds
 }

@@ -107,7 +107,7 @@ func (w *windowing) over(rows *spool, splits int, open opener) error {
 	for i, column := range w.partition {
 		keys[i] = &expr.Node{Op: expr.Column, Index: column}
 	}
-	parts, err := w.split(rows, keys, splits, value.Hash)
+	parts, _, err := w.split(rows, keys, splits, value.Hash)
 	rows.free()
 	for i := 0; i < len(parts) && err == nil; i++ {
 		if err = w.replay(parts[i], w.into(rows)); err == nil {
