@@ -39,7 +39,7 @@ func (t *transfer) errorFiles() (*errorFiles, error) {
 	scheme, _, remote := strings.Cut(out.url, "://")
 	inherits := len(out.options) == 0 && remote && strings.HasPrefix(t.url, scheme+"://")
 	for name, text := range t.options {
-		if inherits && (isCredential(name) || name == "integration") {
+		if inherits && (isCredential(name) || name == "integration" || name == "region") {
 			out.options[name] = text
 		}
 	}
