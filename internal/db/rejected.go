@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -159,6 +161,22 @@ func (d *DB) rejectedOf(ctx context.Context, c *collection) (records []rejected,
 	}
 	slices.SortStableFunc(records, func(a, b rejected) int { return a.Time.Compare(b.Time) })
 	return records, err
+}
+
+// Withdraw implements [source.Sink].
+func (f *follower) Withdraw(ctx context.Context, file string, first, last int64) (int64, error) {
+	records, err := f.db.rejectedOf(ctx, f.collection)
+	var ids []string
+	for _, r := range records {
+		number, inFile := strings.CutPrefix(r.Position, file+":")
+		if line, _ := strconv.ParseInt(number, 10, 64); inFile && r.Source == f.def.ID && line >= first && line <= last {
+			ids = append(ids, r.id)
+		}
+	}
+	if err != nil || ids == nil {
+		return 0, err
+	}
+	return int64(len(ids)), f.db.changeRejected(ctx, f.collection, nil, ids)
 }
 
 // rejecter returns [ingest.LoadOptions.Reject] for a file that the session sends. The session is told of every refusal,

@@ -307,5 +307,8 @@ func (s *Session) describeSource(name Name, def catalog.Source) Source {
 	if !s.mayReadSource(def.Integration) && status.Message != "" { // It may quote a record.
 		status.Message = "the reason is shown to those who may use the source's integration"
 	}
+	if !s.mayReadSource(def.Integration) { // These quote cells.
+		status.Notes = nil
+	}
 	return Source{def, name, status}
 }

@@ -60,13 +60,14 @@ type sourceRow struct {
 	Settings       json.RawMessage `json:"settings"`
 	Detail         any             `json:"detail"`
 	Transformation string          `json:"ingest_transformation,omitzero"`
+	Notes          []string        `json:"notes,omitempty"`
 }
 
 func rowOfSource(s Source) sourceRow {
 	st := s.Status
 	return sourceRow{
 		s.Collection.Workspace, s.Collection.Name, s.Name, s.ID, s.Kind, string(st.State), st.Message, st.Records, st.Refused, st.Dropped,
-		st.LagRecords, st.LagBytes, float64(st.Delay.Microseconds()) / 1e3, st.LastItem, st.LastAt, s.Integration, s.Settings, st.Detail, s.Transformation,
+		st.LagRecords, st.LagBytes, float64(st.Delay.Microseconds()) / 1e3, st.LastItem, st.LastAt, s.Integration, s.Settings, st.Detail, s.Transformation, st.Notes,
 	}
 }
 

@@ -60,7 +60,12 @@ func (opts LoadOptions) mark(p *progress) shard.Mark {
 	if !opts.tracked() {
 		return shard.Mark{}
 	}
-	text, _ := json.Marshal(p, jsontext.AllowInvalidUTF8(true)) // Numbers and strings cannot fail.
+	// Notes and messages quote the input, which a transformation may be there to keep out of the log.
+	stored := *p
+	if stored.Notes = nil; opts.Key == "" && opts.Reject != nil {
+		stored.Errors = nil
+	}
+	text, _ := json.Marshal(&stored, jsontext.AllowInvalidUTF8(true)) // Numbers and strings cannot fail.
 	if opts.Key != "" {
 		return shard.Mark{Receipt: shard.Receipt{Key: opts.Key, Digest: loadDigest, Note: string(text)}}
 	}

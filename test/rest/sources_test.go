@@ -3,6 +3,7 @@ package rest
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -126,15 +127,92 @@ func TestAppendedFileLoadsOnlyWhatIsNew(t *testing.T) {
 	s.stop()
 	grow(map[string]string{"a.json": "00}\n" + numbered(25001, 40000), "b.csv": "\n-3,10001\n"})
 	s.start()
-	s.eventually(`SELECT state, records, refused FROM _system.sources`, `[{"state": "WATCHING", "records": 40004, "refused": 1}]`)
+	s.eventually(`SELECT state, records, refused FROM _system.sources`, `[{"state": "WATCHING", "records": 40003, "refused": 0}]`)
 	s.expect(counts, `[{"n": 40003, "d": 40003}]`)
 	s.expect(`SELECT zip FROM docs WHERE n = -3`, `[{"zip": "10001"}]`)
 	s.stop()
 	texts["b.csv"] = "n,zip\n-4,a\n-5,b\n-6,c\n-7,d\n-8,e\n-9,f\n-10,g\n" // Longer, but another file. The JSON is only touched.
 	grow(nil)
 	s.start()
-	s.eventually(`SELECT state, records FROM _system.sources`, `[{"state": "WATCHING", "records": 40011}]`)
+	s.eventually(`SELECT state, records FROM _system.sources`, `[{"state": "WATCHING", "records": 40010}]`)
 	s.expect(counts, `[{"n": 40010, "d": 40010}]`)
+}
+
+func TestCutRecordsGiveWayToWholeOnes(t *testing.T) {
+	t.Parallel()
+	s, root := withFiles(t)
+	files := map[string][2]string{
+		"cell.csv": {"n,v\n1,x\n2,ha", "lf\n3,x"}, "short.csv": {"n,v\n4,x\n5", ",x\n"}, "quote.csv": {"n,v\n6,x\n7,\"a\n8,b\n", "c\"\n"},
+		"done.csv": {"n,v\n9,x", "\n10,x\n"}, "a.json": {`{"n": 11, "v": "x"}{"n": 12, "v`, `": "x"}` + "\n"},
+	}
+	for name, text := range files {
+		s.put(root, "in/"+name, text[0])
+	}
+	s.query(`CREATE SOURCE f FOR docs TYPE folder WITH (path = 'in')`)
+	const status = `SELECT state, records, refused FROM _system.sources`
+	s.eventually(status, `[{"state": "WATCHING", "records": 10, "refused": 3}]`)
+	s.stop()
+	for name, text := range files {
+		s.put(root, "in/"+name, text[0]+text[1])
+	}
+	s.start()
+	s.eventually(`SELECT COUNT(*) n, SUM(n) s FROM docs WHERE v = 'x'`, `[{"n": 9, "s": 61}]`)
+	s.eventually(`SELECT n, v FROM docs WHERE v <> 'x' ORDER BY n`, `[{"n": 2, "v": "half"}, {"n": 7, "v": "a\n8,b\nc"}]`)
+	s.eventually(status, `[{"state": "WATCHING", "records": 11, "refused": 0}]`)
+	s.expect(`SELECT * FROM _system.ingest_errors`, `[]`)
+}
+
+func TestBusyFilesLoadAsTheyGrow(t *testing.T) {
+	t.Parallel()
+	s, root := withFiles(t)
+	s.put(root, "in/.keep", "")
+	s.query(`CREATE SOURCE f FOR docs TYPE folder WITH (path = 'in')`)
+	write := func(csv, json string) {
+		for name, text := range map[string]string{"a.csv": csv, "b.json": json} {
+			f, err := os.OpenFile(filepath.Join(root, "in", name), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+			s.must(err)
+			_, err = f.WriteString(text)
+			s.must(errors.Join(err, f.Close()))
+		}
+	}
+	n := 0
+	line := func() { // Both files always end within a record.
+		n++
+		write(fmt.Sprintf("-02\n%d,2024-01", 2*n), fmt.Sprintf("}\n{\"n\": %d", 2*n+1))
+	}
+	// arrives writes until all the records that are complete now have loaded.
+	arrives := func() {
+		want := fmt.Sprintf(`{"n":%d}`, 2*n)
+		sql := fmt.Sprintf(`SELECT COUNT(*) n FROM docs WHERE n < %d`, 2*n)
+		for until := time.Now().Add(time.Minute); string(s.query(sql).Results[0]) != want; time.Sleep(50 * time.Millisecond) {
+			if line(); time.Now().After(until) {
+				t.Fatalf("%s gives %s", sql, s.query(sql).Results)
+			}
+		}
+	}
+	write("n,day\n0,2024-01", `{"n": 1`)
+	for range 6000 {
+		line()
+	}
+	arrives()
+	arrives()
+	bad := n + 2
+	write("-02\nbad\n-1,2024-01", "}\nbad\n{\"n\": -1")
+	s.eventually(`SELECT position FROM _system.ingest_errors ORDER BY 1`, fmt.Sprintf(`[{"position": "in/a.csv:%d"}, {"position": "in/b.json:%d"}]`, bad+1, bad))
+	s.stop()
+	write("-02\n", "}\n")
+	s.start()
+	s.eventually(`SELECT COUNT(*) n, COUNT(DISTINCT n) d, COUNT_IF(TYPEOF(day) = 'date') dates FROM docs`,
+		fmt.Sprintf(`[{"n": %d, "d": %d, "dates": %d}]`, 2*n+4, 2*n+3, n+2))
+	s.eventually(`SELECT records, refused FROM _system.sources`, fmt.Sprintf(`[{"records": %d, "refused": 2}]`, 2*n+6))
+}
+
+func TestSourceShowsNotesAndStoresNone(t *testing.T) {
+	s, root := withFiles(t)
+	s.put(root, "in/a.csv", "n,mail\n1,private’s\n2,x\n")
+	s.query(`CREATE SOURCE f FOR docs TYPE folder WITH (path = 'in') AS SELECT n FROM _input`)
+	s.eventually(`SELECT records, ARRAY_JOIN(notes, '|', '') LIKE 'in/a.csv: column "mail"%curly%private%' noted FROM _system.sources`, `[{"records": 2, "noted": true}]`)
+	s.neverStored("private")
 }
 
 func TestCopyChoosesFilesAndColumns(t *testing.T) {

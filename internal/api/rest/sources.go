@@ -68,6 +68,9 @@ func showSource(s db.Source) object {
 			return isTime && t.IsZero() || isText && text == ""
 		})
 	}
+	if len(st.Notes) > 0 {
+		status["notes"] = st.Notes
+	}
 	if s.Format != nil {
 		body["format_params"] = s.Format
 	}

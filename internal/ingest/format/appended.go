@@ -10,12 +10,16 @@ import (
 
 // passEarlier passes over the records of [Input.Earlier]. Chunks that the two have in common are not decoded.
 func (r *Reader) passEarlier(opts Options) error {
-	earlier, err := Open(r.ctx, *r.input.Earlier, opts)
+	in := *r.input.Earlier
+	if r.input.Redo {
+		in.Ending = &Ending{omit: true}
+	}
+	earlier, err := Open(r.ctx, in, opts)
 	if err != nil {
 		return err
 	}
 	defer earlier.Close()
-	rest := &appended{Splitter: r.chunks, continued: r.input.Continued}
+	rest := &appended{Splitter: r.chunks, continued: r.input.Continued && !r.input.Redo}
 	for r.chunks = rest; ; {
 		old, err := earlier.Next()
 		if errors.Is(err, io.EOF) {
@@ -26,7 +30,7 @@ func (r *Reader) passEarlier(opts Options) error {
 		if rest.first == nil {
 			if rest.first, err = rest.Splitter.Next(); err != nil {
 				return err
-			} else if rest.first.Hash() == old.Hash() {
+			} else if _, open := old.(openChunk); !open && rest.first.Hash() == old.Hash() {
 				rest.first.Release()
 				old.Release()
 				rest.first = nil

@@ -41,6 +41,10 @@ type Input struct {
 	Earlier *Input
 	// Continued says that Earlier ends within a line.
 	Continued bool
+	// Redo says that the [Unfinished] record of Earlier has been taken back, and so is not passed over.
+	Redo bool
+	// Ending, if set, is filled in for a file that may grow.
+	Ending *Ending
 	// Opened, if set, is told the names of the columns, in order, before any record is read. It may change them, if they
 	// stay distinct. Only CSV, workbooks and Parquet have them.
 	Opened func(columns []string) error
@@ -56,6 +60,7 @@ type Reader struct {
 	ctx     context.Context
 	input   Input
 	chunks  record.Splitter
+	whole   func(text []byte) int // See [Boundary].
 	closers []io.Closer
 }
 
@@ -66,11 +71,14 @@ func Open(ctx context.Context, in Input, opts Options) (*Reader, error) {
 	}
 	r := &Reader{ctx: ctx, input: in, Replay: Options{Format: "json"}}
 	err := r.guard(func() error { return r.open(opts) })
-	if err == nil && in.Earlier != nil {
-		err = r.guard(func() error { return r.passEarlier(opts) })
-	}
 	if err == nil && in.Opened != nil {
 		err = in.Opened(r.columns())
+	}
+	if err == nil && in.Ending != nil {
+		in.Ending.Replay, r.chunks = r.Replay, ending{r.chunks, in.Ending, r.Replay.Format == "csv"}
+	}
+	if err == nil && in.Earlier != nil {
+		err = r.guard(func() error { return r.passEarlier(opts) })
 	}
 	if err != nil {
 		r.Close()

@@ -150,6 +150,9 @@ func (r *Reader) openText(raw *stream, name string, known bool, opts Options) er
 	switch name {
 	case "json", "ejson":
 		r.chunks = jsondoc.Chunks{Splitter: jsondoc.NewSplitter(s, record.ChunkSize), MaxExplained: maxExplained}
+		if raw.whole != nil && bytes.HasPrefix(bytes.TrimSpace(s.head), []byte("{")) {
+			r.whole = jsondoc.Whole
+		}
 		if r.Replay.Format = name; name == "ejson" {
 			r.chunks = bsondoc.Extended{JSON: r.chunks}
 		}
@@ -165,7 +168,10 @@ func (r *Reader) openText(raw *stream, name string, known bool, opts Options) er
 		if err != nil {
 			return err
 		}
-		return r.openCSV(whole, opts)
+		if err := r.openCSV(whole, opts); err != nil || raw.whole == nil {
+			return err
+		}
+		r.whole = r.chunks.(*csvdoc.File).Whole
 	}
 	return nil
 }

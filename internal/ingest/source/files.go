@@ -2,6 +2,8 @@ package source
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/basalt-db/basalt/internal/ingest"
 	"github.com/basalt-db/basalt/internal/ingest/format"
@@ -43,7 +45,46 @@ func RejectedOf(file string, bad []format.Refusal, replay format.Options) []Reje
 	return rejected
 }
 
-// Loaded adds a file's records to the source's counts.
+// RefuseAll keeps bad records, as part of the transaction.
+func (w *Writer) RefuseAll(bad []Rejected) { w.open.refused = append(w.open.refused, bad...) }
+
+// ID returns the source's id.
+func (f *Feed) ID() string { return f.runner.ID }
+
+// Reversible reports whether a record can be taken back, which it cannot once it has been merged with others.
+func (f *Feed) Reversible() bool {
+	rules := f.shards.Rules()
+	return !rules.AppendOnly && len(rules.Merge) == 0
+}
+
+// Retract takes back the unfinished record of a file at once, and out of the source's counts with the transaction.
+func (w *Writer) Retract(file string, u *format.Unfinished) error {
+	f := w.feed
+	if ids := u.IDs(); ids != nil {
+		target, done := f.target()
+		_, err := target.Shard.Delete(f.ctx, ids)
+		if done(); err != nil {
+			return err
+		}
+	}
+	withdrawn, err := f.runner.Sink.Withdraw(f.ctx, file, u.First, u.Last)
+	if err == nil {
+		w.open.loaded.add(Counts{Records: -u.Records, Refused: -max(withdrawn, u.Refused)})
+	}
+	return err
+}
+
+// mostNotes is how many a source's status shows.
+const mostNotes = 20
+
+// Loaded adds a file's records to the source's counts, and its notes to the status in place of any earlier ones.
 func (w *Writer) Loaded(file string, r ingest.Report) {
+	w.feed.runner.update(func(s *Status) {
+		notes := slices.DeleteFunc(slices.Clone(s.Notes), func(note string) bool { return strings.HasPrefix(note, file+": ") })
+		for _, note := range r.Notes {
+			notes = append(notes, file+": "+note)
+		}
+		s.Notes = notes[max(0, len(notes)-mostNotes):]
+	})
 	w.open.loaded.add(Counts{Records: r.Loaded + r.Ignored + r.Refused, Refused: r.Refused, Dropped: r.Ignored, LastItem: file})
 }

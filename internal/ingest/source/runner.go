@@ -33,6 +33,8 @@ type Sink interface {
 	WantsMeta() bool
 	// Reject keeps bad records durably. Keeping one again changes nothing.
 	Reject(ctx context.Context, bad []Rejected) error
+	// Withdraw discards the bad records at some lines of a file, and returns how many.
+	Withdraw(ctx context.Context, file string, first, last int64) (int64, error)
 }
 
 // Rejected is a record that was left out.
@@ -61,7 +63,8 @@ const (
 type Status struct {
 	State   State
 	Message string
-	Expired bool // It waits for a resync.
+	Expired bool     // It waits for a resync.
+	Notes   []string // What was decided about the latest files. They quote cells, so they are never stored.
 	Counts
 	Progress
 	Delay time.Duration // From the last change upstream until it was visible, if known.

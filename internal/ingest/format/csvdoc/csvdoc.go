@@ -192,6 +192,18 @@ type chunk struct {
 	file *File
 	data []byte
 	line int64
+	last bool
+}
+
+// Whole returns the length of the complete rows in text that starts with one.
+func (f *File) Whole(text []byte) int { return f.wholeRows(text, len(text) >= document.MaxSize) }
+
+// Unfinished implements [record.Open].
+func (c *chunk) Unfinished() (first, last int64) {
+	if !c.last {
+		return 0, 0
+	}
+	return record.LinesAfter(c.data, c.line, c.file.Whole(c.data), c.file.newline)
 }
 
 var spare = sync.Pool{New: func() any { return new(chunk) }}
@@ -199,6 +211,7 @@ var spare = sync.Pool{New: func() any { return new(chunk) }}
 func (f *File) load(at span) (*chunk, error) {
 	c := spare.Get().(*chunk)
 	c.file, c.line, c.data = f, at.line, slices.Grow(c.data[:0], at.size)[:at.size]
+	c.last = at.offset+int64(at.size) == f.text.Size()
 	if n, err := f.text.ReadAt(c.data, at.offset); n < at.size {
 		return nil, errors.Join(err, io.ErrUnexpectedEOF)
 	}

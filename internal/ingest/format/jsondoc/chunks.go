@@ -40,6 +40,14 @@ func (o *owned) Size() int { return len(o.Data) }
 
 func (o *owned) Hash() uint64 { return xxh3.Hash(o.Data) }
 
+// Unfinished implements [record.Open].
+func (o *owned) Unfinished() (first, last int64) {
+	if !o.last {
+		return 0, 0
+	}
+	return record.LinesAfter(o.Data, o.Line, Whole(o.Data), '\n')
+}
+
 func (o *owned) Values(keep record.Keep, refuse func(Refusal)) error {
 	return o.shredder.Parse(o.Chunk, refuse, keep)
 }

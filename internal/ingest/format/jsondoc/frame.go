@@ -176,6 +176,24 @@ func wholeRecords(data []byte) int {
 	}
 }
 
+// Whole returns the length of the records outside an array that are complete in text, if no more of it ever comes.
+func Whole(text []byte) int {
+	for whole := lastBreak(text); ; {
+		end, closed := skipSpace(text, whole), false
+		if end == len(text) {
+			return max(whole, bytes.LastIndexByte(text, '\n')+1)
+		} else if text[end] == '{' {
+			end, closed = new(brackets).scan(text, end)
+		}
+		if !closed || !endsRecord(text, end) {
+			if end = lineEnd(text, end); end == len(text) {
+				return whole + bytes.LastIndexByte(text[whole:skipSpace(text, whole)], '\n') + 1
+			}
+		}
+		whole = end
+	}
+}
+
 // wholeElements returns the length of the array elements, with what parts them, that are complete in data.
 func wholeElements(data []byte, manyArrays bool) (whole int) {
 	for start := 0; ; {

@@ -5,6 +5,7 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -47,6 +48,21 @@ type Columnar interface {
 	// Columns adds the records to an empty builder, each with an _id and an _event_time, and reports whether it made up
 	// an id. After [ErrNeedsValues] the caller must forget the rows and refusals, and call [Chunk.Values].
 	Columns(b *segment.Builder, now time.Time, refuse func(Refusal)) (generated bool, err error)
+}
+
+// An Open chunk is text, whose writer may have stopped within a record.
+type Open interface {
+	// Unfinished returns the lines of that record if the file ends with it, and otherwise zeros.
+	Unfinished() (first, last int64)
+}
+
+// LinesAfter is [Open.Unfinished] for text that starts on a line, and of which so many bytes are complete records.
+func LinesAfter(text []byte, line int64, whole int, newline byte) (first, last int64) {
+	if len(bytes.TrimSpace(text[whole:])) == 0 {
+		return 0, 0
+	}
+	first = line + int64(bytes.Count(text[:whole], []byte{newline}))
+	return first, first + int64(bytes.Count(text[whole:], []byte{newline}))
 }
 
 // ErrNeedsValues says that a chunk holds more than rows to store.

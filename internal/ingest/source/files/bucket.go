@@ -38,7 +38,7 @@ func (b bucket) List(ctx context.Context, prefix string, each func(Object) error
 			return nil
 		} else if err != nil {
 			return err
-		} else if err := each(Object{o.Key, o.Size, o.ModTime, o.MD5}); err != nil {
+		} else if err := each(Object{Key: o.Key, Size: o.Size, Modified: o.ModTime, Digest: o.MD5}); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +43,9 @@ type Object struct {
 	Size     int64
 	Modified time.Time
 	Digest   []byte // Of its content, if the store tells.
+
+	info    fs.FileInfo // Of a local file.
+	growing bool        // It may be read, up to Size, though more has been added.
 }
 
 // id is the same for the same content under the same key, where the store has a digest.
@@ -79,9 +84,8 @@ type Place struct {
 	Prefix  string
 	Pattern string // If set, a glob that whole keys must match.
 
-	env    source.Env
-	every  time.Duration
-	settle time.Duration // How long a file must have been left alone.
+	env   source.Env
+	every time.Duration
 }
 
 func newPlace(env source.Env, prefix, pattern string, every source.Duration, connect func(context.Context) (Store, error)) (*Place, error) {
@@ -186,9 +190,10 @@ type progress struct {
 // A watch is one call of Run.
 type watch struct {
 	*Place
-	store  Store
-	feed   *source.Feed
-	writer *source.Writer
+	store   Store
+	feed    *source.Feed
+	writer  *source.Writer
+	growing map[string]*growing // By key.
 	progress
 }
 
@@ -199,7 +204,7 @@ func (p *Place) Run(ctx context.Context, feed *source.Feed) error {
 		return err
 	}
 	defer store.Close() //nolint:errcheck // Nothing was written.
-	w := &watch{Place: p, store: store, feed: feed, writer: feed.Writer()}
+	w := &watch{Place: p, store: store, feed: feed, writer: feed.Writer(), growing: map[string]*growing{}}
 	for {
 		pause, err := w.scan(ctx)
 		if err != nil {
@@ -227,19 +232,23 @@ func (w *watch) record(ctx context.Context, keep func(file string) bool) error {
 	for name, position := range w.feed.Positions() {
 		v := parseVersion(name)
 		content, isLoaded := strings.CutPrefix(position, loaded)
-		if isLoaded {
-			if done = append(done, v.id); content != "" {
-				contents[v.file] = content
-			}
+		if isLoaded && !strings.HasPrefix(v.id, passing) {
+			done = append(done, v.id)
+		}
+		if isLoaded && content != "" {
+			contents[v.file] = content
 		}
 		if isLoaded || !keep(v.file) {
 			forget[name] = ""
 		}
 	}
-	if len(done) > 0 {
+	if len(contents) > 0 {
 		if err := w.feed.Ledger().Put(ctx, contents); err != nil {
 			return err
-		} else if err := w.feed.Ledger().Add(ctx, done); err != nil {
+		}
+	}
+	if len(done) > 0 {
+		if err := w.feed.Ledger().Add(ctx, done); err != nil {
 			return err
 		}
 	}
@@ -296,18 +305,21 @@ func (w *watch) scan(ctx context.Context) (pause time.Duration, err error) {
 		pause = 0
 	}
 	var failure error
-	listed, failures := map[string]bool{}, 0
+	listed, failures, now := map[string]bool{}, 0, time.Now()
+	maps.DeleteFunc(w.growing, func(_ string, g *growing) bool { return now.Sub(g.seen) > remembered })
 	for i, o := range pending {
 		listed[o.file()] = true
-		if age := time.Since(o.Modified); age >= 0 && age < w.settle {
-			pause = min(pause, w.settle)
-			continue
-		}
 		if failure == nil {
 			w.report()
 		}
-		if err := w.load(ctx, o); err == nil {
+		if all, err := w.take(ctx, o, now); all && err == nil {
 			w.LoadedObjects, w.LoadedBytes, failures = w.LoadedObjects+1, w.LoadedBytes+o.Size, 0
+		} else if err == nil {
+			if g := w.growing[o.Key]; g != nil && g.loaded != nil {
+				w.LoadedBytes += g.loaded.size
+			} else {
+				pause = min(pause, settle)
+			}
 		} else if !errors.Is(err, errChanged) {
 			if failure, failures = cmp.Or(failure, err), failures+1; failures == ledgerBatch || ctx.Err() != nil {
 				return 0, failure

@@ -52,16 +52,11 @@ func openFolder(env source.Env, _ struct{}, s folderSettings) (source.Source, er
 		if s.Pattern != "" {
 			prefix, pattern = "", escapeGlob.Replace(prefix)+s.Pattern
 		}
-		p, err := newPlace(env, prefix, pattern, cmp.Or(s.Settings.Every, source.Duration(time.Second)), func(context.Context) (Store, error) {
+		return newPlace(env, prefix, pattern, cmp.Or(s.Settings.Every, source.Duration(time.Second)), func(context.Context) (Store, error) {
 			opened, err := os.OpenRoot(root)
 			data, _ := os.Stat(env.DataDir) // Nil is the same as no file.
 			return &folder{opened, data}, err
 		})
-		if err != nil {
-			return nil, err
-		}
-		p.settle = time.Second
-		return p, nil
 	}
 	return nil, fault.New(fault.Forbidden, "%.200q is not under a folder named by --file-root", s.Path)
 }
@@ -109,7 +104,7 @@ func (f *folder) List(ctx context.Context, prefix string, each func(Object) erro
 		case entry.Type()&fs.ModeSymlink != 0 && f.guard(name) != nil:
 			return nil
 		}
-		return each(Object{Key: name, Size: info.Size(), Modified: info.ModTime()})
+		return each(Object{Key: name, Size: info.Size(), Modified: info.ModTime(), info: info})
 	})
 }
 
@@ -123,7 +118,9 @@ func (f *folder) Open(_ context.Context, o Object) (io.ReadCloser, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if info, err := file.Stat(); err != nil || info.Size() != o.Size || !info.ModTime().Equal(o.Modified) {
+	info, err := file.Stat()
+	grown := err == nil && o.growing && info.Size() >= o.Size && os.SameFile(info, o.info)
+	if err != nil || !grown && (info.Size() != o.Size || !info.ModTime().Equal(o.Modified)) {
 		return nil, errors.Join(cmp.Or(err, error(errChanged)), file.Close())
 	}
 	return file, nil

@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -27,9 +28,46 @@ func parseVersion(name string) (v version) {
 	return v
 }
 
-// content describes the start of an object.
-func content(size int64, hash *xxh3.Hasher) string {
-	return fmt.Sprintf("%d %x", size, hash.Sum128().Bytes())
+func (o *Object) version() version { return version{o.id(), o.file(), o.Size} }
+
+// passing starts the id of a version that is not all of an object, and so does not enter the ledger.
+const passing = "+"
+
+// content describes the start of an object, which has been loaded.
+type content struct {
+	Size       int64
+	Hash       xxh3.Uint128
+	Unfinished *format.Unfinished `json:",omitzero"`
+	Retracted  bool               `json:",omitzero"` // It had an unfinished record, which has been taken back.
+}
+
+func contentOf(size int64, hash *xxh3.Hasher) content {
+	return content{Size: size, Hash: hash.Sum128()}
+}
+
+func (c content) position() string {
+	text, _ := json.Marshal(c) // Numbers and an id cannot fail.
+	return loaded + string(text)
+}
+
+// content returns what was last loaded of a file, which may be nothing.
+func (w *watch) content(ctx context.Context, file string) (c content, err error) {
+	text, err := w.feed.Ledger().Get(ctx, file)
+	if err != nil || text == "" {
+		return c, err
+	}
+	err = json.Unmarshal([]byte(text), &c)
+	return c, err
+}
+
+// remember ends the writer's transaction, which leaves a version loaded, and tells the ledger.
+func (w *watch) remember(ctx context.Context, v version, c content) error {
+	if err := w.writer.Commit(source.Mark{Positions: map[string]string{v.String(): c.position()}}); err != nil {
+		return err
+	} else if err := w.writer.Flush(); err != nil {
+		return err
+	}
+	return w.record(ctx, always)
 }
 
 func start(in format.Input, size int64) format.Input {
@@ -43,8 +81,7 @@ func unloadable(err error) bool {
 }
 
 // load loads what is new in one object, from where it had got to. One that is not a readable file is kept as a bad record.
-func (w *watch) load(ctx context.Context, o Object) error {
-	now := version{o.id(), o.file(), o.Size}
+func (w *watch) load(ctx context.Context, o Object, now version, end *format.Ending) error {
 	mark := source.Mark{Positions: map[string]string{}}
 	for name, position := range w.feed.Positions() {
 		if v := parseVersion(name); v.file == now.file && v != now && !strings.HasPrefix(position, loaded) {
@@ -55,41 +92,54 @@ func (w *watch) load(ctx context.Context, o Object) error {
 			}
 		}
 	}
-	read, err := w.loadVersion(ctx, o, now)
+	read, err := w.loadVersion(ctx, o, now, end)
+	position := read.position()
 	if unloadable(err) {
-		read, err = "", w.writer.Refuse(source.At{Part: o.Key}, nil, fmt.Errorf("the rest of the file was left out: %w", err))
+		*end = format.Ending{}
+		position, err = loaded, w.writer.Refuse(source.At{Part: o.Key}, nil, fmt.Errorf("the rest of the file was left out: %w", err))
 	}
 	if err != nil {
 		return err
 	}
-	mark.Positions[now.String()] = loaded + read
-	return w.writer.Commit(mark)
+	mark.Positions[now.String()] = position
+	if err := w.writer.Commit(mark); err != nil || !strings.HasPrefix(now.id, passing) {
+		return err
+	}
+	return w.writer.Flush()
 }
 
 // finish ends an interrupted load of an object that has changed since, if it has only grown.
 func (w *watch) finish(ctx context.Context, o Object, v version) error {
-	read, err := w.loadVersion(ctx, o, v)
+	read, err := w.loadVersion(ctx, o, v, new(format.Ending))
 	if unloadable(err) { // It does not start as it did.
 		return nil
 	} else if err != nil {
 		return err
-	} else if err := w.writer.Commit(source.Mark{Positions: map[string]string{v.String(): loaded + read}}); err != nil {
-		return err
 	}
-	return w.record(ctx, always)
+	return w.remember(ctx, v, read)
 }
 
 // loadVersion loads as much of an object as a version has, less what was loaded before, and returns its [content].
-func (w *watch) loadVersion(ctx context.Context, o Object, v version) (string, error) {
-	known, continued, err := w.known(ctx, o, v)
+func (w *watch) loadVersion(ctx context.Context, o Object, v version, end *format.Ending) (content, error) {
+	known, edge, err := w.known(ctx, o, v)
 	if err != nil {
-		return "", err
+		return content{}, err
 	}
+	if u := known.Unfinished; u != nil && v.size > known.Size && w.feed.Reversible() && (u.Refused > 0 || !strings.ContainsAny(edge, "\r\n")) {
+		known.Unfinished, known.Retracted = nil, true
+		if err := w.writer.Retract(o.Key, u); err != nil {
+			return content{}, err
+		} else if err := w.remember(ctx, version{passing, v.file, known.Size}, known); err != nil {
+			return content{}, err
+		}
+	}
+	end.Scope = w.feed.ID() + " " + o.Key
 	hash := xxh3.New()
 	load := func(earlier *format.Input) error {
 		return w.Read(ctx, w.store, o, func(in format.Input) error {
 			in = start(in, v.size)
-			in.Reader, in.Earlier, in.Continued = io.TeeReader(in.Reader, hash), earlier, continued
+			in.Reader, in.Earlier, in.Ending = io.TeeReader(in.Reader, hash), earlier, end
+			in.Continued, in.Redo = !strings.ContainsAny(edge, "\r\n\x00"), known.Retracted
 			report, err := w.feed.Load(v.String(), in, w.env.Format)
 			if err == nil {
 				_, err = io.Copy(io.Discard, in.Reader) // A format may have read by seeking.
@@ -100,30 +150,32 @@ func (w *watch) loadVersion(ctx context.Context, o Object, v version) (string, e
 			return err
 		})
 	}
-	if known == 0 {
+	if known.Size == 0 {
 		err = load(nil)
 	} else {
-		err = w.Read(ctx, w.store, o, func(in format.Input) error { return load(new(start(in, known))) })
+		err = w.Read(ctx, w.store, o, func(in format.Input) error { return load(new(start(in, known.Size))) })
 	}
-	return content(v.size, hash), err
+	read := contentOf(v.size, hash)
+	read.Unfinished = end.Unfinished
+	return read, err
 }
 
-// known returns the size of what was last loaded under an object's key if the object starts with that, and whether its
-// last line goes on.
-func (w *watch) known(ctx context.Context, o Object, v version) (size int64, continued bool, err error) {
-	before, err := w.feed.Ledger().Get(ctx, v.file)
-	if _, none := fmt.Sscan(before, &size); err != nil || none != nil || size > v.size {
-		return 0, false, err
+// known returns what was last loaded under an object's key if the object starts with that, and the byte on either side of
+// its end.
+func (w *watch) known(ctx context.Context, o Object, v version) (_ content, _ string, err error) {
+	before, err := w.content(ctx, v.file)
+	if err != nil || before.Size == 0 || before.Size > v.size {
+		return content{}, "", err
 	}
 	hash, edge := xxh3.New(), []byte{'\n', '\n'}
 	err = w.Read(ctx, w.store, o, func(in format.Input) error {
-		_, err := io.CopyN(hash, in.Reader, size-1)
-		_, failure := io.ReadFull(in.Reader, edge[:min(2, v.size-size+1)])
+		_, err := io.CopyN(hash, in.Reader, before.Size-1)
+		_, failure := io.ReadFull(in.Reader, edge[:min(2, v.size-before.Size+1)])
 		_, _ = hash.Write(edge[:1]) // It cannot fail.
 		return cmp.Or(err, failure)
 	})
-	if err != nil || content(size, hash) != before {
-		return 0, false, err
+	if err != nil || hash.Sum128() != before.Hash {
+		return content{}, "", err
 	}
-	return size, !strings.ContainsAny(string(edge), "\r\n\x00"), nil
+	return before, string(edge), nil
 }
