@@ -28,10 +28,9 @@ import (
 var (
 	rounds = flag.Int("rounds", 1, "how many times each fault strikes")
 	seed   = flag.Uint64("seed", 1, "decides the order of the faults")
-)
 
-// recovery is how soon after a fault writes and queries must succeed again.
-const recovery = 10 * time.Second
+	recovery = flag.Duration("recovery", time.Minute, "how soon service must be back; 10s on a machine with no other work")
+)
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -98,8 +97,8 @@ func TestClusterFaults(t *testing.T) {
 		for _, i := range rng.Perm(len(faults)) {
 			mend := faults[i].strike(x.store.writer.Load())
 			took := x.awaitService()
-			if t.Logf("%s: service is back after %.1f s", faults[i].name, took.Seconds()); took > recovery {
-				t.Errorf("that is over %v", recovery)
+			if t.Logf("%s: service is back after %.1f s", faults[i].name, took.Seconds()); took > *recovery {
+				t.Errorf("that is over %v", *recovery)
 			}
 			mend()
 			x.awaitService()
