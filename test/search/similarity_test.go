@@ -116,7 +116,7 @@ func TestSimilarityRecall(t *testing.T) {
 
 // Queries that are unlike any stored vector have their neighbours in lists that the build's trials never needed.
 func TestSimilarityOfUnlikeQueries(t *testing.T) {
-	const documents, queries, k, dimension = 3000, 15, 10, 96
+	const documents, queries, k, dimension = 3000, 200, 10, 96
 	r, d := rand.New(rand.NewPCG(8, 9)), harness.Open(t)
 	draw, docs := cloud{dimension: dimension, clusters: 100, noise: 0.7}.drawer(r), make([]string, documents)
 	for id := range docs {
@@ -124,7 +124,8 @@ func TestSimilarityOfUnlikeQueries(t *testing.T) {
 	}
 	d.Write("docs", docs)
 	d.Seal("docs")
-	for metric, key := range map[string]string{"l2": "EUCLIDEAN_DIST(v, :q)", "cosine": "COSINE_SIM(v, :q) DESC"} {
+	for _, c := range [][2]string{{"cosine", "COSINE_SIM(v, :q) DESC"}, {"l2", "EUCLIDEAN_DIST(v, :q)"}} {
+		metric, key := c[0], c[1]
 		rowsOf(t, d, fmt.Sprintf("CREATE SIMILARITY INDEX %s ON docs (v) WITH (dimension = %d, metric = '%[1]s')", metric, dimension), nil)
 		for _, averaged := range []int{2, 5, 50} {
 			found := 0
