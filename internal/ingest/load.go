@@ -42,6 +42,8 @@ type LoadOptions struct {
 	Format format.Options
 	// Reject, if set, keeps every refused record, before the load's progress passes it. The options read one again.
 	Reject func(bad []format.Refusal, replay format.Options) error
+
+	transformed bool
 }
 
 func (opts LoadOptions) tracked() bool { return opts.Key != "" || opts.Source != "" }
@@ -64,6 +66,11 @@ func (opts LoadOptions) mark(p *progress) shard.Mark {
 	stored := *p
 	if stored.Notes = nil; opts.Key == "" && opts.Reject != nil {
 		stored.Errors = nil
+	} else if opts.transformed {
+		stored.Errors = slices.Clone(p.Errors)
+		for i := range stored.Errors {
+			stored.Errors[i].Message = "an earlier attempt refused this record"
+		}
 	}
 	text, _ := json.Marshal(&stored, jsontext.AllowInvalidUTF8(true)) // Numbers and strings cannot fail.
 	if opts.Key != "" {
@@ -109,6 +116,7 @@ func (t Target) Load(ctx context.Context, r io.Reader, opts LoadOptions) (Report
 // Input that is cut short is a [fault.Invalid] error, except that a last line which stops early is refused like any
 // other bad line. After an error the shard may hold the documents up to some point in the input, and none after it.
 func (t Target) LoadFile(ctx context.Context, in format.Input, opts LoadOptions) (Report, error) {
+	opts.transformed = len(t.Transforms) > 0
 	var at progress
 	tracked := opts.tracked()
 	if tracked {
