@@ -249,7 +249,12 @@ func (r *Reader) walk(n *node, level int) {
 	default:
 		accept, global, tested := r.accept[t.split[level]], r.global[t.split[level]], r.tested[level]
 		for i := n.from; i < n.to; i++ {
-			if child := &t.nodes[i]; !tested || accept[global[child.code]] {
+			switch child := &t.nodes[i]; {
+			case tested && !accept[global[child.code]]:
+			case level+1 >= r.levels: // Spares a call for most nodes.
+				r.records = append(r.records, child.total)
+				r.Records++
+			default:
 				r.walk(child, level+1)
 			}
 		}

@@ -11,12 +11,12 @@ import (
 	"github.com/basalt-db/basalt/internal/store/segment"
 )
 
-// A tail is covered by trees for runs of its rows, the longest first, which queries build as they meet new rows. Four
-// runs make way for one that is four times as long, so there are few, and a row is taken in a few times at most.
+// A tail is covered by trees for runs of its rows, the longest first, which queries build as they meet new rows. Two
+// runs make way for one that is twice as long, so there are few, and a row is taken in a few times at most.
 const (
-	shortestRun = 64
+	shortestRun = 32
 	longestRun  = 16384
-	runGrowth   = 4
+	runGrowth   = 2
 
 	// tailLife is how long a tail that no query meets keeps its trees, once there is a newer one.
 	tailLife = 10 * time.Second
