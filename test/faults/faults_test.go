@@ -143,7 +143,7 @@ func (x *trial) faults() []mishap {
 			return func() { // It may write for as long as its lease lasts, so the outage is still to come.
 				began := time.Now()
 				harness.Eventually(t, "another tailer writes", func() bool { return x.store.writer.Load() != w })
-				if x.awaitService(); time.Since(began) > recovery {
+				if x.awaitService(); time.Since(began) > *recovery {
 					t.Errorf("the take-over took %v", time.Since(began))
 				}
 				mend()

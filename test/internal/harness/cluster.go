@@ -116,9 +116,15 @@ func (c *Cluster) StopAll() {
 	}
 }
 
+// openReal, if set, takes the place of the twins.
+var openReal func(testing.TB) *DB
+
 // OpenCluster is [Open] on three nodes: a tailer, and two that are both leaf and aggregator. Documents are written
 // through one of those and statements run on the other. Reopen restarts all three on empty disks.
 func OpenCluster(t testing.TB) *DB {
+	if openReal != nil {
+		return openReal(t)
+	}
 	c, d := NewCluster(t), &DB{t: t}
 	d.reopen = func() {
 		c.StopAll()
