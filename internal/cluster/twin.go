@@ -131,7 +131,7 @@ func (h *host) dial(ctx context.Context, addr string) (net.Conn, error) {
 		defer cancel()
 		for buffer := make([]byte, 32<<10); ; {
 			n, err := src.Read(buffer)
-			if err != nil || h.pass(open, addr) != nil {
+			if err != nil || h.pass(open, addr) != nil || to.alive.Err() != nil {
 				return
 			}
 			if _, err := dst.Write(buffer[:n]); err != nil {
