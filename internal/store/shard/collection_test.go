@@ -185,7 +185,8 @@ func TestShardsActAsOne(t *testing.T) {
 				}
 				got, err := write(f.remote)
 				f.failWith(func() error { return nil })
-				if time.Sleep(time.Second); dies { // Doubts are settled meanwhile.
+				time.Sleep(time.Second) // Doubts are settled meanwhile.
+				if synctest.Wait(); dies {
 					for _, r := range f.rigs {
 						check(t, r.restart())
 					}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,6 +25,8 @@ type simulation struct {
 	fuse   int     // Steps until the power fails, if positive. Negative once it has.
 	flaky  bool    // Steps fail now and then.
 	meddle bool    // Writes happen while a segment is being built.
+
+	stepping sync.Mutex // Segments are opened several at once.
 
 	seconds int64   // The clock.
 	keyed   *script // The last batch that had an idempotency key.
@@ -66,13 +69,19 @@ func TestModel(t *testing.T) {
 	t.Logf("%d crashes", crashes)
 }
 
-func (s *simulation) step(step string) error {
+func (s *simulation) fails() bool {
+	s.stepping.Lock()
+	defer s.stepping.Unlock()
 	if s.fuse == 1 {
 		s.fuse = -1
 	} else if s.fuse > 0 {
 		s.fuse--
 	}
-	if s.fuse < 0 || s.flaky && s.rng.IntN(25) == 0 {
+	return s.fuse < 0 || s.flaky && s.rng.IntN(25) == 0
+}
+
+func (s *simulation) step(step string) error {
+	if s.fails() {
 		return errInjected
 	}
 	if step == "bucket sync" && s.meddle {
