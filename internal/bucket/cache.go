@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -21,6 +22,8 @@ const (
 	// A longer run of pages is fetched by several requests at once.
 	requestPages = 128
 	mostRequests = 256
+	// The system takes large writes for much less than the pieces that the network gives.
+	writeSize = 1 << 20
 
 	fetchTimeout  = 30 * time.Second
 	fetchAttempts = 2
@@ -249,8 +252,9 @@ func (f *cachedFile) request(from, to int64) error {
 	if err != nil {
 		return named(f.name, err)
 	}
-	_, err = io.CopyN(io.NewOffsetWriter(f.local, from), r, to-from)
-	return errors.Join(err, r.Close())
+	w := bufio.NewWriterSize(io.NewOffsetWriter(f.local, from), int(min(to-from, writeSize)))
+	_, err = io.CopyN(w, r, to-from)
+	return errors.Join(err, w.Flush(), r.Close())
 }
 
 func (f *cachedFile) Close() error {

@@ -144,7 +144,12 @@ func (c *column) requestRanks(lo, hi int) {
 		// A search would take a round for each halving. The candidates are on a few pages if the column is nearly in
 		// order, and otherwise on all, which are still few enough.
 		run.N = min(run.N, c.Present.Count-lo)
-		c.requestEntries(listed(ascending(x.Order.read(nil, run), c.Present.Count)), 0)
+		candidates := ascending(x.Order.read(nil, run), c.Present.Count)
+		if n := len(candidates); n > 0 && int(candidates[n*3/4]-candidates[n/4]) > c.Present.Count/4 {
+			c.Numbers.Codes.Bits.needAll() // Which later searches then know.
+		} else {
+			c.requestEntries(listed(candidates), 0)
+		}
 	case x.Order != nil:
 		x.Order.request(run, 0)
 	default:
