@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +32,7 @@ const (
 	isolationRounds = 5
 	isolationSpell  = 2 * time.Second
 	reportClients   = 4
+	clientsStart    = 300 * time.Millisecond
 )
 
 var (
@@ -218,25 +220,31 @@ func backToBack(ctx context.Context, b *engine.Basalt, queries []suite.Query) (t
 	return times, nil
 }
 
-// underLoad calls fn while some clients repeat queries, and returns once those have all been answered.
+// underLoad calls fn while some clients repeat queries, and counts those that finish.
 func underLoad(ctx context.Context, b *engine.Basalt, queries []suite.Query, clients int, count *atomic.Int64, fn func() (updates.Latencies, error)) (updates.Latencies, error) {
+	var script []string
+	for _, q := range queries {
+		sql := q.SQL[suite.Basalt]
+		for name, v := range q.Timed[0] {
+			if text, ok := v.(string); ok {
+				v = "'" + strings.ReplaceAll(text, "'", "''") + "'"
+			}
+			sql = strings.ReplaceAll(sql, ":"+name, fmt.Sprint(v))
+		}
+		script = append(script, sql)
+	}
 	var group errgroup.Group
-	var done atomic.Bool
+	running, stop := context.WithCancel(ctx)
 	for range clients {
 		group.Go(func() error {
-			client := b.Connect()
-			defer client.HangUp()
-			for !done.Load() {
-				i := int(count.Add(1))
-				q := queries[i%len(queries)]
-				if _, _, err := client.Query(ctx, q.SQL[suite.Basalt], q.Timed[i%len(q.Timed)]); err != nil {
-					return err
-				}
-			}
-			return nil
+			// On the measured engine's core, these clients would themselves delay its look-ups.
+			finished, err := b.Repeat(running, "1", script)
+			count.Add(int64(finished))
+			return err
 		})
 	}
+	time.Sleep(clientsStart)
 	times, err := fn()
-	done.Store(true)
+	stop()
 	return times, errors.Join(err, group.Wait())
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/basalt-db/basalt/internal/cli"
+	"github.com/basalt-db/basalt/test/internal/service"
 )
 
 const root = "../.."
@@ -42,10 +42,7 @@ type place struct {
 func newPlace(t *testing.T) *place {
 	var ports [2]string
 	for i := range ports {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		check(t, err)
-		defer func() { check(t, l.Close()) }()
-		ports[i] = fmt.Sprint(l.Addr().(*net.TCPAddr).Port)
+		ports[i] = fmt.Sprint(service.Port(t))
 	}
 	p := &place{dir: t.TempDir(), ports: strings.NewReplacer("8480", ports[0], "5480", ports[1])}
 	check(t, os.CopyFS(p.dir, os.DirFS("testdata/files")))

@@ -192,3 +192,26 @@ func (c *Cluster) Close() (err error) {
 
 // PID returns the ID of the server's process.
 func (b *Basalt) PID() int { return b.server.cmd.Process.Pid }
+
+// Repeat runs some queries over and over from a process on the given cores, until ctx ends, and returns how many finished.
+func (b *Basalt) Repeat(ctx context.Context, cores string, queries []string) (finished int, err error) {
+	const mark, rounds = "one more query", 20
+	out, err := os.CreateTemp("", "")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, out.Close(), os.Remove(out.Name())) }()
+	after := ";\nSELECT '" + mark + "' AS mark;\n"
+	cmd := pinned(cores, b.binary, "sql", "--url", "http://"+b.address, "--format", "json")
+	cmd.Env, cmd.Stdout, cmd.Stderr = b.env, out, os.Stderr // A file, so that nothing wakes this process.
+	cmd.Stdin = strings.NewReader(strings.Repeat(strings.Join(queries, after)+after, rounds))
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })() // It may have ended already.
+	if err := cmd.Wait(); ctx.Err() == nil {
+		return 0, errors.Join(errors.New("the client stopped early"), err)
+	}
+	printed, err := os.ReadFile(out.Name())
+	return strings.Count(string(printed), mark), err
+}

@@ -84,12 +84,24 @@ func Debian(t testing.TB, packages ...string) string {
 	return dir
 }
 
-// Port returns a loopback port that was free just now.
+// Port returns a free loopback port that nothing else will take: it is below those that the system gives out, and the
+// tests of all processes take theirs in turn.
 func Port(t testing.TB) int {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, l.Close())
-	return l.Addr().(*net.TCPAddr).Port
+	const first, count = 20_000, 12_000
+	counter, unlock := cache(t, "last-port")
+	defer unlock()
+	text, _ := os.ReadFile(counter) // At first there is none.
+	last, _ := strconv.Atoi(string(text))
+	for range count {
+		last = (last + 1) % count
+		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", first+last)); err == nil {
+			must(t, l.Close())
+			must(t, os.WriteFile(counter, []byte(strconv.Itoa(last)), 0o644))
+			return first + last
+		}
+	}
+	t.Fatal("no port is free")
+	return 0
 }
 
 // unprivileged returns who to run servers as, or nil if that is the present user.
