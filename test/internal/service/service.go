@@ -1,5 +1,3 @@
-//go:build services
-
 // Package service starts real servers on loopback for tests, which carry the build tag "services".
 //
 // Programs come from conda-forge or Debian into a cache outside the checkout. If one cannot be had the test
