@@ -169,7 +169,15 @@ func (s *Shard) Purge(ctx context.Context) error {
 			return err
 		}
 		// Entries without rows make no checkpoint due, but must leave the log too.
-		if err := s.checkpointer.turn.do(ctx, func() error { return s.checkpointPast(ctx, s.current.Load().Offset) }); err != nil {
+		err = s.checkpointer.turn.do(ctx, func() error {
+			snap := s.current.Load()
+			if snap.Offset > 0 && snap.Offset == s.checkpointed.Load() { // A crash may have come between it and its trim.
+				st := s.stateOf(snap)
+				return s.opts.Log.Trim(ctx, st.replayFrom())
+			}
+			return s.checkpointPast(ctx, snap.Offset)
+		})
+		if err != nil {
 			return err
 		}
 		if err := s.removeRetired(ctx); err != nil || s.shared == nil {

@@ -38,7 +38,7 @@ var simulatedRules = []Rules{
 
 func TestModel(t *testing.T) {
 	crashes := 0
-	histories := []uint64{24, 157} // In these a purge follows an entry without rows.
+	histories := []uint64{24, 157, 362, 786} // In these a purge follows an entry without rows, or a missed trim.
 	for seed := range uint64(*seeds) {
 		if !slices.Contains(histories, seed) {
 			histories = append(histories, seed)
