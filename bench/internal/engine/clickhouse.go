@@ -17,6 +17,9 @@ import (
 
 const chdbPackage = "chdb@3.4.0"
 
+// ClickHouseDurable is the settings by which a table's writes survive a crash, and its merged parts go soon.
+const ClickHouseDurable = `fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 1`
+
 //go:embed clickhouse.js
 var clickHouseScript string
 

@@ -9,7 +9,7 @@ import (
 // Table is a collection and the file that holds its documents.
 type Table struct {
 	Name string
-	File string // Absolute path of the NDJSON file.
+	File string // Absolute path.
 	Docs int
 }
 
