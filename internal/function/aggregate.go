@@ -31,13 +31,6 @@ type Accumulator interface {
 	Bytes() int
 }
 
-// With few groups, consecutive rows often update one place in memory and each waits for the last. So the sums of a
-// batch are first spread over several lanes for each group.
-const (
-	lanes     = 4
-	fewGroups = 32
-)
-
 var groupZero [vector.Size]uint32
 
 // groupsOf returns the group of each of n rows.

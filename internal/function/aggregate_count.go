@@ -59,18 +59,8 @@ func (c *counter) addOnes(n int, groups []uint32) {
 	switch {
 	case groups == nil:
 		counts[0] += int64(n)
-	case len(counts) <= fewGroups:
-		var spread [fewGroups][lanes]int64
-		for groups = groups[:n]; len(groups) >= lanes; groups = groups[lanes:] {
-			spread[groups[0]%fewGroups][0]++
-			spread[groups[1]%fewGroups][1]++
-			spread[groups[2]%fewGroups][2]++
-			spread[groups[3]%fewGroups][3]++
-		}
-		for _, g := range groups {
-			counts[g]++
-		}
-		c.gather(&spread)
+	case len(counts) <= kernel.FewGroups:
+		kernel.CountGroups(counts, groups[:n])
 	default:
 		for _, g := range groups[:n] {
 			counts[g]++
@@ -84,23 +74,11 @@ func (c *counter) addWeights(groups []uint32, weights []int64) {
 	case groups == nil:
 		_, total := kernel.SumInt64(weights)
 		counts[0] += int64(total)
-	case len(counts) <= fewGroups:
-		var spread [fewGroups][lanes]int64
-		for i, g := range groups[:len(weights)] {
-			spread[g%fewGroups][i%lanes] += weights[i]
-		}
-		c.gather(&spread)
+	case len(counts) <= kernel.FewGroups:
+		kernel.SumGroups(counts, groups, weights)
 	default:
 		for i, g := range groups[:len(weights)] {
 			counts[g] += weights[i]
-		}
-	}
-}
-
-func (c *counter) gather(spread *[fewGroups][lanes]int64) {
-	for g := range c.counts {
-		for _, n := range spread[g] {
-			c.counts[g] += n
 		}
 	}
 }

@@ -142,10 +142,10 @@ func (s *summer) addInts(groups []uint32, rows []int64) {
 		return
 	}
 	groups = groups[:len(rows)]
-	if s.groups <= fewGroups {
-		limit := math.MaxInt64 / int64(len(rows)) // Within it, no lane can overflow.
+	if s.groups <= kernel.FewGroups {
+		limit := math.MaxInt64 / int64(len(rows)) // Within it, no sum can overflow.
 		if lo, hi := kernel.MinMaxInt64(rows); lo >= -limit && hi <= limit {
-			sumInLanes(groups, rows, s.groups, func(g uint32, t tally[int64]) { s.addWide(g, t.sum, 0, t.n) })
+			sumFew(groups, rows, s.groups, func(g uint32, t tally[int64]) { s.addWide(g, t.sum, 0, t.n) })
 			return
 		}
 	}
@@ -171,21 +171,14 @@ func sumUntilOverflow(tallies []tally[int64], groups []uint32, rows []int64) int
 	return len(groups)
 }
 
-// sumInLanes sums the rows of few groups and hands over each group's total.
-func sumInLanes[T int64 | float64](groups []uint32, rows []T, count int, add func(g uint32, t tally[T])) {
-	var spread [fewGroups * lanes]tally[T]
-	rows = rows[:len(groups)]
-	for i, g := range groups {
-		t := &spread[(g*lanes+uint32(i)%lanes)%(fewGroups*lanes)]
-		t.sum += rows[i]
-		t.n++
-	}
+// sumFew sums the rows of few groups and hands over each group's total.
+func sumFew[T int64 | float64](groups []uint32, rows []T, count int, add func(g uint32, t tally[T])) {
+	var sums [kernel.FewGroups]T
+	var counts [kernel.FewGroups]int64
+	kernel.SumGroups(sums[:count], groups, rows)
+	kernel.CountGroups(counts[:count], groups)
 	for g := range count {
-		var total tally[T]
-		for _, t := range spread[g*lanes:][:lanes] {
-			total.sum, total.n = total.sum+t.sum, total.n+t.n
-		}
-		add(uint32(g), total)
+		add(uint32(g), tally[T]{sums[g], counts[g]})
 	}
 }
 
@@ -198,8 +191,8 @@ func (s *summer) addFloats(groups []uint32, rows []float64) {
 	switch {
 	case groups == nil:
 		s.addFloat(0, tally[float64]{kernel.SumFloat64(rows), int64(len(rows))})
-	case s.groups <= fewGroups:
-		sumInLanes(groups[:len(rows)], rows, s.groups, s.addFloat)
+	case s.groups <= kernel.FewGroups:
+		sumFew(groups[:len(rows)], rows, s.groups, s.addFloat)
 	default:
 		tallies := s.floats
 		for i, g := range groups[:len(rows)] {

@@ -38,6 +38,7 @@ func operations(n int) []operation {
 	}
 	var (
 		bytes, shorts, codes, few = make([]uint8, n), make([]uint16, n), below(4096), below(20)
+		near, fewer               = fill(n, func(i int) uint32 { return uint32(3 * i / 2) }), below(4)
 		ints, floats              = fill(n, func(int) int64 { return rng.Int64() }), make([]float64, n)
 		bits, out32, out64        = make([]uint64, words), make([]uint32, 64*words), make([]int64, n)
 		sparse, some, dense       = bitmap(0.01), bitmap(0.15), bitmap(0.9)
@@ -66,6 +67,12 @@ func operations(n int) []operation {
 		{"Unpack64Step", func() { Unpack64(out64, packed, 0, 41, 7, 1000) }},
 		{"Gather32", func() { Gather32(out32, packed, codes, 20) }},
 		{"Gather64", func() { Gather64(out64, packed, codes, 41, 7, 1) }},
+		{"Gather32Near", func() { Gather32(out32, packed, near, 20) }},
+		{"Gather64Near", func() { Gather64(out64, packed, near, 20, 7, 1) }},
+		{"CountGroups", func() { CountGroups(table64[:20], few) }},
+		{"CountGroupsFewer", func() { CountGroups(table64[:4], fewer) }},
+		{"SumGroups", func() { SumGroups(table64[:20], few, ints) }},
+		{"SumGroupsFewer", func() { SumGroups(table64[:4], fewer, ints) }},
 		{"Lookup32", func() { Lookup32(out32, table32, codes) }},
 		{"Lookup64", func() { Lookup64(out64, table64, codes) }},
 		{"Lookup32Small", func() { Lookup32(out32, table32[:20], few) }},

@@ -140,10 +140,42 @@ func checkPacked(r *rig, codes []uint64, first int, width uint) {
 	check("Unpack", fill(n, func(i int) uint32 { return uint32(first + i) }),
 		func(dst []int64, src []byte) { Unpack64(dst, src, first, width, base, step) },
 		func(dst []uint32, src []byte) { Unpack32(dst, src, first, width) })
-	rows := fill(n, func(int) uint32 { return r.Uint32N(uint32(len(codes))) })
-	check("Gather", rows,
-		func(dst []int64, src []byte) { Gather64(dst, src, guarded(r, rows), width, base, step) },
-		func(dst []uint32, src []byte) { Gather32(dst, src, dst, width) })
+	anywhere := func(int) uint32 { return r.Uint32N(uint32(len(codes))) }
+	near := func(i int) uint32 { // With a jump now and then.
+		if r.IntN(100) == 0 {
+			return anywhere(i)
+		}
+		return uint32(min(i+r.IntN(first+1), len(codes)-1))
+	}
+	for _, rows := range [][]uint32{fill(n, anywhere), fill(n, near), slices.Sorted(slices.Values(fill(n, anywhere)))} {
+		check("Gather", rows,
+			func(dst []int64, src []byte) { Gather64(dst, src, guarded(r, rows), width, base, step) },
+			func(dst []uint32, src []byte) { Gather32(dst, src, dst, width) })
+	}
+}
+
+func TestGroups(t *testing.T) {
+	eachLevel(t, func(r *rig) {
+		for _, count := range []int{1, 3, 4, 5, 8, 9, FewGroups} {
+			for _, n := range lengths {
+				groups, ints := fill(n, func(int) uint32 { return r.Uint32N(uint32(count)) }), fill(n, func(int) int64 { return int64(r.Uint64()) })
+				floats := fill(n, func(int) float64 { return float64(r.Int32()-1<<30) / 4 })
+				counts, intSums, floatSums := make([]int64, count), fill(count, func(g int) int64 { return int64(g) }), fill(count, func(g int) float64 { return float64(g) })
+				wantCounts, wantInts, wantFloats := slices.Clone(counts), slices.Clone(intSums), slices.Clone(floatSums)
+				for i, g := range groups {
+					wantCounts[g]++
+					wantInts[g] += ints[i]
+					wantFloats[g] += floats[i]
+				}
+				CountGroups(counts, guarded(r, groups))
+				SumGroups(intSums, guarded(r, groups), guarded(r, ints))
+				SumGroups(floatSums, guarded(r, groups), guarded(r, floats))
+				equal(r, counts, wantCounts, "CountGroups", count)
+				equal(r, intSums, wantInts, "SumGroups", count)
+				equal(r, floatSums, wantFloats, "SumGroups", count)
+			}
+		}
+	})
 }
 
 func TestLookup(t *testing.T) {
@@ -203,7 +235,7 @@ func checkInts(r *rig, v []int64) {
 	lo, hi := MinMaxInt64(v)
 	equal(r, []int64{lo, hi}, []int64{least, most}, "MinMaxInt64")
 
-	divisor := math.Pow10(r.IntN(10))
+	divisor := math.Pow10(r.IntN(16))
 	want := fill(len(v), func(i int) float64 { return float64(v[i]) / divisor })
 	inPlace := unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(v))), len(v))
 	for _, dst := range [][]float64{random[float64](r, len(v)), inPlace} {

@@ -78,8 +78,8 @@ func MinMaxInt64(v []int64) (lo, hi int64) {
 	return lo, hi
 }
 
-// Unscale sets dst[i] = float64(src[i]) / divisor for every i in src. It divides, because multiplying by the
-// reciprocal rounds differently. dst may occupy the same memory as src.
+// Unscale sets dst[i] = float64(src[i]) / divisor for every i in src, rounded as division rounds. The divisor is from 1 to
+// 1e15. dst may occupy the same memory as src.
 func Unscale(dst []float64, src []int64, divisor float64) {
 	dst = prefix(dst, len(src))
 	l, n := split(len(src), 8)

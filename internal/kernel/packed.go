@@ -135,6 +135,25 @@ func lastRow(src []byte, width uint) uint {
 	return min(uint(len(src)-8)*8/width, math.MaxUint32)
 }
 
+// gatherNear reads rows a vector at a time, and returns how many it read. If they lie close together it tries pick,
+// which is quick but stops at a gap, and otherwise fetch, which stops only at a row outside src.
+func gatherNear(src []byte, at []uint32, width uint, lanes int, pick func(i int, last, span uint) int, fetch func(i, end int) int) (i int) {
+	const window = 128
+	span := 8 * window / max(width, 1)
+	if width == 0 || len(src) < window || 2*uint(at[len(at)-1]-at[0])*uint(lanes) > span*uint(len(at)) {
+		return fetch(0, len(at))
+	}
+	last := uint(len(src)-window) * 8 / width
+	for i+lanes <= len(at) {
+		i += pick(i, last, span-1)
+		end := min(i+lanes, len(at))
+		if i += fetch(i, end); i < end {
+			break
+		}
+	}
+	return i
+}
+
 // Gather32 sets dst[i] to value at[i] of a packed array, for every i in at. The width is at most 32. dst may be at.
 func Gather32(dst []uint32, src []byte, at []uint32, width uint) {
 	dst = prefix(dst, len(at))
@@ -145,7 +164,9 @@ func Gather32(dst []uint32, src []byte, at []uint32, width uint) {
 	l, n := split(len(at), 8)
 	switch l {
 	case AVX512:
-		n = gather32AVX512(dst, src, at[:n], last, width)
+		n = gatherNear(src, at[:n], width, 16,
+			func(i int, last, span uint) int { return pick32AVX512(dst[i:], src, at[i:], last, span, width) },
+			func(i, end int) int { return gather32AVX512(dst[i:], src, at[i:end], last, width) })
 	case AVX2:
 		n = gather32AVX2(dst, src, at[:n], last, width)
 	}
@@ -169,7 +190,11 @@ func Gather64(dst []int64, src []byte, at []uint32, width uint, base, step int64
 	l, n := split(len(at), 8)
 	switch l {
 	case AVX512:
-		n = gather64AVX512(dst, src, at[:n], last, width, base, step)
+		n = gatherNear(src, at[:n], width, 8,
+			func(i int, last, span uint) int {
+				return pick64AVX512(dst[i:], src, at[i:], last, span, width, base, step)
+			},
+			func(i, end int) int { return gather64AVX512(dst[i:], src, at[i:end], last, width, base, step) })
 	case AVX2:
 		n = gather64AVX2(dst, src, at[:n], last, width, base, step)
 	}

@@ -158,6 +158,27 @@ func lookup32AVX512(dst []uint32, table []uint32, codes []uint32) int
 func lookup64AVX512(dst []int64, table []int64, codes []uint32) int
 
 //go:noescape
+func pick32AVX512(dst []uint32, src []byte, rows []uint32, last uint, span uint, width uint) int
+
+//go:noescape
+func pick64AVX512(dst []int64, src []byte, rows []uint32, last uint, span uint, width uint, base int64, step int64) int
+
+//go:noescape
+func sum4IntsAVX512(sums *[8]int64, groups []uint32, rows []int64)
+
+//go:noescape
+func sum4FloatsAVX512(sums *[8]int64, groups []uint32, rows []int64)
+
+//go:noescape
+func sum8IntsAVX512(sums *[8]int64, groups []uint32, rows []int64)
+
+//go:noescape
+func sum8FloatsAVX512(sums *[8]int64, groups []uint32, rows []int64)
+
+//go:noescape
+func count8AVX512(counts *[8]uint32, groups []uint32)
+
+//go:noescape
 func selectAVX2(dst []uint32, bits []uint64, base uint64) int
 
 //go:noescape

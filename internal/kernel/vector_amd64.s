@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func range8AVX2(dst []uint64, codes []uint8, lo uint64, span uint64)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·range8AVX2(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         codes_base+24(FP), CX
@@ -26,20 +26,21 @@ TEXT ·range8AVX2(SB), NOSPLIT, $0-64
 	JMP          word_test
 
 word:
-	VMOVDQU   (CX)(BX*1), Y2
-	VPSUBB    Y0, Y2, Y2
-	VPCMPGTB  Y1, Y2, Y2
-	VPMOVMSKB Y2, SI
-	NOTL      SI
-	MOVL      SI, (AX)
-	VMOVDQU   32(CX)(BX*1), Y2
-	VPSUBB    Y0, Y2, Y2
-	VPCMPGTB  Y1, Y2, Y2
-	VPMOVMSKB Y2, SI
-	NOTL      SI
-	MOVL      SI, 4(AX)
-	ADDQ      $0x08, AX
-	ADDQ      $0x00000040, BX
+	PREFETCHT1 2048(CX)(BX*1)
+	VMOVDQU    (CX)(BX*1), Y2
+	VPSUBB     Y0, Y2, Y2
+	VPCMPGTB   Y1, Y2, Y2
+	VPMOVMSKB  Y2, SI
+	NOTL       SI
+	MOVL       SI, (AX)
+	VMOVDQU    32(CX)(BX*1), Y2
+	VPSUBB     Y0, Y2, Y2
+	VPCMPGTB   Y1, Y2, Y2
+	VPMOVMSKB  Y2, SI
+	NOTL       SI
+	MOVL       SI, 4(AX)
+	ADDQ       $0x08, AX
+	ADDQ       $0x00000040, BX
 
 word_test:
 	CMPQ BX, DX
@@ -48,7 +49,7 @@ word_test:
 	RET
 
 // func range16AVX2(dst []uint64, codes []uint16, lo uint64, span uint64)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·range16AVX2(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         codes_base+24(FP), CX
@@ -69,30 +70,32 @@ TEXT ·range16AVX2(SB), NOSPLIT, $0-64
 	JMP          word_test
 
 word:
-	VMOVDQU   (CX)(BX*2), Y2
-	VPSUBW    Y0, Y2, Y2
-	VPCMPGTW  Y1, Y2, Y2
-	VMOVDQU   32(CX)(BX*2), Y3
-	VPSUBW    Y0, Y3, Y3
-	VPCMPGTW  Y1, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPMOVMSKB Y2, SI
-	NOTL      SI
-	MOVL      SI, (AX)
-	VMOVDQU   64(CX)(BX*2), Y2
-	VPSUBW    Y0, Y2, Y2
-	VPCMPGTW  Y1, Y2, Y2
-	VMOVDQU   96(CX)(BX*2), Y3
-	VPSUBW    Y0, Y3, Y3
-	VPCMPGTW  Y1, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPMOVMSKB Y2, SI
-	NOTL      SI
-	MOVL      SI, 4(AX)
-	ADDQ      $0x08, AX
-	ADDQ      $0x00000040, BX
+	PREFETCHT1 4096(CX)(BX*2)
+	PREFETCHT1 4160(CX)(BX*2)
+	VMOVDQU    (CX)(BX*2), Y2
+	VPSUBW     Y0, Y2, Y2
+	VPCMPGTW   Y1, Y2, Y2
+	VMOVDQU    32(CX)(BX*2), Y3
+	VPSUBW     Y0, Y3, Y3
+	VPCMPGTW   Y1, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPMOVMSKB  Y2, SI
+	NOTL       SI
+	MOVL       SI, (AX)
+	VMOVDQU    64(CX)(BX*2), Y2
+	VPSUBW     Y0, Y2, Y2
+	VPCMPGTW   Y1, Y2, Y2
+	VMOVDQU    96(CX)(BX*2), Y3
+	VPSUBW     Y0, Y3, Y3
+	VPCMPGTW   Y1, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPMOVMSKB  Y2, SI
+	NOTL       SI
+	MOVL       SI, 4(AX)
+	ADDQ       $0x08, AX
+	ADDQ       $0x00000040, BX
 
 word_test:
 	CMPQ BX, DX
@@ -101,7 +104,7 @@ word_test:
 	RET
 
 // func range32AVX2(dst []uint64, codes []uint32, lo uint64, span uint64)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·range32AVX2(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         codes_base+24(FP), CX
@@ -122,50 +125,54 @@ TEXT ·range32AVX2(SB), NOSPLIT, $0-64
 	JMP          word_test
 
 word:
-	VMOVDQU   (CX)(BX*4), Y2
-	VPSUBD    Y0, Y2, Y2
-	VPCMPGTD  Y1, Y2, Y2
-	VMOVDQU   32(CX)(BX*4), Y3
-	VPSUBD    Y0, Y3, Y3
-	VPCMPGTD  Y1, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVDQU   64(CX)(BX*4), Y3
-	VPSUBD    Y0, Y3, Y3
-	VPCMPGTD  Y1, Y3, Y3
-	VMOVDQU   96(CX)(BX*4), Y4
-	VPSUBD    Y0, Y4, Y4
-	VPCMPGTD  Y1, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPMOVMSKB Y2, SI
-	NOTL      SI
-	MOVL      SI, (AX)
-	VMOVDQU   128(CX)(BX*4), Y2
-	VPSUBD    Y0, Y2, Y2
-	VPCMPGTD  Y1, Y2, Y2
-	VMOVDQU   160(CX)(BX*4), Y3
-	VPSUBD    Y0, Y3, Y3
-	VPCMPGTD  Y1, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVDQU   192(CX)(BX*4), Y3
-	VPSUBD    Y0, Y3, Y3
-	VPCMPGTD  Y1, Y3, Y3
-	VMOVDQU   224(CX)(BX*4), Y4
-	VPSUBD    Y0, Y4, Y4
-	VPCMPGTD  Y1, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPMOVMSKB Y2, SI
-	NOTL      SI
-	MOVL      SI, 4(AX)
-	ADDQ      $0x08, AX
-	ADDQ      $0x00000040, BX
+	PREFETCHT1 8192(CX)(BX*4)
+	PREFETCHT1 8256(CX)(BX*4)
+	PREFETCHT1 8320(CX)(BX*4)
+	PREFETCHT1 8384(CX)(BX*4)
+	VMOVDQU    (CX)(BX*4), Y2
+	VPSUBD     Y0, Y2, Y2
+	VPCMPGTD   Y1, Y2, Y2
+	VMOVDQU    32(CX)(BX*4), Y3
+	VPSUBD     Y0, Y3, Y3
+	VPCMPGTD   Y1, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVDQU    64(CX)(BX*4), Y3
+	VPSUBD     Y0, Y3, Y3
+	VPCMPGTD   Y1, Y3, Y3
+	VMOVDQU    96(CX)(BX*4), Y4
+	VPSUBD     Y0, Y4, Y4
+	VPCMPGTD   Y1, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPMOVMSKB  Y2, SI
+	NOTL       SI
+	MOVL       SI, (AX)
+	VMOVDQU    128(CX)(BX*4), Y2
+	VPSUBD     Y0, Y2, Y2
+	VPCMPGTD   Y1, Y2, Y2
+	VMOVDQU    160(CX)(BX*4), Y3
+	VPSUBD     Y0, Y3, Y3
+	VPCMPGTD   Y1, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVDQU    192(CX)(BX*4), Y3
+	VPSUBD     Y0, Y3, Y3
+	VPCMPGTD   Y1, Y3, Y3
+	VMOVDQU    224(CX)(BX*4), Y4
+	VPSUBD     Y0, Y4, Y4
+	VPCMPGTD   Y1, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPMOVMSKB  Y2, SI
+	NOTL       SI
+	MOVL       SI, 4(AX)
+	ADDQ       $0x08, AX
+	ADDQ       $0x00000040, BX
 
 word_test:
 	CMPQ BX, DX
@@ -174,7 +181,7 @@ word_test:
 	RET
 
 // func range64AVX2(dst []uint64, codes []int64, lo uint64, span uint64)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·range64AVX2(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         codes_base+24(FP), CX
@@ -195,90 +202,98 @@ TEXT ·range64AVX2(SB), NOSPLIT, $0-64
 	JMP          word_test
 
 word:
-	VMOVDQU   (CX)(BX*8), Y2
-	VPSUBQ    Y0, Y2, Y2
-	VPCMPGTQ  Y1, Y2, Y2
-	VMOVDQU   32(CX)(BX*8), Y3
-	VPSUBQ    Y0, Y3, Y3
-	VPCMPGTQ  Y1, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVDQU   64(CX)(BX*8), Y3
-	VPSUBQ    Y0, Y3, Y3
-	VPCMPGTQ  Y1, Y3, Y3
-	VMOVDQU   96(CX)(BX*8), Y4
-	VPSUBQ    Y0, Y4, Y4
-	VPCMPGTQ  Y1, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVDQU   128(CX)(BX*8), Y3
-	VPSUBQ    Y0, Y3, Y3
-	VPCMPGTQ  Y1, Y3, Y3
-	VMOVDQU   160(CX)(BX*8), Y4
-	VPSUBQ    Y0, Y4, Y4
-	VPCMPGTQ  Y1, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VMOVDQU   192(CX)(BX*8), Y4
-	VPSUBQ    Y0, Y4, Y4
-	VPCMPGTQ  Y1, Y4, Y4
-	VMOVDQU   224(CX)(BX*8), Y5
-	VPSUBQ    Y0, Y5, Y5
-	VPCMPGTQ  Y1, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMQ    $0xd8, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPMOVMSKB Y2, SI
-	NOTL      SI
-	MOVL      SI, (AX)
-	VMOVDQU   256(CX)(BX*8), Y2
-	VPSUBQ    Y0, Y2, Y2
-	VPCMPGTQ  Y1, Y2, Y2
-	VMOVDQU   288(CX)(BX*8), Y3
-	VPSUBQ    Y0, Y3, Y3
-	VPCMPGTQ  Y1, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVDQU   320(CX)(BX*8), Y3
-	VPSUBQ    Y0, Y3, Y3
-	VPCMPGTQ  Y1, Y3, Y3
-	VMOVDQU   352(CX)(BX*8), Y4
-	VPSUBQ    Y0, Y4, Y4
-	VPCMPGTQ  Y1, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VMOVDQU   384(CX)(BX*8), Y3
-	VPSUBQ    Y0, Y3, Y3
-	VPCMPGTQ  Y1, Y3, Y3
-	VMOVDQU   416(CX)(BX*8), Y4
-	VPSUBQ    Y0, Y4, Y4
-	VPCMPGTQ  Y1, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VMOVDQU   448(CX)(BX*8), Y4
-	VPSUBQ    Y0, Y4, Y4
-	VPCMPGTQ  Y1, Y4, Y4
-	VMOVDQU   480(CX)(BX*8), Y5
-	VPSUBQ    Y0, Y5, Y5
-	VPCMPGTQ  Y1, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMQ    $0xd8, Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPMOVMSKB Y2, SI
-	NOTL      SI
-	MOVL      SI, 4(AX)
-	ADDQ      $0x08, AX
-	ADDQ      $0x00000040, BX
+	PREFETCHT1 16384(CX)(BX*8)
+	PREFETCHT1 16448(CX)(BX*8)
+	PREFETCHT1 16512(CX)(BX*8)
+	PREFETCHT1 16576(CX)(BX*8)
+	PREFETCHT1 16640(CX)(BX*8)
+	PREFETCHT1 16704(CX)(BX*8)
+	PREFETCHT1 16768(CX)(BX*8)
+	PREFETCHT1 16832(CX)(BX*8)
+	VMOVDQU    (CX)(BX*8), Y2
+	VPSUBQ     Y0, Y2, Y2
+	VPCMPGTQ   Y1, Y2, Y2
+	VMOVDQU    32(CX)(BX*8), Y3
+	VPSUBQ     Y0, Y3, Y3
+	VPCMPGTQ   Y1, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVDQU    64(CX)(BX*8), Y3
+	VPSUBQ     Y0, Y3, Y3
+	VPCMPGTQ   Y1, Y3, Y3
+	VMOVDQU    96(CX)(BX*8), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VPCMPGTQ   Y1, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVDQU    128(CX)(BX*8), Y3
+	VPSUBQ     Y0, Y3, Y3
+	VPCMPGTQ   Y1, Y3, Y3
+	VMOVDQU    160(CX)(BX*8), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VPCMPGTQ   Y1, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VMOVDQU    192(CX)(BX*8), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VPCMPGTQ   Y1, Y4, Y4
+	VMOVDQU    224(CX)(BX*8), Y5
+	VPSUBQ     Y0, Y5, Y5
+	VPCMPGTQ   Y1, Y5, Y5
+	VPACKSSWB  Y5, Y4, Y4
+	VPERMQ     $0xd8, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPMOVMSKB  Y2, SI
+	NOTL       SI
+	MOVL       SI, (AX)
+	VMOVDQU    256(CX)(BX*8), Y2
+	VPSUBQ     Y0, Y2, Y2
+	VPCMPGTQ   Y1, Y2, Y2
+	VMOVDQU    288(CX)(BX*8), Y3
+	VPSUBQ     Y0, Y3, Y3
+	VPCMPGTQ   Y1, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVDQU    320(CX)(BX*8), Y3
+	VPSUBQ     Y0, Y3, Y3
+	VPCMPGTQ   Y1, Y3, Y3
+	VMOVDQU    352(CX)(BX*8), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VPCMPGTQ   Y1, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVDQU    384(CX)(BX*8), Y3
+	VPSUBQ     Y0, Y3, Y3
+	VPCMPGTQ   Y1, Y3, Y3
+	VMOVDQU    416(CX)(BX*8), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VPCMPGTQ   Y1, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VMOVDQU    448(CX)(BX*8), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VPCMPGTQ   Y1, Y4, Y4
+	VMOVDQU    480(CX)(BX*8), Y5
+	VPSUBQ     Y0, Y5, Y5
+	VPCMPGTQ   Y1, Y5, Y5
+	VPACKSSWB  Y5, Y4, Y4
+	VPERMQ     $0xd8, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPMOVMSKB  Y2, SI
+	NOTL       SI
+	MOVL       SI, 4(AX)
+	ADDQ       $0x08, AX
+	ADDQ       $0x00000040, BX
 
 word_test:
 	CMPQ BX, DX
@@ -287,7 +302,7 @@ word_test:
 	RET
 
 // func unpack32AVX2(dst []uint32, src []byte, bit uint, width uint)
-// Requires: AVX, AVX2, BMI2
+// Requires: AVX, AVX2, BMI2, MMX+
 TEXT ·unpack32AVX2(SB), NOSPLIT, $0-64
 	MOVQ         src_base+24(FP), AX
 	MOVQ         width+56(FP), CX
@@ -322,33 +337,35 @@ TEXT ·unpack32AVX2(SB), NOSPLIT, $0-64
 	VMOVQ        SI, X4
 	VPBROADCASTD X4, Y4
 	XORL         SI, SI
-	MOVQ         dst_len+8(FP), DI
-	LEAQ         -16(DI), DI
+	IMUL3Q       $0x00000100, CX, DI
+	MOVQ         dst_len+8(FP), R8
+	LEAQ         -16(R8), R8
 	JMP          plain_test
 
 plain:
-	VMOVDQU (AX)(BX*1), Y5
-	VPERMD  Y5, Y2, Y6
-	VPERMD  Y5, Y1, Y5
-	VPSRLVD Y0, Y5, Y5
-	VPSLLVD Y3, Y6, Y6
-	VPOR    Y6, Y5, Y5
-	VPAND   Y4, Y5, Y5
-	VMOVDQU Y5, (DX)(SI*4)
-	LEAQ    (AX)(CX*1), AX
-	VMOVDQU (AX)(BX*1), Y5
-	VPERMD  Y5, Y2, Y6
-	VPERMD  Y5, Y1, Y5
-	VPSRLVD Y0, Y5, Y5
-	VPSLLVD Y3, Y6, Y6
-	VPOR    Y6, Y5, Y5
-	VPAND   Y4, Y5, Y5
-	VMOVDQU Y5, 32(DX)(SI*4)
-	LEAQ    (AX)(CX*1), AX
-	ADDQ    $0x00000010, SI
+	PREFETCHT1 (AX)(DI*1)
+	VMOVDQU    (AX)(BX*1), Y5
+	VPERMD     Y5, Y2, Y6
+	VPERMD     Y5, Y1, Y5
+	VPSRLVD    Y0, Y5, Y5
+	VPSLLVD    Y3, Y6, Y6
+	VPOR       Y6, Y5, Y5
+	VPAND      Y4, Y5, Y5
+	VMOVDQU    Y5, (DX)(SI*4)
+	LEAQ       (AX)(CX*1), AX
+	VMOVDQU    (AX)(BX*1), Y5
+	VPERMD     Y5, Y2, Y6
+	VPERMD     Y5, Y1, Y5
+	VPSRLVD    Y0, Y5, Y5
+	VPSLLVD    Y3, Y6, Y6
+	VPOR       Y6, Y5, Y5
+	VPAND      Y4, Y5, Y5
+	VMOVDQU    Y5, 32(DX)(SI*4)
+	LEAQ       (AX)(CX*1), AX
+	ADDQ       $0x00000010, SI
 
 plain_test:
-	CMPQ SI, DI
+	CMPQ SI, R8
 	JLE  plain
 	VZEROUPPER
 	RET
@@ -617,7 +634,7 @@ lanes_test:
 	RET
 
 // func unpack64AVX2(dst []int64, src []byte, bit uint, width uint, base int64, step int64)
-// Requires: AVX, AVX2, BMI2
+// Requires: AVX, AVX2, BMI2, MMX+
 TEXT ·unpack64AVX2(SB), NOSPLIT, $0-80
 	MOVQ         base+64(FP), AX
 	VMOVQ        AX, X0
@@ -695,53 +712,55 @@ TEXT ·unpack64AVX2(SB), NOSPLIT, $0-80
 	VMOVQ        DI, X9
 	VPBROADCASTQ X9, Y9
 	XORL         DI, DI
-	MOVQ         dst_len+8(FP), R8
-	LEAQ         -16(R8), R8
+	IMUL3Q       $0x00000100, CX, R8
+	MOVQ         dst_len+8(FP), R9
+	LEAQ         -16(R9), R9
 	JMP          plain_test
 
 plain:
-	VMOVDQU (AX)(BX*1), Y10
-	VPERMD  Y10, Y3, Y11
-	VPERMD  Y10, Y2, Y10
-	VPSRLVQ Y1, Y10, Y10
-	VPSLLVQ Y4, Y11, Y11
-	VPOR    Y11, Y10, Y10
-	VPAND   Y9, Y10, Y10
-	VPADDQ  Y0, Y10, Y10
-	VMOVDQU Y10, (DX)(DI*8)
-	VMOVDQU (AX)(SI*1), Y10
-	VPERMD  Y10, Y7, Y11
-	VPERMD  Y10, Y6, Y10
-	VPSRLVQ Y5, Y10, Y10
-	VPSLLVQ Y8, Y11, Y11
-	VPOR    Y11, Y10, Y10
-	VPAND   Y9, Y10, Y10
-	VPADDQ  Y0, Y10, Y10
-	VMOVDQU Y10, 32(DX)(DI*8)
-	LEAQ    (AX)(CX*1), AX
-	VMOVDQU (AX)(BX*1), Y10
-	VPERMD  Y10, Y3, Y11
-	VPERMD  Y10, Y2, Y10
-	VPSRLVQ Y1, Y10, Y10
-	VPSLLVQ Y4, Y11, Y11
-	VPOR    Y11, Y10, Y10
-	VPAND   Y9, Y10, Y10
-	VPADDQ  Y0, Y10, Y10
-	VMOVDQU Y10, 64(DX)(DI*8)
-	VMOVDQU (AX)(SI*1), Y10
-	VPERMD  Y10, Y7, Y11
-	VPERMD  Y10, Y6, Y10
-	VPSRLVQ Y5, Y10, Y10
-	VPSLLVQ Y8, Y11, Y11
-	VPOR    Y11, Y10, Y10
-	VPAND   Y9, Y10, Y10
-	VPADDQ  Y0, Y10, Y10
-	VMOVDQU Y10, 96(DX)(DI*8)
-	LEAQ    (AX)(CX*1), AX
-	ADDQ    $0x00000010, DI
+	PREFETCHT1 (AX)(R8*1)
+	VMOVDQU    (AX)(BX*1), Y10
+	VPERMD     Y10, Y3, Y11
+	VPERMD     Y10, Y2, Y10
+	VPSRLVQ    Y1, Y10, Y10
+	VPSLLVQ    Y4, Y11, Y11
+	VPOR       Y11, Y10, Y10
+	VPAND      Y9, Y10, Y10
+	VPADDQ     Y0, Y10, Y10
+	VMOVDQU    Y10, (DX)(DI*8)
+	VMOVDQU    (AX)(SI*1), Y10
+	VPERMD     Y10, Y7, Y11
+	VPERMD     Y10, Y6, Y10
+	VPSRLVQ    Y5, Y10, Y10
+	VPSLLVQ    Y8, Y11, Y11
+	VPOR       Y11, Y10, Y10
+	VPAND      Y9, Y10, Y10
+	VPADDQ     Y0, Y10, Y10
+	VMOVDQU    Y10, 32(DX)(DI*8)
+	LEAQ       (AX)(CX*1), AX
+	VMOVDQU    (AX)(BX*1), Y10
+	VPERMD     Y10, Y3, Y11
+	VPERMD     Y10, Y2, Y10
+	VPSRLVQ    Y1, Y10, Y10
+	VPSLLVQ    Y4, Y11, Y11
+	VPOR       Y11, Y10, Y10
+	VPAND      Y9, Y10, Y10
+	VPADDQ     Y0, Y10, Y10
+	VMOVDQU    Y10, 64(DX)(DI*8)
+	VMOVDQU    (AX)(SI*1), Y10
+	VPERMD     Y10, Y7, Y11
+	VPERMD     Y10, Y6, Y10
+	VPSRLVQ    Y5, Y10, Y10
+	VPSLLVQ    Y8, Y11, Y11
+	VPOR       Y11, Y10, Y10
+	VPAND      Y9, Y10, Y10
+	VPADDQ     Y0, Y10, Y10
+	VMOVDQU    Y10, 96(DX)(DI*8)
+	LEAQ       (AX)(CX*1), AX
+	ADDQ       $0x00000010, DI
 
 plain_test:
-	CMPQ DI, R8
+	CMPQ DI, R9
 	JLE  plain
 	VZEROUPPER
 	RET
@@ -819,85 +838,87 @@ multiply:
 	VMOVQ        DI, X10
 	VPBROADCASTQ X10, Y10
 	XORL         DI, DI
-	MOVQ         dst_len+8(FP), R8
-	LEAQ         -16(R8), R8
+	IMUL3Q       $0x00000100, CX, R8
+	MOVQ         dst_len+8(FP), R9
+	LEAQ         -16(R9), R9
 	JMP          stepped_test
 
 stepped:
-	VMOVDQU  (AX)(BX*1), Y11
-	VPERMD   Y11, Y4, Y12
-	VPERMD   Y11, Y3, Y11
-	VPSRLVQ  Y2, Y11, Y11
-	VPSLLVQ  Y5, Y12, Y12
-	VPOR     Y12, Y11, Y11
-	VPAND    Y10, Y11, Y11
-	VPSRLQ   $0x20, Y11, Y12
-	VPMULUDQ Y1, Y12, Y12
-	VPSRLQ   $0x20, Y1, Y13
-	VPMULUDQ Y11, Y13, Y13
-	VPADDQ   Y13, Y12, Y12
-	VPSLLQ   $0x20, Y12, Y12
-	VPMULUDQ Y1, Y11, Y11
-	VPADDQ   Y12, Y11, Y11
-	VPADDQ   Y0, Y11, Y11
-	VMOVDQU  Y11, (DX)(DI*8)
-	VMOVDQU  (AX)(SI*1), Y11
-	VPERMD   Y11, Y8, Y12
-	VPERMD   Y11, Y7, Y11
-	VPSRLVQ  Y6, Y11, Y11
-	VPSLLVQ  Y9, Y12, Y12
-	VPOR     Y12, Y11, Y11
-	VPAND    Y10, Y11, Y11
-	VPSRLQ   $0x20, Y11, Y12
-	VPMULUDQ Y1, Y12, Y12
-	VPSRLQ   $0x20, Y1, Y13
-	VPMULUDQ Y11, Y13, Y13
-	VPADDQ   Y13, Y12, Y12
-	VPSLLQ   $0x20, Y12, Y12
-	VPMULUDQ Y1, Y11, Y11
-	VPADDQ   Y12, Y11, Y11
-	VPADDQ   Y0, Y11, Y11
-	VMOVDQU  Y11, 32(DX)(DI*8)
-	LEAQ     (AX)(CX*1), AX
-	VMOVDQU  (AX)(BX*1), Y11
-	VPERMD   Y11, Y4, Y12
-	VPERMD   Y11, Y3, Y11
-	VPSRLVQ  Y2, Y11, Y11
-	VPSLLVQ  Y5, Y12, Y12
-	VPOR     Y12, Y11, Y11
-	VPAND    Y10, Y11, Y11
-	VPSRLQ   $0x20, Y11, Y12
-	VPMULUDQ Y1, Y12, Y12
-	VPSRLQ   $0x20, Y1, Y13
-	VPMULUDQ Y11, Y13, Y13
-	VPADDQ   Y13, Y12, Y12
-	VPSLLQ   $0x20, Y12, Y12
-	VPMULUDQ Y1, Y11, Y11
-	VPADDQ   Y12, Y11, Y11
-	VPADDQ   Y0, Y11, Y11
-	VMOVDQU  Y11, 64(DX)(DI*8)
-	VMOVDQU  (AX)(SI*1), Y11
-	VPERMD   Y11, Y8, Y12
-	VPERMD   Y11, Y7, Y11
-	VPSRLVQ  Y6, Y11, Y11
-	VPSLLVQ  Y9, Y12, Y12
-	VPOR     Y12, Y11, Y11
-	VPAND    Y10, Y11, Y11
-	VPSRLQ   $0x20, Y11, Y12
-	VPMULUDQ Y1, Y12, Y12
-	VPSRLQ   $0x20, Y1, Y13
-	VPMULUDQ Y11, Y13, Y13
-	VPADDQ   Y13, Y12, Y12
-	VPSLLQ   $0x20, Y12, Y12
-	VPMULUDQ Y1, Y11, Y11
-	VPADDQ   Y12, Y11, Y11
-	VPADDQ   Y0, Y11, Y11
-	VMOVDQU  Y11, 96(DX)(DI*8)
-	LEAQ     (AX)(CX*1), AX
-	ADDQ     $0x00000010, DI
+	PREFETCHT1 (AX)(R8*1)
+	VMOVDQU    (AX)(BX*1), Y11
+	VPERMD     Y11, Y4, Y12
+	VPERMD     Y11, Y3, Y11
+	VPSRLVQ    Y2, Y11, Y11
+	VPSLLVQ    Y5, Y12, Y12
+	VPOR       Y12, Y11, Y11
+	VPAND      Y10, Y11, Y11
+	VPSRLQ     $0x20, Y11, Y12
+	VPMULUDQ   Y1, Y12, Y12
+	VPSRLQ     $0x20, Y1, Y13
+	VPMULUDQ   Y11, Y13, Y13
+	VPADDQ     Y13, Y12, Y12
+	VPSLLQ     $0x20, Y12, Y12
+	VPMULUDQ   Y1, Y11, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y0, Y11, Y11
+	VMOVDQU    Y11, (DX)(DI*8)
+	VMOVDQU    (AX)(SI*1), Y11
+	VPERMD     Y11, Y8, Y12
+	VPERMD     Y11, Y7, Y11
+	VPSRLVQ    Y6, Y11, Y11
+	VPSLLVQ    Y9, Y12, Y12
+	VPOR       Y12, Y11, Y11
+	VPAND      Y10, Y11, Y11
+	VPSRLQ     $0x20, Y11, Y12
+	VPMULUDQ   Y1, Y12, Y12
+	VPSRLQ     $0x20, Y1, Y13
+	VPMULUDQ   Y11, Y13, Y13
+	VPADDQ     Y13, Y12, Y12
+	VPSLLQ     $0x20, Y12, Y12
+	VPMULUDQ   Y1, Y11, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y0, Y11, Y11
+	VMOVDQU    Y11, 32(DX)(DI*8)
+	LEAQ       (AX)(CX*1), AX
+	VMOVDQU    (AX)(BX*1), Y11
+	VPERMD     Y11, Y4, Y12
+	VPERMD     Y11, Y3, Y11
+	VPSRLVQ    Y2, Y11, Y11
+	VPSLLVQ    Y5, Y12, Y12
+	VPOR       Y12, Y11, Y11
+	VPAND      Y10, Y11, Y11
+	VPSRLQ     $0x20, Y11, Y12
+	VPMULUDQ   Y1, Y12, Y12
+	VPSRLQ     $0x20, Y1, Y13
+	VPMULUDQ   Y11, Y13, Y13
+	VPADDQ     Y13, Y12, Y12
+	VPSLLQ     $0x20, Y12, Y12
+	VPMULUDQ   Y1, Y11, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y0, Y11, Y11
+	VMOVDQU    Y11, 64(DX)(DI*8)
+	VMOVDQU    (AX)(SI*1), Y11
+	VPERMD     Y11, Y8, Y12
+	VPERMD     Y11, Y7, Y11
+	VPSRLVQ    Y6, Y11, Y11
+	VPSLLVQ    Y9, Y12, Y12
+	VPOR       Y12, Y11, Y11
+	VPAND      Y10, Y11, Y11
+	VPSRLQ     $0x20, Y11, Y12
+	VPMULUDQ   Y1, Y12, Y12
+	VPSRLQ     $0x20, Y1, Y13
+	VPMULUDQ   Y11, Y13, Y13
+	VPADDQ     Y13, Y12, Y12
+	VPSLLQ     $0x20, Y12, Y12
+	VPMULUDQ   Y1, Y11, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y0, Y11, Y11
+	VMOVDQU    Y11, 96(DX)(DI*8)
+	LEAQ       (AX)(CX*1), AX
+	ADDQ       $0x00000010, DI
 
 stepped_test:
-	CMPQ DI, R8
+	CMPQ DI, R9
 	JLE  stepped
 	VZEROUPPER
 	RET
@@ -1842,7 +1863,7 @@ row_test:
 	RET
 
 // func range8AVX512(dst []uint64, codes []uint8, lo uint64, span uint64)
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·range8AVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         codes_base+24(FP), CX
@@ -1858,12 +1879,13 @@ TEXT ·range8AVX512(SB), NOSPLIT, $0-64
 	JMP          word_test
 
 word:
-	VMOVDQU64 (CX)(BX*1), Z2
-	VPSUBB    Z0, Z2, Z2
-	VPCMPUB   $0x02, Z1, Z2, K1
-	KMOVQ     K1, (AX)
-	ADDQ      $0x08, AX
-	ADDQ      $0x00000040, BX
+	PREFETCHT1 2048(CX)(BX*1)
+	VMOVDQU64  (CX)(BX*1), Z2
+	VPSUBB     Z0, Z2, Z2
+	VPCMPUB    $0x02, Z1, Z2, K1
+	KMOVQ      K1, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       $0x00000040, BX
 
 word_test:
 	CMPQ BX, DX
@@ -1872,7 +1894,7 @@ word_test:
 	RET
 
 // func range16AVX512(dst []uint64, codes []uint16, lo uint64, span uint64)
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·range16AVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         codes_base+24(FP), CX
@@ -1888,16 +1910,18 @@ TEXT ·range16AVX512(SB), NOSPLIT, $0-64
 	JMP          word_test
 
 word:
-	VMOVDQU64 (CX)(BX*2), Z2
-	VPSUBW    Z0, Z2, Z2
-	VPCMPUW   $0x02, Z1, Z2, K1
-	VMOVDQU64 64(CX)(BX*2), Z2
-	VPSUBW    Z0, Z2, Z2
-	VPCMPUW   $0x02, Z1, Z2, K2
-	KUNPCKDQ  K1, K2, K1
-	KMOVQ     K1, (AX)
-	ADDQ      $0x08, AX
-	ADDQ      $0x00000040, BX
+	PREFETCHT1 4096(CX)(BX*2)
+	PREFETCHT1 4160(CX)(BX*2)
+	VMOVDQU64  (CX)(BX*2), Z2
+	VPSUBW     Z0, Z2, Z2
+	VPCMPUW    $0x02, Z1, Z2, K1
+	VMOVDQU64  64(CX)(BX*2), Z2
+	VPSUBW     Z0, Z2, Z2
+	VPCMPUW    $0x02, Z1, Z2, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       $0x00000040, BX
 
 word_test:
 	CMPQ BX, DX
@@ -1906,7 +1930,7 @@ word_test:
 	RET
 
 // func range32AVX512(dst []uint64, codes []uint32, lo uint64, span uint64)
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·range32AVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         codes_base+24(FP), CX
@@ -1922,24 +1946,28 @@ TEXT ·range32AVX512(SB), NOSPLIT, $0-64
 	JMP          word_test
 
 word:
-	VMOVDQU64 (CX)(BX*4), Z2
-	VPSUBD    Z0, Z2, Z2
-	VPCMPUD   $0x02, Z1, Z2, K1
-	VMOVDQU64 64(CX)(BX*4), Z2
-	VPSUBD    Z0, Z2, Z2
-	VPCMPUD   $0x02, Z1, Z2, K2
-	KUNPCKWD  K1, K2, K1
-	VMOVDQU64 128(CX)(BX*4), Z2
-	VPSUBD    Z0, Z2, Z2
-	VPCMPUD   $0x02, Z1, Z2, K2
-	VMOVDQU64 192(CX)(BX*4), Z2
-	VPSUBD    Z0, Z2, Z2
-	VPCMPUD   $0x02, Z1, Z2, K3
-	KUNPCKWD  K2, K3, K2
-	KUNPCKDQ  K1, K2, K1
-	KMOVQ     K1, (AX)
-	ADDQ      $0x08, AX
-	ADDQ      $0x00000040, BX
+	PREFETCHT1 8192(CX)(BX*4)
+	PREFETCHT1 8256(CX)(BX*4)
+	PREFETCHT1 8320(CX)(BX*4)
+	PREFETCHT1 8384(CX)(BX*4)
+	VMOVDQU64  (CX)(BX*4), Z2
+	VPSUBD     Z0, Z2, Z2
+	VPCMPUD    $0x02, Z1, Z2, K1
+	VMOVDQU64  64(CX)(BX*4), Z2
+	VPSUBD     Z0, Z2, Z2
+	VPCMPUD    $0x02, Z1, Z2, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVDQU64  128(CX)(BX*4), Z2
+	VPSUBD     Z0, Z2, Z2
+	VPCMPUD    $0x02, Z1, Z2, K2
+	VMOVDQU64  192(CX)(BX*4), Z2
+	VPSUBD     Z0, Z2, Z2
+	VPCMPUD    $0x02, Z1, Z2, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       $0x00000040, BX
 
 word_test:
 	CMPQ BX, DX
@@ -1948,7 +1976,7 @@ word_test:
 	RET
 
 // func range64AVX512(dst []uint64, codes []int64, lo uint64, span uint64)
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·range64AVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         codes_base+24(FP), CX
@@ -1964,40 +1992,48 @@ TEXT ·range64AVX512(SB), NOSPLIT, $0-64
 	JMP          word_test
 
 word:
-	VMOVDQU64 (CX)(BX*8), Z2
-	VPSUBQ    Z0, Z2, Z2
-	VPCMPUQ   $0x02, Z1, Z2, K1
-	VMOVDQU64 64(CX)(BX*8), Z2
-	VPSUBQ    Z0, Z2, Z2
-	VPCMPUQ   $0x02, Z1, Z2, K2
-	KUNPCKBW  K1, K2, K1
-	VMOVDQU64 128(CX)(BX*8), Z2
-	VPSUBQ    Z0, Z2, Z2
-	VPCMPUQ   $0x02, Z1, Z2, K2
-	VMOVDQU64 192(CX)(BX*8), Z2
-	VPSUBQ    Z0, Z2, Z2
-	VPCMPUQ   $0x02, Z1, Z2, K3
-	KUNPCKBW  K2, K3, K2
-	KUNPCKWD  K1, K2, K1
-	VMOVDQU64 256(CX)(BX*8), Z2
-	VPSUBQ    Z0, Z2, Z2
-	VPCMPUQ   $0x02, Z1, Z2, K2
-	VMOVDQU64 320(CX)(BX*8), Z2
-	VPSUBQ    Z0, Z2, Z2
-	VPCMPUQ   $0x02, Z1, Z2, K3
-	KUNPCKBW  K2, K3, K2
-	VMOVDQU64 384(CX)(BX*8), Z2
-	VPSUBQ    Z0, Z2, Z2
-	VPCMPUQ   $0x02, Z1, Z2, K3
-	VMOVDQU64 448(CX)(BX*8), Z2
-	VPSUBQ    Z0, Z2, Z2
-	VPCMPUQ   $0x02, Z1, Z2, K4
-	KUNPCKBW  K3, K4, K3
-	KUNPCKWD  K2, K3, K2
-	KUNPCKDQ  K1, K2, K1
-	KMOVQ     K1, (AX)
-	ADDQ      $0x08, AX
-	ADDQ      $0x00000040, BX
+	PREFETCHT1 16384(CX)(BX*8)
+	PREFETCHT1 16448(CX)(BX*8)
+	PREFETCHT1 16512(CX)(BX*8)
+	PREFETCHT1 16576(CX)(BX*8)
+	PREFETCHT1 16640(CX)(BX*8)
+	PREFETCHT1 16704(CX)(BX*8)
+	PREFETCHT1 16768(CX)(BX*8)
+	PREFETCHT1 16832(CX)(BX*8)
+	VMOVDQU64  (CX)(BX*8), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K1
+	VMOVDQU64  64(CX)(BX*8), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K2
+	KUNPCKBW   K1, K2, K1
+	VMOVDQU64  128(CX)(BX*8), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K2
+	VMOVDQU64  192(CX)(BX*8), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K3
+	KUNPCKBW   K2, K3, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVDQU64  256(CX)(BX*8), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K2
+	VMOVDQU64  320(CX)(BX*8), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K3
+	KUNPCKBW   K2, K3, K2
+	VMOVDQU64  384(CX)(BX*8), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K3
+	VMOVDQU64  448(CX)(BX*8), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K4
+	KUNPCKBW   K3, K4, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, (AX)
+	ADDQ       $0x08, AX
+	ADDQ       $0x00000040, BX
 
 word_test:
 	CMPQ BX, DX
@@ -2006,7 +2042,7 @@ word_test:
 	RET
 
 // func unpack32AVX512(dst []uint32, src []byte, bit uint, width uint)
-// Requires: AVX, AVX512F, AVX512VBMI2, BMI2
+// Requires: AVX, AVX512F, AVX512VBMI2, BMI2, MMX+
 TEXT ·unpack32AVX512(SB), NOSPLIT, $0-64
 	MOVQ         src_base+24(FP), AX
 	MOVQ         width+56(FP), CX
@@ -2037,22 +2073,24 @@ TEXT ·unpack32AVX512(SB), NOSPLIT, $0-64
 	VMOVQ        SI, X3
 	VPBROADCASTD X3, Z3
 	XORL         SI, SI
-	MOVQ         dst_len+8(FP), DI
-	LEAQ         -16(DI), DI
+	IMUL3Q       $0x00000100, CX, DI
+	MOVQ         dst_len+8(FP), R8
+	LEAQ         -16(R8), R8
 	JMP          plain_test
 
 plain:
-	VMOVDQU64 (AX)(BX*1), Z4
-	VPERMD    Z4, Z2, Z5
-	VPERMD    Z4, Z1, Z4
-	VPSHRDVD  Z0, Z5, Z4
-	VPANDQ    Z3, Z4, Z4
-	VMOVDQU64 Z4, (DX)(SI*4)
-	LEAQ      (AX)(CX*2), AX
-	ADDQ      $0x00000010, SI
+	PREFETCHT1 (AX)(DI*1)
+	VMOVDQU64  (AX)(BX*1), Z4
+	VPERMD     Z4, Z2, Z5
+	VPERMD     Z4, Z1, Z4
+	VPSHRDVD   Z0, Z5, Z4
+	VPANDQ     Z3, Z4, Z4
+	VMOVDQU64  Z4, (DX)(SI*4)
+	LEAQ       (AX)(CX*2), AX
+	ADDQ       $0x00000010, SI
 
 plain_test:
-	CMPQ SI, DI
+	CMPQ SI, R8
 	JLE  plain
 	VZEROUPPER
 	RET
@@ -2107,7 +2145,7 @@ plain_done:
 	RET
 
 // func dot32AVX512(x []float32, q []float64) (sum float64, squares float64)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·dot32AVX512(SB), NOSPLIT, $0-64
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -2117,8 +2155,8 @@ TEXT ·dot32AVX512(SB), NOSPLIT, $0-64
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
-	VMOVDQU64    Z0, Z6
-	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z4
+	VMOVDQU64    Z0, Z5
 	VMOVDQU64    Z0, Z0
 	MOVQ         x_base+0(FP), AX
 	MOVQ         q_base+24(FP), CX
@@ -2138,33 +2176,33 @@ lanes:
 	ADDQ       $0x00000010, DX
 
 lanes_test:
-	CMPQ          DX, BX
-	JLE           lanes
-	VADDPD        Z2, Z1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y4
-	VADDPD        Z4, Z1, Z1
-	VEXTRACTI128  $0x01, Y1, X4
-	VADDPD        Z4, Z1, Z1
-	VPSRLDQ       $0x08, Z1, Z4
-	VADDPD        Z4, Z1, Z1
-	VMOVQ         X1, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, sum+48(FP)
-	VADDPD        Z6, Z3, Z3
-	VEXTRACTI64X4 $0x01, Z3, Y5
-	VADDPD        Z5, Z3, Z3
-	VEXTRACTI128  $0x01, Y3, X5
-	VADDPD        Z5, Z3, Z3
-	VPSRLDQ       $0x08, Z3, Z5
-	VADDPD        Z5, Z3, Z3
-	VMOVQ         X3, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, squares+56(FP)
+	CMPQ    DX, BX
+	JLE     lanes
+	VADDPD  Z2, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VMOVQ   X1, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, sum+48(FP)
+	VADDPD  Z4, Z3, Z3
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VMOVQ   X3, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, squares+56(FP)
 	VZEROUPPER
 	RET
 
 // func cosine32AVX512(x []float32, q []float64) (sum float64, squares float64)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·cosine32AVX512(SB), NOSPLIT, $0-64
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -2174,8 +2212,8 @@ TEXT ·cosine32AVX512(SB), NOSPLIT, $0-64
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
-	VMOVDQU64    Z0, Z6
-	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z4
+	VMOVDQU64    Z0, Z5
 	VMOVDQU64    Z0, Z0
 	MOVQ         x_base+0(FP), AX
 	MOVQ         q_base+24(FP), CX
@@ -2187,45 +2225,45 @@ TEXT ·cosine32AVX512(SB), NOSPLIT, $0-64
 lanes:
 	PREFETCHT0 1024(AX)(DX*4)
 	VCVTPS2PD  (AX)(DX*4), Z0
-	VMULPD     Z0, Z0, Z7
-	VADDPD     Z7, Z3, Z3
+	VMULPD     Z0, Z0, Z5
+	VADDPD     Z5, Z3, Z3
 	VMULPD     (CX)(DX*8), Z0, Z0
 	VADDPD     Z0, Z1, Z1
 	VCVTPS2PD  32(AX)(DX*4), Z0
-	VMULPD     Z0, Z0, Z7
-	VADDPD     Z7, Z6, Z6
+	VMULPD     Z0, Z0, Z5
+	VADDPD     Z5, Z4, Z4
 	VMULPD     64(CX)(DX*8), Z0, Z0
 	VADDPD     Z0, Z2, Z2
 	ADDQ       $0x00000010, DX
 
 lanes_test:
-	CMPQ          DX, BX
-	JLE           lanes
-	VADDPD        Z2, Z1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y4
-	VADDPD        Z4, Z1, Z1
-	VEXTRACTI128  $0x01, Y1, X4
-	VADDPD        Z4, Z1, Z1
-	VPSRLDQ       $0x08, Z1, Z4
-	VADDPD        Z4, Z1, Z1
-	VMOVQ         X1, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, sum+48(FP)
-	VADDPD        Z6, Z3, Z3
-	VEXTRACTI64X4 $0x01, Z3, Y5
-	VADDPD        Z5, Z3, Z3
-	VEXTRACTI128  $0x01, Y3, X5
-	VADDPD        Z5, Z3, Z3
-	VPSRLDQ       $0x08, Z3, Z5
-	VADDPD        Z5, Z3, Z3
-	VMOVQ         X3, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, squares+56(FP)
+	CMPQ    DX, BX
+	JLE     lanes
+	VADDPD  Z2, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VMOVQ   X1, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, sum+48(FP)
+	VADDPD  Z4, Z3, Z3
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VMOVQ   X3, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, squares+56(FP)
 	VZEROUPPER
 	RET
 
 // func distance32AVX512(x []float32, q []float64) (sum float64, squares float64)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·distance32AVX512(SB), NOSPLIT, $0-64
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -2235,8 +2273,8 @@ TEXT ·distance32AVX512(SB), NOSPLIT, $0-64
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
-	VMOVDQU64    Z0, Z6
-	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z4
+	VMOVDQU64    Z0, Z5
 	VMOVDQU64    Z0, Z0
 	MOVQ         x_base+0(FP), AX
 	MOVQ         q_base+24(FP), CX
@@ -2258,33 +2296,33 @@ lanes:
 	ADDQ       $0x00000010, DX
 
 lanes_test:
-	CMPQ          DX, BX
-	JLE           lanes
-	VADDPD        Z2, Z1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y4
-	VADDPD        Z4, Z1, Z1
-	VEXTRACTI128  $0x01, Y1, X4
-	VADDPD        Z4, Z1, Z1
-	VPSRLDQ       $0x08, Z1, Z4
-	VADDPD        Z4, Z1, Z1
-	VMOVQ         X1, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, sum+48(FP)
-	VADDPD        Z6, Z3, Z3
-	VEXTRACTI64X4 $0x01, Z3, Y5
-	VADDPD        Z5, Z3, Z3
-	VEXTRACTI128  $0x01, Y3, X5
-	VADDPD        Z5, Z3, Z3
-	VPSRLDQ       $0x08, Z3, Z5
-	VADDPD        Z5, Z3, Z3
-	VMOVQ         X3, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, squares+56(FP)
+	CMPQ    DX, BX
+	JLE     lanes
+	VADDPD  Z2, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VMOVQ   X1, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, sum+48(FP)
+	VADDPD  Z4, Z3, Z3
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VMOVQ   X3, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, squares+56(FP)
 	VZEROUPPER
 	RET
 
 // func unpack64AVX512(dst []int64, src []byte, bit uint, width uint, base int64, step int64)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VBMI2, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VBMI2, BMI2, MMX+
 TEXT ·unpack64AVX512(SB), NOSPLIT, $0-80
 	MOVQ         base+64(FP), AX
 	VMOVQ        AX, X0
@@ -2327,31 +2365,33 @@ TEXT ·unpack64AVX512(SB), NOSPLIT, $0-80
 	VMOVQ        SI, X4
 	VPBROADCASTQ X4, Z4
 	XORL         SI, SI
-	MOVQ         dst_len+8(FP), DI
-	LEAQ         -16(DI), DI
+	IMUL3Q       $0x00000100, CX, DI
+	MOVQ         dst_len+8(FP), R8
+	LEAQ         -16(R8), R8
 	JMP          plain_test
 
 plain:
-	VMOVDQU64 (AX)(BX*1), Z5
-	VPERMD    Z5, Z3, Z6
-	VPERMD    Z5, Z2, Z5
-	VPSHRDVQ  Z1, Z6, Z5
-	VPANDQ    Z4, Z5, Z5
-	VPADDQ    Z0, Z5, Z5
-	VMOVDQU64 Z5, (DX)(SI*8)
-	LEAQ      (AX)(CX*1), AX
-	VMOVDQU64 (AX)(BX*1), Z5
-	VPERMD    Z5, Z3, Z6
-	VPERMD    Z5, Z2, Z5
-	VPSHRDVQ  Z1, Z6, Z5
-	VPANDQ    Z4, Z5, Z5
-	VPADDQ    Z0, Z5, Z5
-	VMOVDQU64 Z5, 64(DX)(SI*8)
-	LEAQ      (AX)(CX*1), AX
-	ADDQ      $0x00000010, SI
+	PREFETCHT1 (AX)(DI*1)
+	VMOVDQU64  (AX)(BX*1), Z5
+	VPERMD     Z5, Z3, Z6
+	VPERMD     Z5, Z2, Z5
+	VPSHRDVQ   Z1, Z6, Z5
+	VPANDQ     Z4, Z5, Z5
+	VPADDQ     Z0, Z5, Z5
+	VMOVDQU64  Z5, (DX)(SI*8)
+	LEAQ       (AX)(CX*1), AX
+	VMOVDQU64  (AX)(BX*1), Z5
+	VPERMD     Z5, Z3, Z6
+	VPERMD     Z5, Z2, Z5
+	VPSHRDVQ   Z1, Z6, Z5
+	VPANDQ     Z4, Z5, Z5
+	VPADDQ     Z0, Z5, Z5
+	VMOVDQU64  Z5, 64(DX)(SI*8)
+	LEAQ       (AX)(CX*1), AX
+	ADDQ       $0x00000010, SI
 
 plain_test:
-	CMPQ SI, DI
+	CMPQ SI, R8
 	JLE  plain
 	VZEROUPPER
 	RET
@@ -2394,33 +2434,35 @@ multiply:
 	VMOVQ        SI, X5
 	VPBROADCASTQ X5, Z5
 	XORL         SI, SI
-	MOVQ         dst_len+8(FP), DI
-	LEAQ         -16(DI), DI
+	IMUL3Q       $0x00000100, CX, DI
+	MOVQ         dst_len+8(FP), R8
+	LEAQ         -16(R8), R8
 	JMP          stepped_test
 
 stepped:
-	VMOVDQU64 (AX)(BX*1), Z6
-	VPERMD    Z6, Z4, Z7
-	VPERMD    Z6, Z3, Z6
-	VPSHRDVQ  Z2, Z7, Z6
-	VPANDQ    Z5, Z6, Z6
-	VPMULLQ   Z1, Z6, Z6
-	VPADDQ    Z0, Z6, Z6
-	VMOVDQU64 Z6, (DX)(SI*8)
-	LEAQ      (AX)(CX*1), AX
-	VMOVDQU64 (AX)(BX*1), Z6
-	VPERMD    Z6, Z4, Z7
-	VPERMD    Z6, Z3, Z6
-	VPSHRDVQ  Z2, Z7, Z6
-	VPANDQ    Z5, Z6, Z6
-	VPMULLQ   Z1, Z6, Z6
-	VPADDQ    Z0, Z6, Z6
-	VMOVDQU64 Z6, 64(DX)(SI*8)
-	LEAQ      (AX)(CX*1), AX
-	ADDQ      $0x00000010, SI
+	PREFETCHT1 (AX)(DI*1)
+	VMOVDQU64  (AX)(BX*1), Z6
+	VPERMD     Z6, Z4, Z7
+	VPERMD     Z6, Z3, Z6
+	VPSHRDVQ   Z2, Z7, Z6
+	VPANDQ     Z5, Z6, Z6
+	VPMULLQ    Z1, Z6, Z6
+	VPADDQ     Z0, Z6, Z6
+	VMOVDQU64  Z6, (DX)(SI*8)
+	LEAQ       (AX)(CX*1), AX
+	VMOVDQU64  (AX)(BX*1), Z6
+	VPERMD     Z6, Z4, Z7
+	VPERMD     Z6, Z3, Z6
+	VPSHRDVQ   Z2, Z7, Z6
+	VPANDQ     Z5, Z6, Z6
+	VPMULLQ    Z1, Z6, Z6
+	VPADDQ     Z0, Z6, Z6
+	VMOVDQU64  Z6, 64(DX)(SI*8)
+	LEAQ       (AX)(CX*1), AX
+	ADDQ       $0x00000010, SI
 
 stepped_test:
-	CMPQ SI, DI
+	CMPQ SI, R8
 	JLE  stepped
 	VZEROUPPER
 	RET
@@ -2533,7 +2575,7 @@ stepped_done:
 	RET
 
 // func dot64AVX512(x []float64, q []float64) (sum float64, squares float64)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·dot64AVX512(SB), NOSPLIT, $0-64
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -2543,8 +2585,8 @@ TEXT ·dot64AVX512(SB), NOSPLIT, $0-64
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
-	VMOVDQU64    Z0, Z6
-	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z4
+	VMOVDQU64    Z0, Z5
 	VMOVDQU64    Z0, Z0
 	MOVQ         x_base+0(FP), AX
 	MOVQ         q_base+24(FP), CX
@@ -2564,33 +2606,33 @@ lanes:
 	ADDQ       $0x00000010, DX
 
 lanes_test:
-	CMPQ          DX, BX
-	JLE           lanes
-	VADDPD        Z2, Z1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y4
-	VADDPD        Z4, Z1, Z1
-	VEXTRACTI128  $0x01, Y1, X4
-	VADDPD        Z4, Z1, Z1
-	VPSRLDQ       $0x08, Z1, Z4
-	VADDPD        Z4, Z1, Z1
-	VMOVQ         X1, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, sum+48(FP)
-	VADDPD        Z6, Z3, Z3
-	VEXTRACTI64X4 $0x01, Z3, Y5
-	VADDPD        Z5, Z3, Z3
-	VEXTRACTI128  $0x01, Y3, X5
-	VADDPD        Z5, Z3, Z3
-	VPSRLDQ       $0x08, Z3, Z5
-	VADDPD        Z5, Z3, Z3
-	VMOVQ         X3, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, squares+56(FP)
+	CMPQ    DX, BX
+	JLE     lanes
+	VADDPD  Z2, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VMOVQ   X1, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, sum+48(FP)
+	VADDPD  Z4, Z3, Z3
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VMOVQ   X3, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, squares+56(FP)
 	VZEROUPPER
 	RET
 
 // func cosine64AVX512(x []float64, q []float64) (sum float64, squares float64)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·cosine64AVX512(SB), NOSPLIT, $0-64
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -2600,8 +2642,8 @@ TEXT ·cosine64AVX512(SB), NOSPLIT, $0-64
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
-	VMOVDQU64    Z0, Z6
-	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z4
+	VMOVDQU64    Z0, Z5
 	VMOVDQU64    Z0, Z0
 	MOVQ         x_base+0(FP), AX
 	MOVQ         q_base+24(FP), CX
@@ -2613,45 +2655,45 @@ TEXT ·cosine64AVX512(SB), NOSPLIT, $0-64
 lanes:
 	PREFETCHT0 1024(AX)(DX*8)
 	VMOVDQU64  (AX)(DX*8), Z0
-	VMULPD     Z0, Z0, Z7
-	VADDPD     Z7, Z3, Z3
+	VMULPD     Z0, Z0, Z5
+	VADDPD     Z5, Z3, Z3
 	VMULPD     (CX)(DX*8), Z0, Z0
 	VADDPD     Z0, Z1, Z1
 	VMOVDQU64  64(AX)(DX*8), Z0
-	VMULPD     Z0, Z0, Z7
-	VADDPD     Z7, Z6, Z6
+	VMULPD     Z0, Z0, Z5
+	VADDPD     Z5, Z4, Z4
 	VMULPD     64(CX)(DX*8), Z0, Z0
 	VADDPD     Z0, Z2, Z2
 	ADDQ       $0x00000010, DX
 
 lanes_test:
-	CMPQ          DX, BX
-	JLE           lanes
-	VADDPD        Z2, Z1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y4
-	VADDPD        Z4, Z1, Z1
-	VEXTRACTI128  $0x01, Y1, X4
-	VADDPD        Z4, Z1, Z1
-	VPSRLDQ       $0x08, Z1, Z4
-	VADDPD        Z4, Z1, Z1
-	VMOVQ         X1, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, sum+48(FP)
-	VADDPD        Z6, Z3, Z3
-	VEXTRACTI64X4 $0x01, Z3, Y5
-	VADDPD        Z5, Z3, Z3
-	VEXTRACTI128  $0x01, Y3, X5
-	VADDPD        Z5, Z3, Z3
-	VPSRLDQ       $0x08, Z3, Z5
-	VADDPD        Z5, Z3, Z3
-	VMOVQ         X3, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, squares+56(FP)
+	CMPQ    DX, BX
+	JLE     lanes
+	VADDPD  Z2, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VMOVQ   X1, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, sum+48(FP)
+	VADDPD  Z4, Z3, Z3
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VMOVQ   X3, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, squares+56(FP)
 	VZEROUPPER
 	RET
 
 // func distance64AVX512(x []float64, q []float64) (sum float64, squares float64)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·distance64AVX512(SB), NOSPLIT, $0-64
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -2661,8 +2703,8 @@ TEXT ·distance64AVX512(SB), NOSPLIT, $0-64
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z3
-	VMOVDQU64    Z0, Z6
-	VMOVDQU64    Z0, Z7
+	VMOVDQU64    Z0, Z4
+	VMOVDQU64    Z0, Z5
 	VMOVDQU64    Z0, Z0
 	MOVQ         x_base+0(FP), AX
 	MOVQ         q_base+24(FP), CX
@@ -2684,33 +2726,33 @@ lanes:
 	ADDQ       $0x00000010, DX
 
 lanes_test:
-	CMPQ          DX, BX
-	JLE           lanes
-	VADDPD        Z2, Z1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y4
-	VADDPD        Z4, Z1, Z1
-	VEXTRACTI128  $0x01, Y1, X4
-	VADDPD        Z4, Z1, Z1
-	VPSRLDQ       $0x08, Z1, Z4
-	VADDPD        Z4, Z1, Z1
-	VMOVQ         X1, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, sum+48(FP)
-	VADDPD        Z6, Z3, Z3
-	VEXTRACTI64X4 $0x01, Z3, Y5
-	VADDPD        Z5, Z3, Z3
-	VEXTRACTI128  $0x01, Y3, X5
-	VADDPD        Z5, Z3, Z3
-	VPSRLDQ       $0x08, Z3, Z5
-	VADDPD        Z5, Z3, Z3
-	VMOVQ         X3, AX
-	VMOVQ         AX, X0
-	VMOVSD        X0, squares+56(FP)
+	CMPQ    DX, BX
+	JLE     lanes
+	VADDPD  Z2, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VMOVQ   X1, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, sum+48(FP)
+	VADDPD  Z4, Z3, Z3
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VMOVQ   X3, AX
+	VMOVQ   AX, X0
+	VMOVSD  X0, squares+56(FP)
 	VZEROUPPER
 	RET
 
 // func andAVX512(dst []uint64, src []uint64) uint64
-// Requires: AVX, AVX2, AVX512BW, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·andAVX512(SB), NOSPLIT, $0-56
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -2755,16 +2797,16 @@ by1:
 	ADDQ      $0x00000008, BX
 
 by1_test:
-	CMPQ          BX, DX
-	JLE           by1
-	VEXTRACTI64X4 $0x01, Z0, Y2
-	VPORQ         Z2, Z0, Z0
-	VEXTRACTI128  $0x01, Y0, X2
-	VPORQ         Z2, Z0, Z0
-	VPSRLDQ       $0x08, Z0, Z2
-	VPORQ         Z2, Z0, Z0
-	VMOVQ         X0, AX
-	MOVQ          AX, ret+48(FP)
+	CMPQ    BX, DX
+	JLE     by1
+	VALIGNQ $0x04, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VALIGNQ $0x02, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VPSRLDQ $0x08, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VMOVQ   X0, AX
+	MOVQ    AX, ret+48(FP)
 	VZEROUPPER
 	RET
 
@@ -2855,7 +2897,7 @@ by1_test:
 	RET
 
 // func max32AVX512(codes []uint32) uint32
-// Requires: AVX, AVX2, AVX512BW, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·max32AVX512(SB), NOSPLIT, $0-28
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -2888,26 +2930,26 @@ by1:
 	ADDQ    $0x00000010, DX
 
 by1_test:
-	CMPQ          DX, CX
-	JLE           by1
-	VPMAXUD       Z2, Z1, Z1
-	VPMAXUD       Z3, Z1, Z1
-	VPMAXUD       Z0, Z1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y4
-	VPMAXUD       Z4, Z1, Z1
-	VEXTRACTI128  $0x01, Y1, X4
-	VPMAXUD       Z4, Z1, Z1
-	VPSRLDQ       $0x08, Z1, Z4
-	VPMAXUD       Z4, Z1, Z1
-	VPSRLDQ       $0x04, Z1, Z4
-	VPMAXUD       Z4, Z1, Z1
-	VMOVQ         X1, AX
-	MOVL          AX, ret+24(FP)
+	CMPQ    DX, CX
+	JLE     by1
+	VPMAXUD Z2, Z1, Z1
+	VPMAXUD Z3, Z1, Z1
+	VPMAXUD Z0, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VPMAXUD Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VPMAXUD Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VPMAXUD Z0, Z1, Z1
+	VPSRLDQ $0x04, Z1, Z0
+	VPMAXUD Z0, Z1, Z1
+	VMOVQ   X1, AX
+	MOVL    AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func sumInt64AVX512(v []int64) (wrapped uint64, uppers uint64)
-// Requires: AVX, AVX2, AVX512BW, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·sumInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -2930,26 +2972,26 @@ TEXT ·sumInt64AVX512(SB), NOSPLIT, $0-40
 	JMP          by4_test
 
 by4:
-	VMOVDQU64 (AX)(DX*8), Z11
-	VPADDQ    Z11, Z2, Z2
-	VPXORQ    Z1, Z11, Z11
-	VPSRLQ    $0x20, Z11, Z11
-	VPADDQ    Z11, Z6, Z6
-	VMOVDQU64 64(AX)(DX*8), Z11
-	VPADDQ    Z11, Z3, Z3
-	VPXORQ    Z1, Z11, Z11
-	VPSRLQ    $0x20, Z11, Z11
-	VPADDQ    Z11, Z7, Z7
-	VMOVDQU64 128(AX)(DX*8), Z11
-	VPADDQ    Z11, Z4, Z4
-	VPXORQ    Z1, Z11, Z11
-	VPSRLQ    $0x20, Z11, Z11
-	VPADDQ    Z11, Z8, Z8
-	VMOVDQU64 192(AX)(DX*8), Z11
-	VPADDQ    Z11, Z5, Z5
-	VPXORQ    Z1, Z11, Z11
-	VPSRLQ    $0x20, Z11, Z11
-	VPADDQ    Z11, Z0, Z0
+	VMOVDQU64 (AX)(DX*8), Z9
+	VPADDQ    Z9, Z2, Z2
+	VPXORQ    Z1, Z9, Z9
+	VPSRLQ    $0x20, Z9, Z9
+	VPADDQ    Z9, Z6, Z6
+	VMOVDQU64 64(AX)(DX*8), Z9
+	VPADDQ    Z9, Z3, Z3
+	VPXORQ    Z1, Z9, Z9
+	VPSRLQ    $0x20, Z9, Z9
+	VPADDQ    Z9, Z7, Z7
+	VMOVDQU64 128(AX)(DX*8), Z9
+	VPADDQ    Z9, Z4, Z4
+	VPXORQ    Z1, Z9, Z9
+	VPSRLQ    $0x20, Z9, Z9
+	VPADDQ    Z9, Z8, Z8
+	VMOVDQU64 192(AX)(DX*8), Z9
+	VPADDQ    Z9, Z5, Z5
+	VPXORQ    Z1, Z9, Z9
+	VPSRLQ    $0x20, Z9, Z9
+	VPADDQ    Z9, Z0, Z0
 	ADDQ      $0x00000020, DX
 
 by4_test:
@@ -2959,43 +3001,43 @@ by4_test:
 	JMP  by1_test
 
 by1:
-	VMOVDQU64 (AX)(DX*8), Z11
-	VPADDQ    Z11, Z2, Z2
-	VPXORQ    Z1, Z11, Z11
-	VPSRLQ    $0x20, Z11, Z11
-	VPADDQ    Z11, Z6, Z6
+	VMOVDQU64 (AX)(DX*8), Z9
+	VPADDQ    Z9, Z2, Z2
+	VPXORQ    Z1, Z9, Z9
+	VPSRLQ    $0x20, Z9, Z9
+	VPADDQ    Z9, Z6, Z6
 	ADDQ      $0x00000008, DX
 
 by1_test:
-	CMPQ          DX, CX
-	JLE           by1
-	VPADDQ        Z3, Z2, Z2
-	VPADDQ        Z4, Z2, Z2
-	VPADDQ        Z5, Z2, Z2
-	VEXTRACTI64X4 $0x01, Z2, Y9
-	VPADDQ        Z9, Z2, Z2
-	VEXTRACTI128  $0x01, Y2, X9
-	VPADDQ        Z9, Z2, Z2
-	VPSRLDQ       $0x08, Z2, Z9
-	VPADDQ        Z9, Z2, Z2
-	VMOVQ         X2, AX
-	MOVQ          AX, wrapped+24(FP)
-	VPADDQ        Z7, Z6, Z6
-	VPADDQ        Z8, Z6, Z6
-	VPADDQ        Z0, Z6, Z6
-	VEXTRACTI64X4 $0x01, Z6, Y10
-	VPADDQ        Z10, Z6, Z6
-	VEXTRACTI128  $0x01, Y6, X10
-	VPADDQ        Z10, Z6, Z6
-	VPSRLDQ       $0x08, Z6, Z10
-	VPADDQ        Z10, Z6, Z6
-	VMOVQ         X6, AX
-	MOVQ          AX, uppers+32(FP)
+	CMPQ    DX, CX
+	JLE     by1
+	VPADDQ  Z3, Z2, Z2
+	VPADDQ  Z4, Z2, Z2
+	VPADDQ  Z5, Z2, Z2
+	VALIGNQ $0x04, Z2, Z2, Z1
+	VPADDQ  Z1, Z2, Z2
+	VALIGNQ $0x02, Z2, Z2, Z1
+	VPADDQ  Z1, Z2, Z2
+	VPSRLDQ $0x08, Z2, Z1
+	VPADDQ  Z1, Z2, Z2
+	VMOVQ   X2, AX
+	MOVQ    AX, wrapped+24(FP)
+	VPADDQ  Z7, Z6, Z6
+	VPADDQ  Z8, Z6, Z6
+	VPADDQ  Z0, Z6, Z6
+	VALIGNQ $0x04, Z6, Z6, Z0
+	VPADDQ  Z0, Z6, Z6
+	VALIGNQ $0x02, Z6, Z6, Z0
+	VPADDQ  Z0, Z6, Z6
+	VPSRLDQ $0x08, Z6, Z0
+	VPADDQ  Z0, Z6, Z6
+	VMOVQ   X6, AX
+	MOVQ    AX, uppers+32(FP)
 	VZEROUPPER
 	RET
 
 // func sumFloat64AVX512(v []float64) float64
-// Requires: AVX, AVX2, AVX512BW, AVX512F, SSE2
+// Requires: AVX, AVX512BW, AVX512F, SSE2
 TEXT ·sumFloat64AVX512(SB), NOSPLIT, $0-32
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -3028,25 +3070,25 @@ by1:
 	ADDQ   $0x00000008, DX
 
 by1_test:
-	CMPQ          DX, CX
-	JLE           by1
-	VADDPD        Z2, Z1, Z1
-	VADDPD        Z3, Z1, Z1
-	VADDPD        Z0, Z1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y4
-	VADDPD        Z4, Z1, Z1
-	VEXTRACTI128  $0x01, Y1, X4
-	VADDPD        Z4, Z1, Z1
-	VPSRLDQ       $0x08, Z1, Z4
-	VADDPD        Z4, Z1, Z1
-	VMOVQ         X1, AX
-	VMOVQ         AX, X0
+	CMPQ    DX, CX
+	JLE     by1
+	VADDPD  Z2, Z1, Z1
+	VADDPD  Z3, Z1, Z1
+	VADDPD  Z0, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VMOVQ   X1, AX
+	VMOVQ   AX, X0
 	VZEROUPPER
-	MOVSD         X0, ret+24(FP)
+	MOVSD   X0, ret+24(FP)
 	RET
 
 // func minMaxInt64AVX512(v []int64) (lo int64, hi int64)
-// Requires: AVX, AVX2, AVX512BW, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·minMaxInt64AVX512(SB), NOSPLIT, $0-40
 	MOVQ         $0x7fffffffffffffff, AX
 	VMOVQ        AX, X0
@@ -3056,12 +3098,12 @@ TEXT ·minMaxInt64AVX512(SB), NOSPLIT, $0-40
 	VMOVDQU64    Z0, Z3
 	VMOVDQU64    Z0, Z0
 	MOVQ         $0x8000000000000000, AX
-	VMOVQ        AX, X6
-	VPBROADCASTQ X6, Z6
-	VMOVDQU64    Z6, Z7
-	VMOVDQU64    Z6, Z8
-	VMOVDQU64    Z6, Z9
-	VMOVDQU64    Z6, Z6
+	VMOVQ        AX, X4
+	VPBROADCASTQ X4, Z4
+	VMOVDQU64    Z4, Z5
+	VMOVDQU64    Z4, Z6
+	VMOVDQU64    Z4, Z7
+	VMOVDQU64    Z4, Z4
 	MOVQ         v_base+0(FP), AX
 	MOVQ         v_len+8(FP), CX
 	XORL         DX, DX
@@ -3069,18 +3111,18 @@ TEXT ·minMaxInt64AVX512(SB), NOSPLIT, $0-40
 	JMP          by4_test
 
 by4:
-	VMOVDQU64 (AX)(DX*8), Z10
-	VPMINSQ   Z10, Z1, Z1
-	VPMAXSQ   Z10, Z7, Z7
-	VMOVDQU64 64(AX)(DX*8), Z10
-	VPMINSQ   Z10, Z2, Z2
-	VPMAXSQ   Z10, Z8, Z8
-	VMOVDQU64 128(AX)(DX*8), Z10
-	VPMINSQ   Z10, Z3, Z3
-	VPMAXSQ   Z10, Z9, Z9
-	VMOVDQU64 192(AX)(DX*8), Z10
-	VPMINSQ   Z10, Z0, Z0
-	VPMAXSQ   Z10, Z6, Z6
+	VMOVDQU64 (AX)(DX*8), Z8
+	VPMINSQ   Z8, Z1, Z1
+	VPMAXSQ   Z8, Z5, Z5
+	VMOVDQU64 64(AX)(DX*8), Z8
+	VPMINSQ   Z8, Z2, Z2
+	VPMAXSQ   Z8, Z6, Z6
+	VMOVDQU64 128(AX)(DX*8), Z8
+	VPMINSQ   Z8, Z3, Z3
+	VPMAXSQ   Z8, Z7, Z7
+	VMOVDQU64 192(AX)(DX*8), Z8
+	VPMINSQ   Z8, Z0, Z0
+	VPMAXSQ   Z8, Z4, Z4
 	ADDQ      $0x00000020, DX
 
 by4_test:
@@ -3090,36 +3132,36 @@ by4_test:
 	JMP  by1_test
 
 by1:
-	VMOVDQU64 (AX)(DX*8), Z10
-	VPMINSQ   Z10, Z1, Z1
-	VPMAXSQ   Z10, Z7, Z7
+	VMOVDQU64 (AX)(DX*8), Z8
+	VPMINSQ   Z8, Z1, Z1
+	VPMAXSQ   Z8, Z5, Z5
 	ADDQ      $0x00000008, DX
 
 by1_test:
-	CMPQ          DX, CX
-	JLE           by1
-	VPMINSQ       Z2, Z1, Z1
-	VPMINSQ       Z3, Z1, Z1
-	VPMINSQ       Z0, Z1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y4
-	VPMINSQ       Z4, Z1, Z1
-	VEXTRACTI128  $0x01, Y1, X4
-	VPMINSQ       Z4, Z1, Z1
-	VPSRLDQ       $0x08, Z1, Z4
-	VPMINSQ       Z4, Z1, Z1
-	VMOVQ         X1, AX
-	MOVQ          AX, lo+24(FP)
-	VPMAXSQ       Z8, Z7, Z7
-	VPMAXSQ       Z9, Z7, Z7
-	VPMAXSQ       Z6, Z7, Z7
-	VEXTRACTI64X4 $0x01, Z7, Y5
-	VPMAXSQ       Z5, Z7, Z7
-	VEXTRACTI128  $0x01, Y7, X5
-	VPMAXSQ       Z5, Z7, Z7
-	VPSRLDQ       $0x08, Z7, Z5
-	VPMAXSQ       Z5, Z7, Z7
-	VMOVQ         X7, AX
-	MOVQ          AX, hi+32(FP)
+	CMPQ    DX, CX
+	JLE     by1
+	VPMINSQ Z2, Z1, Z1
+	VPMINSQ Z3, Z1, Z1
+	VPMINSQ Z0, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VPMINSQ Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VPMINSQ Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VPMINSQ Z0, Z1, Z1
+	VMOVQ   X1, AX
+	MOVQ    AX, lo+24(FP)
+	VPMAXSQ Z6, Z5, Z5
+	VPMAXSQ Z7, Z5, Z5
+	VPMAXSQ Z4, Z5, Z5
+	VALIGNQ $0x04, Z5, Z5, Z0
+	VPMAXSQ Z0, Z5, Z5
+	VALIGNQ $0x02, Z5, Z5, Z0
+	VPMAXSQ Z0, Z5, Z5
+	VPSRLDQ $0x08, Z5, Z0
+	VPMAXSQ Z0, Z5, Z5
+	VMOVQ   X5, AX
+	MOVQ    AX, hi+32(FP)
 	VZEROUPPER
 	RET
 
@@ -3130,6 +3172,10 @@ TEXT ·unscaleAVX512(SB), NOSPLIT, $0-56
 	MOVQ         divisorBits+48(FP), CX
 	VMOVQ        CX, X0
 	VPBROADCASTQ X0, Z0
+	MOVQ         $0x3ff0000000000000, CX
+	VMOVQ        CX, X1
+	VPBROADCASTQ X1, Z1
+	VDIVPD       Z0, Z1, Z1
 	MOVQ         src_base+24(FP), CX
 	MOVQ         src_len+32(FP), DX
 	XORL         BX, BX
@@ -3137,23 +3183,51 @@ TEXT ·unscaleAVX512(SB), NOSPLIT, $0-56
 	JMP          by4_test
 
 by4:
-	VMOVDQU64 (CX)(BX*8), Z1
-	VCVTQQ2PD Z1, Z1
-	VDIVPD    Z0, Z1, Z1
-	VMOVDQU64 Z1, (AX)(BX*8)
-	VMOVDQU64 64(CX)(BX*8), Z1
-	VCVTQQ2PD Z1, Z1
-	VDIVPD    Z0, Z1, Z1
-	VMOVDQU64 Z1, 64(AX)(BX*8)
-	VMOVDQU64 128(CX)(BX*8), Z1
-	VCVTQQ2PD Z1, Z1
-	VDIVPD    Z0, Z1, Z1
-	VMOVDQU64 Z1, 128(AX)(BX*8)
-	VMOVDQU64 192(CX)(BX*8), Z1
-	VCVTQQ2PD Z1, Z1
-	VDIVPD    Z0, Z1, Z1
-	VMOVDQU64 Z1, 192(AX)(BX*8)
-	ADDQ      $0x00000020, BX
+	VMOVDQU64    (CX)(BX*8), Z2
+	VCVTQQ2PD    Z2, Z2
+	VMOVDQU64    Z2, Z3
+	VMULPD       Z1, Z3, Z2
+	VMOVDQU64    Z3, Z4
+	VFNMADD231PD Z0, Z2, Z4
+	VFMADD231PD  Z1, Z4, Z2
+	VMOVDQU64    Z3, Z3
+	VFNMADD231PD Z0, Z2, Z3
+	VFMADD231PD  Z1, Z3, Z2
+	VMOVDQU64    Z2, (AX)(BX*8)
+	VMOVDQU64    64(CX)(BX*8), Z2
+	VCVTQQ2PD    Z2, Z2
+	VMOVDQU64    Z2, Z3
+	VMULPD       Z1, Z3, Z2
+	VMOVDQU64    Z3, Z4
+	VFNMADD231PD Z0, Z2, Z4
+	VFMADD231PD  Z1, Z4, Z2
+	VMOVDQU64    Z3, Z3
+	VFNMADD231PD Z0, Z2, Z3
+	VFMADD231PD  Z1, Z3, Z2
+	VMOVDQU64    Z2, 64(AX)(BX*8)
+	VMOVDQU64    128(CX)(BX*8), Z2
+	VCVTQQ2PD    Z2, Z2
+	VMOVDQU64    Z2, Z3
+	VMULPD       Z1, Z3, Z2
+	VMOVDQU64    Z3, Z4
+	VFNMADD231PD Z0, Z2, Z4
+	VFMADD231PD  Z1, Z4, Z2
+	VMOVDQU64    Z3, Z3
+	VFNMADD231PD Z0, Z2, Z3
+	VFMADD231PD  Z1, Z3, Z2
+	VMOVDQU64    Z2, 128(AX)(BX*8)
+	VMOVDQU64    192(CX)(BX*8), Z2
+	VCVTQQ2PD    Z2, Z2
+	VMOVDQU64    Z2, Z3
+	VMULPD       Z1, Z3, Z2
+	VMOVDQU64    Z3, Z4
+	VFNMADD231PD Z0, Z2, Z4
+	VFMADD231PD  Z1, Z4, Z2
+	VMOVDQU64    Z3, Z3
+	VFNMADD231PD Z0, Z2, Z3
+	VFMADD231PD  Z1, Z3, Z2
+	VMOVDQU64    Z2, 192(AX)(BX*8)
+	ADDQ         $0x00000020, BX
 
 by4_test:
 	CMPQ BX, SI
@@ -3162,11 +3236,18 @@ by4_test:
 	JMP  by1_test
 
 by1:
-	VMOVDQU64 (CX)(BX*8), Z1
-	VCVTQQ2PD Z1, Z1
-	VDIVPD    Z0, Z1, Z1
-	VMOVDQU64 Z1, (AX)(BX*8)
-	ADDQ      $0x00000008, BX
+	VMOVDQU64    (CX)(BX*8), Z2
+	VCVTQQ2PD    Z2, Z2
+	VMOVDQU64    Z2, Z3
+	VMULPD       Z1, Z3, Z2
+	VMOVDQU64    Z3, Z4
+	VFNMADD231PD Z0, Z2, Z4
+	VFMADD231PD  Z1, Z4, Z2
+	VMOVDQU64    Z3, Z3
+	VFNMADD231PD Z0, Z2, Z3
+	VFMADD231PD  Z1, Z3, Z2
+	VMOVDQU64    Z2, (AX)(BX*8)
+	ADDQ         $0x00000008, BX
 
 by1_test:
 	CMPQ BX, DX
@@ -3222,7 +3303,7 @@ found:
 	RET
 
 // func dotBytesAVX512(dst []int32, codes []int8, q []int16)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·dotBytesAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ codes_base+24(FP), CX
@@ -3251,19 +3332,19 @@ block:
 	ADDQ       $0x00000040, R8
 
 block_test:
-	CMPQ          R8, R9
-	JLE           block
-	VEXTRACTI64X4 $0x01, Z0, Y2
-	VPADDD        Z2, Z0, Z0
-	VEXTRACTI128  $0x01, Y0, X2
-	VPADDD        Z2, Z0, Z0
-	VPSRLDQ       $0x08, Z0, Z2
-	VPADDD        Z2, Z0, Z0
-	VPSRLDQ       $0x04, Z0, Z2
-	VPADDD        Z2, Z0, Z0
-	VMOVQ         X0, R8
-	MOVL          R8, (AX)(SI*4)
-	ADDQ          $0x00000001, SI
+	CMPQ    R8, R9
+	JLE     block
+	VALIGNQ $0x04, Z0, Z0, Z1
+	VPADDD  Z1, Z0, Z0
+	VALIGNQ $0x02, Z0, Z0, Z1
+	VPADDD  Z1, Z0, Z0
+	VPSRLDQ $0x08, Z0, Z1
+	VPADDD  Z1, Z0, Z0
+	VPSRLDQ $0x04, Z0, Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVQ   X0, R8
+	MOVL    R8, (AX)(SI*4)
+	ADDQ    $0x00000001, SI
 
 row_test:
 	CMPQ SI, DI
@@ -3431,6 +3512,1103 @@ vector_test:
 
 done:
 	MOVQ CX, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func pick32AVX512(dst []uint32, src []byte, rows []uint32, last uint, span uint, width uint) int
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, BMI2, MMX+
+TEXT ·pick32AVX512(SB), NOSPLIT, $0-104
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+48(FP), DX
+	MOVQ         width+88(FP), BX
+	MOVQ         last+72(FP), SI
+	XORL         DI, DI
+	MOVQ         span+80(FP), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Z1
+	IMUL3Q       $0x00000100, BX, R8
+	MOVQ         $0xffffffffffffffff, R9
+	BZHIQ        BX, R9, R9
+	VMOVQ        R9, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         $0x0000000000000001, R9
+	VMOVQ        R9, X3
+	VPBROADCASTD X3, Z3
+	MOVQ         $0x00000000fffffff8, R9
+	VMOVQ        R9, X4
+	VPBROADCASTD X4, Z4
+	ADDQ         CX, R8
+	MOVQ         rows_len+56(FP), R9
+	LEAQ         -16(R9), R9
+	JMP          plain_test
+
+plain:
+	VMOVDQU64   (DX)(DI*4), Z5
+	MOVL        (DX)(DI*4), R10
+	CMPQ        R10, SI
+	JHI         plain_done
+	VPANDD.BCST (DX)(DI*4), Z4, Z6
+	VPSUBD      Z6, Z5, Z5
+	VPCMPUD     $0x06, Z0, Z5, K1
+	KORTESTW    K1, K1
+	JNZ         plain_done
+	SHRQ        $0x03, R10
+	IMULQ       BX, R10
+	PREFETCHT1  (R8)(R10*1)
+	VMOVDQU64   (CX)(R10*1), Z6
+	VMOVDQU64   64(CX)(R10*1), Z7
+	VPMULLW     Z1, Z5, Z5
+	VPSRLD      $0x05, Z5, Z8
+	VPADDD      Z3, Z8, Z9
+	VPERMI2D    Z7, Z6, Z8
+	VPERMI2D    Z7, Z6, Z9
+	VPSHRDVD    Z5, Z9, Z8
+	VPANDQ      Z2, Z8, Z8
+	VMOVDQU64   Z8, (AX)(DI*4)
+	ADDQ        $0x00000010, DI
+
+plain_test:
+	CMPQ DI, R9
+	JLE  plain
+
+plain_done:
+	MOVQ DI, ret+96(FP)
+	VZEROUPPER
+	RET
+
+// func pick64AVX512(dst []int64, src []byte, rows []uint32, last uint, span uint, width uint, base int64, step int64) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VBMI2, BMI2, MMX+
+TEXT ·pick64AVX512(SB), NOSPLIT, $0-120
+	MOVQ         base+96(FP), AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         step+104(FP), AX
+	CMPQ         AX, $0x01
+	JNE          multiply
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+48(FP), DX
+	MOVQ         width+88(FP), BX
+	MOVQ         last+72(FP), SI
+	XORL         DI, DI
+	MOVQ         span+80(FP), R8
+	VMOVQ        R8, X1
+	VPBROADCASTQ X1, Z1
+	VMOVQ        BX, X2
+	VPBROADCASTQ X2, Z2
+	IMUL3Q       $0x00000100, BX, R8
+	MOVQ         $0xffffffffffffffff, R9
+	BZHIQ        BX, R9, R9
+	VMOVQ        R9, X3
+	VPBROADCASTQ X3, Z3
+	MOVQ         $0x0000000000000001, R9
+	VMOVQ        R9, X4
+	VPBROADCASTQ X4, Z4
+	MOVQ         $0x00000000fffffff8, R9
+	VMOVQ        R9, X5
+	VPBROADCASTQ X5, Z5
+	ADDQ         CX, R8
+	MOVQ         rows_len+56(FP), R9
+	LEAQ         -8(R9), R9
+	JMP          plain_test
+
+plain:
+	VPMOVZXDQ   (DX)(DI*4), Z6
+	MOVL        (DX)(DI*4), R10
+	CMPQ        R10, SI
+	JHI         plain_done
+	VPANDD.BCST (DX)(DI*4), Z5, Z7
+	VPSUBD      Z7, Z6, Z6
+	VPCMPUD     $0x06, Z1, Z6, K1
+	KORTESTW    K1, K1
+	JNZ         plain_done
+	SHRQ        $0x03, R10
+	IMULQ       BX, R10
+	PREFETCHT1  (R8)(R10*1)
+	VMOVDQU64   (CX)(R10*1), Z7
+	VMOVDQU64   64(CX)(R10*1), Z8
+	VPMULLW     Z2, Z6, Z6
+	VPSRLQ      $0x06, Z6, Z9
+	VPADDD      Z4, Z9, Z10
+	VPERMI2Q    Z8, Z7, Z9
+	VPERMI2Q    Z8, Z7, Z10
+	VPSHRDVQ    Z6, Z10, Z9
+	VPANDQ      Z3, Z9, Z9
+	VPADDQ      Z0, Z9, Z9
+	VMOVDQU64   Z9, (AX)(DI*8)
+	ADDQ        $0x00000008, DI
+
+plain_test:
+	CMPQ DI, R9
+	JLE  plain
+
+plain_done:
+	MOVQ DI, ret+112(FP)
+	VZEROUPPER
+	RET
+
+multiply:
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Z1
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+48(FP), DX
+	MOVQ         width+88(FP), BX
+	MOVQ         last+72(FP), SI
+	XORL         DI, DI
+	MOVQ         span+80(FP), R8
+	VMOVQ        R8, X2
+	VPBROADCASTQ X2, Z2
+	VMOVQ        BX, X3
+	VPBROADCASTQ X3, Z3
+	IMUL3Q       $0x00000100, BX, R8
+	MOVQ         $0xffffffffffffffff, R9
+	BZHIQ        BX, R9, R9
+	VMOVQ        R9, X4
+	VPBROADCASTQ X4, Z4
+	MOVQ         $0x0000000000000001, R9
+	VMOVQ        R9, X5
+	VPBROADCASTQ X5, Z5
+	MOVQ         $0x00000000fffffff8, R9
+	VMOVQ        R9, X6
+	VPBROADCASTQ X6, Z6
+	ADDQ         CX, R8
+	MOVQ         rows_len+56(FP), R9
+	LEAQ         -8(R9), R9
+	JMP          stepped_test
+
+stepped:
+	VPMOVZXDQ   (DX)(DI*4), Z7
+	MOVL        (DX)(DI*4), R10
+	CMPQ        R10, SI
+	JHI         stepped_done
+	VPANDD.BCST (DX)(DI*4), Z6, Z8
+	VPSUBD      Z8, Z7, Z7
+	VPCMPUD     $0x06, Z2, Z7, K1
+	KORTESTW    K1, K1
+	JNZ         stepped_done
+	SHRQ        $0x03, R10
+	IMULQ       BX, R10
+	PREFETCHT1  (R8)(R10*1)
+	VMOVDQU64   (CX)(R10*1), Z8
+	VMOVDQU64   64(CX)(R10*1), Z9
+	VPMULLW     Z3, Z7, Z7
+	VPSRLQ      $0x06, Z7, Z10
+	VPADDD      Z5, Z10, Z11
+	VPERMI2Q    Z9, Z8, Z10
+	VPERMI2Q    Z9, Z8, Z11
+	VPSHRDVQ    Z7, Z11, Z10
+	VPANDQ      Z4, Z10, Z10
+	VPMULLQ     Z1, Z10, Z10
+	VPADDQ      Z0, Z10, Z10
+	VMOVDQU64   Z10, (AX)(DI*8)
+	ADDQ        $0x00000008, DI
+
+stepped_test:
+	CMPQ DI, R9
+	JLE  stepped
+
+stepped_done:
+	MOVQ DI, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func sum4IntsAVX512(sums *[8]int64, groups []uint32, rows []int64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·sum4IntsAVX512(SB), NOSPLIT, $0-56
+	MOVQ         groups_base+8(FP), AX
+	MOVQ         rows_base+32(FP), CX
+	XORL         DX, DX
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Z1
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X3
+	VPBROADCASTQ X3, Z3
+	MOVQ         $0x0000000000000002, BX
+	VMOVQ        BX, X4
+	VPBROADCASTD X4, Z4
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X5
+	VPBROADCASTQ X5, Z5
+	MOVQ         $0x0000000000000003, BX
+	VMOVQ        BX, X6
+	VPBROADCASTD X6, Z6
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X7
+	VPBROADCASTQ X7, Z7
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X8
+	VPBROADCASTD X8, Z8
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X8
+	VPBROADCASTQ X8, Z8
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X9
+	VPBROADCASTD X9, Z9
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X9
+	VPBROADCASTQ X9, Z9
+	MOVQ         $0x0000000000000002, BX
+	VMOVQ        BX, X10
+	VPBROADCASTD X10, Z10
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X10
+	VPBROADCASTQ X10, Z10
+	MOVQ         $0x0000000000000003, BX
+	VMOVQ        BX, X11
+	VPBROADCASTD X11, Z11
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X11
+	VPBROADCASTQ X11, Z11
+	MOVQ         groups_len+16(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          vector_test
+
+vector:
+	VMOVDQU64 (AX)(DX*4), Z12
+	VMOVDQU64 (CX)(DX*8), Z13
+	VMOVDQU64 64(CX)(DX*8), Z14
+	VPCMPEQD  Z0, Z12, K1
+	VPADDQ    Z13, Z1, K1, Z1
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z14, Z8, K1, Z8
+	VPCMPEQD  Z2, Z12, K1
+	VPADDQ    Z13, Z3, K1, Z3
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z14, Z9, K1, Z9
+	VPCMPEQD  Z4, Z12, K1
+	VPADDQ    Z13, Z5, K1, Z5
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z14, Z10, K1, Z10
+	VPCMPEQD  Z6, Z12, K1
+	VPADDQ    Z13, Z7, K1, Z7
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z14, Z11, K1, Z11
+	ADDQ      $0x00000010, DX
+
+vector_test:
+	CMPQ    DX, BX
+	JLE     vector
+	MOVQ    sums+0(FP), AX
+	VPADDQ  Z8, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VPADDQ  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VPADDQ  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VPADDQ  Z0, Z1, Z1
+	VMOVQ   X1, CX
+	MOVQ    CX, (AX)
+	VPADDQ  Z9, Z3, Z3
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VPADDQ  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VPADDQ  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VPADDQ  Z0, Z3, Z3
+	VMOVQ   X3, CX
+	MOVQ    CX, 8(AX)
+	VPADDQ  Z10, Z5, Z5
+	VALIGNQ $0x04, Z5, Z5, Z0
+	VPADDQ  Z0, Z5, Z5
+	VALIGNQ $0x02, Z5, Z5, Z0
+	VPADDQ  Z0, Z5, Z5
+	VPSRLDQ $0x08, Z5, Z0
+	VPADDQ  Z0, Z5, Z5
+	VMOVQ   X5, CX
+	MOVQ    CX, 16(AX)
+	VPADDQ  Z11, Z7, Z7
+	VALIGNQ $0x04, Z7, Z7, Z0
+	VPADDQ  Z0, Z7, Z7
+	VALIGNQ $0x02, Z7, Z7, Z0
+	VPADDQ  Z0, Z7, Z7
+	VPSRLDQ $0x08, Z7, Z0
+	VPADDQ  Z0, Z7, Z7
+	VMOVQ   X7, CX
+	MOVQ    CX, 24(AX)
+	VZEROUPPER
+	RET
+
+// func sum4FloatsAVX512(sums *[8]int64, groups []uint32, rows []int64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·sum4FloatsAVX512(SB), NOSPLIT, $0-56
+	MOVQ         groups_base+8(FP), AX
+	MOVQ         rows_base+32(FP), CX
+	XORL         DX, DX
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Z1
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X3
+	VPBROADCASTQ X3, Z3
+	MOVQ         $0x0000000000000002, BX
+	VMOVQ        BX, X4
+	VPBROADCASTD X4, Z4
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X5
+	VPBROADCASTQ X5, Z5
+	MOVQ         $0x0000000000000003, BX
+	VMOVQ        BX, X6
+	VPBROADCASTD X6, Z6
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X7
+	VPBROADCASTQ X7, Z7
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X8
+	VPBROADCASTD X8, Z8
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X8
+	VPBROADCASTQ X8, Z8
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X9
+	VPBROADCASTD X9, Z9
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X9
+	VPBROADCASTQ X9, Z9
+	MOVQ         $0x0000000000000002, BX
+	VMOVQ        BX, X10
+	VPBROADCASTD X10, Z10
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X10
+	VPBROADCASTQ X10, Z10
+	MOVQ         $0x0000000000000003, BX
+	VMOVQ        BX, X11
+	VPBROADCASTD X11, Z11
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X11
+	VPBROADCASTQ X11, Z11
+	MOVQ         groups_len+16(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          vector_test
+
+vector:
+	VMOVDQU64 (AX)(DX*4), Z12
+	VMOVDQU64 (CX)(DX*8), Z13
+	VMOVDQU64 64(CX)(DX*8), Z14
+	VPCMPEQD  Z0, Z12, K1
+	VADDPD    Z13, Z1, K1, Z1
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z14, Z8, K1, Z8
+	VPCMPEQD  Z2, Z12, K1
+	VADDPD    Z13, Z3, K1, Z3
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z14, Z9, K1, Z9
+	VPCMPEQD  Z4, Z12, K1
+	VADDPD    Z13, Z5, K1, Z5
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z14, Z10, K1, Z10
+	VPCMPEQD  Z6, Z12, K1
+	VADDPD    Z13, Z7, K1, Z7
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z14, Z11, K1, Z11
+	ADDQ      $0x00000010, DX
+
+vector_test:
+	CMPQ    DX, BX
+	JLE     vector
+	MOVQ    sums+0(FP), AX
+	VADDPD  Z8, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VMOVQ   X1, CX
+	MOVQ    CX, (AX)
+	VADDPD  Z9, Z3, Z3
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VMOVQ   X3, CX
+	MOVQ    CX, 8(AX)
+	VADDPD  Z10, Z5, Z5
+	VALIGNQ $0x04, Z5, Z5, Z0
+	VADDPD  Z0, Z5, Z5
+	VALIGNQ $0x02, Z5, Z5, Z0
+	VADDPD  Z0, Z5, Z5
+	VPSRLDQ $0x08, Z5, Z0
+	VADDPD  Z0, Z5, Z5
+	VMOVQ   X5, CX
+	MOVQ    CX, 16(AX)
+	VADDPD  Z11, Z7, Z7
+	VALIGNQ $0x04, Z7, Z7, Z0
+	VADDPD  Z0, Z7, Z7
+	VALIGNQ $0x02, Z7, Z7, Z0
+	VADDPD  Z0, Z7, Z7
+	VPSRLDQ $0x08, Z7, Z0
+	VADDPD  Z0, Z7, Z7
+	VMOVQ   X7, CX
+	MOVQ    CX, 24(AX)
+	VZEROUPPER
+	RET
+
+// func sum8IntsAVX512(sums *[8]int64, groups []uint32, rows []int64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·sum8IntsAVX512(SB), NOSPLIT, $0-56
+	MOVQ         groups_base+8(FP), AX
+	MOVQ         rows_base+32(FP), CX
+	XORL         DX, DX
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Z1
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X3
+	VPBROADCASTQ X3, Z3
+	MOVQ         $0x0000000000000002, BX
+	VMOVQ        BX, X4
+	VPBROADCASTD X4, Z4
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X5
+	VPBROADCASTQ X5, Z5
+	MOVQ         $0x0000000000000003, BX
+	VMOVQ        BX, X6
+	VPBROADCASTD X6, Z6
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X7
+	VPBROADCASTQ X7, Z7
+	MOVQ         $0x0000000000000004, BX
+	VMOVQ        BX, X8
+	VPBROADCASTD X8, Z8
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X9
+	VPBROADCASTQ X9, Z9
+	MOVQ         $0x0000000000000005, BX
+	VMOVQ        BX, X10
+	VPBROADCASTD X10, Z10
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X11
+	VPBROADCASTQ X11, Z11
+	MOVQ         $0x0000000000000006, BX
+	VMOVQ        BX, X12
+	VPBROADCASTD X12, Z12
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X13
+	VPBROADCASTQ X13, Z13
+	MOVQ         $0x0000000000000007, BX
+	VMOVQ        BX, X14
+	VPBROADCASTD X14, Z14
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X15
+	VPBROADCASTQ X15, Z15
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X16
+	VPBROADCASTD X16, Z16
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X16
+	VPBROADCASTQ X16, Z16
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X17
+	VPBROADCASTD X17, Z17
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X17
+	VPBROADCASTQ X17, Z17
+	MOVQ         $0x0000000000000002, BX
+	VMOVQ        BX, X18
+	VPBROADCASTD X18, Z18
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X18
+	VPBROADCASTQ X18, Z18
+	MOVQ         $0x0000000000000003, BX
+	VMOVQ        BX, X19
+	VPBROADCASTD X19, Z19
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X19
+	VPBROADCASTQ X19, Z19
+	MOVQ         $0x0000000000000004, BX
+	VMOVQ        BX, X20
+	VPBROADCASTD X20, Z20
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X20
+	VPBROADCASTQ X20, Z20
+	MOVQ         $0x0000000000000005, BX
+	VMOVQ        BX, X21
+	VPBROADCASTD X21, Z21
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X21
+	VPBROADCASTQ X21, Z21
+	MOVQ         $0x0000000000000006, BX
+	VMOVQ        BX, X22
+	VPBROADCASTD X22, Z22
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X22
+	VPBROADCASTQ X22, Z22
+	MOVQ         $0x0000000000000007, BX
+	VMOVQ        BX, X23
+	VPBROADCASTD X23, Z23
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X23
+	VPBROADCASTQ X23, Z23
+	MOVQ         groups_len+16(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          vector_test
+
+vector:
+	VMOVDQU64 (AX)(DX*4), Z24
+	VMOVDQU64 (CX)(DX*8), Z25
+	VMOVDQU64 64(CX)(DX*8), Z26
+	VPCMPEQD  Z0, Z24, K1
+	VPADDQ    Z25, Z1, K1, Z1
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z26, Z16, K1, Z16
+	VPCMPEQD  Z2, Z24, K1
+	VPADDQ    Z25, Z3, K1, Z3
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z26, Z17, K1, Z17
+	VPCMPEQD  Z4, Z24, K1
+	VPADDQ    Z25, Z5, K1, Z5
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z26, Z18, K1, Z18
+	VPCMPEQD  Z6, Z24, K1
+	VPADDQ    Z25, Z7, K1, Z7
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z26, Z19, K1, Z19
+	VPCMPEQD  Z8, Z24, K1
+	VPADDQ    Z25, Z9, K1, Z9
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z26, Z20, K1, Z20
+	VPCMPEQD  Z10, Z24, K1
+	VPADDQ    Z25, Z11, K1, Z11
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z26, Z21, K1, Z21
+	VPCMPEQD  Z12, Z24, K1
+	VPADDQ    Z25, Z13, K1, Z13
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z26, Z22, K1, Z22
+	VPCMPEQD  Z14, Z24, K1
+	VPADDQ    Z25, Z15, K1, Z15
+	KSHIFTRW  $0x08, K1, K1
+	VPADDQ    Z26, Z23, K1, Z23
+	ADDQ      $0x00000010, DX
+
+vector_test:
+	CMPQ    DX, BX
+	JLE     vector
+	MOVQ    sums+0(FP), AX
+	VPADDQ  Z16, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VPADDQ  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VPADDQ  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VPADDQ  Z0, Z1, Z1
+	VMOVQ   X1, CX
+	MOVQ    CX, (AX)
+	VPADDQ  Z17, Z3, Z3
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VPADDQ  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VPADDQ  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VPADDQ  Z0, Z3, Z3
+	VMOVQ   X3, CX
+	MOVQ    CX, 8(AX)
+	VPADDQ  Z18, Z5, Z5
+	VALIGNQ $0x04, Z5, Z5, Z0
+	VPADDQ  Z0, Z5, Z5
+	VALIGNQ $0x02, Z5, Z5, Z0
+	VPADDQ  Z0, Z5, Z5
+	VPSRLDQ $0x08, Z5, Z0
+	VPADDQ  Z0, Z5, Z5
+	VMOVQ   X5, CX
+	MOVQ    CX, 16(AX)
+	VPADDQ  Z19, Z7, Z7
+	VALIGNQ $0x04, Z7, Z7, Z0
+	VPADDQ  Z0, Z7, Z7
+	VALIGNQ $0x02, Z7, Z7, Z0
+	VPADDQ  Z0, Z7, Z7
+	VPSRLDQ $0x08, Z7, Z0
+	VPADDQ  Z0, Z7, Z7
+	VMOVQ   X7, CX
+	MOVQ    CX, 24(AX)
+	VPADDQ  Z20, Z9, Z9
+	VALIGNQ $0x04, Z9, Z9, Z0
+	VPADDQ  Z0, Z9, Z9
+	VALIGNQ $0x02, Z9, Z9, Z0
+	VPADDQ  Z0, Z9, Z9
+	VPSRLDQ $0x08, Z9, Z0
+	VPADDQ  Z0, Z9, Z9
+	VMOVQ   X9, CX
+	MOVQ    CX, 32(AX)
+	VPADDQ  Z21, Z11, Z11
+	VALIGNQ $0x04, Z11, Z11, Z0
+	VPADDQ  Z0, Z11, Z11
+	VALIGNQ $0x02, Z11, Z11, Z0
+	VPADDQ  Z0, Z11, Z11
+	VPSRLDQ $0x08, Z11, Z0
+	VPADDQ  Z0, Z11, Z11
+	VMOVQ   X11, CX
+	MOVQ    CX, 40(AX)
+	VPADDQ  Z22, Z13, Z13
+	VALIGNQ $0x04, Z13, Z13, Z0
+	VPADDQ  Z0, Z13, Z13
+	VALIGNQ $0x02, Z13, Z13, Z0
+	VPADDQ  Z0, Z13, Z13
+	VPSRLDQ $0x08, Z13, Z0
+	VPADDQ  Z0, Z13, Z13
+	VMOVQ   X13, CX
+	MOVQ    CX, 48(AX)
+	VPADDQ  Z23, Z15, Z15
+	VALIGNQ $0x04, Z15, Z15, Z0
+	VPADDQ  Z0, Z15, Z15
+	VALIGNQ $0x02, Z15, Z15, Z0
+	VPADDQ  Z0, Z15, Z15
+	VPSRLDQ $0x08, Z15, Z0
+	VPADDQ  Z0, Z15, Z15
+	VMOVQ   X15, CX
+	MOVQ    CX, 56(AX)
+	VZEROUPPER
+	RET
+
+// func sum8FloatsAVX512(sums *[8]int64, groups []uint32, rows []int64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·sum8FloatsAVX512(SB), NOSPLIT, $0-56
+	MOVQ         groups_base+8(FP), AX
+	MOVQ         rows_base+32(FP), CX
+	XORL         DX, DX
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Z1
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X3
+	VPBROADCASTQ X3, Z3
+	MOVQ         $0x0000000000000002, BX
+	VMOVQ        BX, X4
+	VPBROADCASTD X4, Z4
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X5
+	VPBROADCASTQ X5, Z5
+	MOVQ         $0x0000000000000003, BX
+	VMOVQ        BX, X6
+	VPBROADCASTD X6, Z6
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X7
+	VPBROADCASTQ X7, Z7
+	MOVQ         $0x0000000000000004, BX
+	VMOVQ        BX, X8
+	VPBROADCASTD X8, Z8
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X9
+	VPBROADCASTQ X9, Z9
+	MOVQ         $0x0000000000000005, BX
+	VMOVQ        BX, X10
+	VPBROADCASTD X10, Z10
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X11
+	VPBROADCASTQ X11, Z11
+	MOVQ         $0x0000000000000006, BX
+	VMOVQ        BX, X12
+	VPBROADCASTD X12, Z12
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X13
+	VPBROADCASTQ X13, Z13
+	MOVQ         $0x0000000000000007, BX
+	VMOVQ        BX, X14
+	VPBROADCASTD X14, Z14
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X15
+	VPBROADCASTQ X15, Z15
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X16
+	VPBROADCASTD X16, Z16
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X16
+	VPBROADCASTQ X16, Z16
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X17
+	VPBROADCASTD X17, Z17
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X17
+	VPBROADCASTQ X17, Z17
+	MOVQ         $0x0000000000000002, BX
+	VMOVQ        BX, X18
+	VPBROADCASTD X18, Z18
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X18
+	VPBROADCASTQ X18, Z18
+	MOVQ         $0x0000000000000003, BX
+	VMOVQ        BX, X19
+	VPBROADCASTD X19, Z19
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X19
+	VPBROADCASTQ X19, Z19
+	MOVQ         $0x0000000000000004, BX
+	VMOVQ        BX, X20
+	VPBROADCASTD X20, Z20
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X20
+	VPBROADCASTQ X20, Z20
+	MOVQ         $0x0000000000000005, BX
+	VMOVQ        BX, X21
+	VPBROADCASTD X21, Z21
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X21
+	VPBROADCASTQ X21, Z21
+	MOVQ         $0x0000000000000006, BX
+	VMOVQ        BX, X22
+	VPBROADCASTD X22, Z22
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X22
+	VPBROADCASTQ X22, Z22
+	MOVQ         $0x0000000000000007, BX
+	VMOVQ        BX, X23
+	VPBROADCASTD X23, Z23
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X23
+	VPBROADCASTQ X23, Z23
+	MOVQ         groups_len+16(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          vector_test
+
+vector:
+	VMOVDQU64 (AX)(DX*4), Z24
+	VMOVDQU64 (CX)(DX*8), Z25
+	VMOVDQU64 64(CX)(DX*8), Z26
+	VPCMPEQD  Z0, Z24, K1
+	VADDPD    Z25, Z1, K1, Z1
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z26, Z16, K1, Z16
+	VPCMPEQD  Z2, Z24, K1
+	VADDPD    Z25, Z3, K1, Z3
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z26, Z17, K1, Z17
+	VPCMPEQD  Z4, Z24, K1
+	VADDPD    Z25, Z5, K1, Z5
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z26, Z18, K1, Z18
+	VPCMPEQD  Z6, Z24, K1
+	VADDPD    Z25, Z7, K1, Z7
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z26, Z19, K1, Z19
+	VPCMPEQD  Z8, Z24, K1
+	VADDPD    Z25, Z9, K1, Z9
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z26, Z20, K1, Z20
+	VPCMPEQD  Z10, Z24, K1
+	VADDPD    Z25, Z11, K1, Z11
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z26, Z21, K1, Z21
+	VPCMPEQD  Z12, Z24, K1
+	VADDPD    Z25, Z13, K1, Z13
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z26, Z22, K1, Z22
+	VPCMPEQD  Z14, Z24, K1
+	VADDPD    Z25, Z15, K1, Z15
+	KSHIFTRW  $0x08, K1, K1
+	VADDPD    Z26, Z23, K1, Z23
+	ADDQ      $0x00000010, DX
+
+vector_test:
+	CMPQ    DX, BX
+	JLE     vector
+	MOVQ    sums+0(FP), AX
+	VADDPD  Z16, Z1, Z1
+	VALIGNQ $0x04, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VALIGNQ $0x02, Z1, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VPSRLDQ $0x08, Z1, Z0
+	VADDPD  Z0, Z1, Z1
+	VMOVQ   X1, CX
+	MOVQ    CX, (AX)
+	VADDPD  Z17, Z3, Z3
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VADDPD  Z0, Z3, Z3
+	VMOVQ   X3, CX
+	MOVQ    CX, 8(AX)
+	VADDPD  Z18, Z5, Z5
+	VALIGNQ $0x04, Z5, Z5, Z0
+	VADDPD  Z0, Z5, Z5
+	VALIGNQ $0x02, Z5, Z5, Z0
+	VADDPD  Z0, Z5, Z5
+	VPSRLDQ $0x08, Z5, Z0
+	VADDPD  Z0, Z5, Z5
+	VMOVQ   X5, CX
+	MOVQ    CX, 16(AX)
+	VADDPD  Z19, Z7, Z7
+	VALIGNQ $0x04, Z7, Z7, Z0
+	VADDPD  Z0, Z7, Z7
+	VALIGNQ $0x02, Z7, Z7, Z0
+	VADDPD  Z0, Z7, Z7
+	VPSRLDQ $0x08, Z7, Z0
+	VADDPD  Z0, Z7, Z7
+	VMOVQ   X7, CX
+	MOVQ    CX, 24(AX)
+	VADDPD  Z20, Z9, Z9
+	VALIGNQ $0x04, Z9, Z9, Z0
+	VADDPD  Z0, Z9, Z9
+	VALIGNQ $0x02, Z9, Z9, Z0
+	VADDPD  Z0, Z9, Z9
+	VPSRLDQ $0x08, Z9, Z0
+	VADDPD  Z0, Z9, Z9
+	VMOVQ   X9, CX
+	MOVQ    CX, 32(AX)
+	VADDPD  Z21, Z11, Z11
+	VALIGNQ $0x04, Z11, Z11, Z0
+	VADDPD  Z0, Z11, Z11
+	VALIGNQ $0x02, Z11, Z11, Z0
+	VADDPD  Z0, Z11, Z11
+	VPSRLDQ $0x08, Z11, Z0
+	VADDPD  Z0, Z11, Z11
+	VMOVQ   X11, CX
+	MOVQ    CX, 40(AX)
+	VADDPD  Z22, Z13, Z13
+	VALIGNQ $0x04, Z13, Z13, Z0
+	VADDPD  Z0, Z13, Z13
+	VALIGNQ $0x02, Z13, Z13, Z0
+	VADDPD  Z0, Z13, Z13
+	VPSRLDQ $0x08, Z13, Z0
+	VADDPD  Z0, Z13, Z13
+	VMOVQ   X13, CX
+	MOVQ    CX, 48(AX)
+	VADDPD  Z23, Z15, Z15
+	VALIGNQ $0x04, Z15, Z15, Z0
+	VADDPD  Z0, Z15, Z15
+	VALIGNQ $0x02, Z15, Z15, Z0
+	VADDPD  Z0, Z15, Z15
+	VPSRLDQ $0x08, Z15, Z0
+	VADDPD  Z0, Z15, Z15
+	VMOVQ   X15, CX
+	MOVQ    CX, 56(AX)
+	VZEROUPPER
+	RET
+
+// func count8AVX512(counts *[8]uint32, groups []uint32)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·count8AVX512(SB), NOSPLIT, $0-32
+	MOVQ         groups_base+8(FP), AX
+	XORL         CX, CX
+	MOVQ         $0x0000000000000001, DX
+	VMOVQ        DX, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         $0x000000000000000f, DX
+	VMOVQ        DX, X1
+	VPBROADCASTD X1, Z1
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X2
+	VPBROADCASTQ X2, Z2
+	MOVQ         $0x0000000000000001, DX
+	VMOVQ        DX, X3
+	VPBROADCASTD X3, Z3
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X3
+	VPBROADCASTQ X3, Z3
+	MOVQ         $0x0000000000000002, DX
+	VMOVQ        DX, X4
+	VPBROADCASTD X4, Z4
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X4
+	VPBROADCASTQ X4, Z4
+	MOVQ         $0x0000000000000003, DX
+	VMOVQ        DX, X5
+	VPBROADCASTD X5, Z5
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X5
+	VPBROADCASTQ X5, Z5
+	MOVQ         $0x0000000000000004, DX
+	VMOVQ        DX, X6
+	VPBROADCASTD X6, Z6
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X6
+	VPBROADCASTQ X6, Z6
+	MOVQ         $0x0000000000000005, DX
+	VMOVQ        DX, X7
+	VPBROADCASTD X7, Z7
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X7
+	VPBROADCASTQ X7, Z7
+	MOVQ         $0x0000000000000006, DX
+	VMOVQ        DX, X8
+	VPBROADCASTD X8, Z8
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X8
+	VPBROADCASTQ X8, Z8
+	MOVQ         $0x0000000000000007, DX
+	VMOVQ        DX, X9
+	VPBROADCASTD X9, Z9
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X9
+	VPBROADCASTQ X9, Z9
+	MOVQ         groups_len+16(FP), DX
+	LEAQ         -128(DX), DX
+	JMP          block_test
+
+block:
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X10
+	VPBROADCASTD X10, Z10
+	VPSLLD       $0x02, (AX)(CX*4), Z11
+	VPSLLVD      Z11, Z0, Z11
+	VPADDD       Z11, Z10, Z10
+	VPSLLD       $0x02, 64(AX)(CX*4), Z11
+	VPSLLVD      Z11, Z0, Z11
+	VPADDD       Z11, Z10, Z10
+	VPSLLD       $0x02, 128(AX)(CX*4), Z11
+	VPSLLVD      Z11, Z0, Z11
+	VPADDD       Z11, Z10, Z10
+	VPSLLD       $0x02, 192(AX)(CX*4), Z11
+	VPSLLVD      Z11, Z0, Z11
+	VPADDD       Z11, Z10, Z10
+	VPSLLD       $0x02, 256(AX)(CX*4), Z11
+	VPSLLVD      Z11, Z0, Z11
+	VPADDD       Z11, Z10, Z10
+	VPSLLD       $0x02, 320(AX)(CX*4), Z11
+	VPSLLVD      Z11, Z0, Z11
+	VPADDD       Z11, Z10, Z10
+	VPSLLD       $0x02, 384(AX)(CX*4), Z11
+	VPSLLVD      Z11, Z0, Z11
+	VPADDD       Z11, Z10, Z10
+	VPSLLD       $0x02, 448(AX)(CX*4), Z11
+	VPSLLVD      Z11, Z0, Z11
+	VPADDD       Z11, Z10, Z10
+	VPANDQ       Z1, Z10, Z11
+	VPADDD       Z11, Z2, Z2
+	VPSRLD       $0x04, Z10, Z10
+	VPANDQ       Z1, Z10, Z11
+	VPADDD       Z11, Z3, Z3
+	VPSRLD       $0x04, Z10, Z10
+	VPANDQ       Z1, Z10, Z11
+	VPADDD       Z11, Z4, Z4
+	VPSRLD       $0x04, Z10, Z10
+	VPANDQ       Z1, Z10, Z11
+	VPADDD       Z11, Z5, Z5
+	VPSRLD       $0x04, Z10, Z10
+	VPANDQ       Z1, Z10, Z11
+	VPADDD       Z11, Z6, Z6
+	VPSRLD       $0x04, Z10, Z10
+	VPANDQ       Z1, Z10, Z11
+	VPADDD       Z11, Z7, Z7
+	VPSRLD       $0x04, Z10, Z10
+	VPANDQ       Z1, Z10, Z11
+	VPADDD       Z11, Z8, Z8
+	VPSRLD       $0x04, Z10, Z10
+	VPANDQ       Z1, Z10, Z11
+	VPADDD       Z11, Z9, Z9
+	VPSRLD       $0x04, Z10, Z10
+	ADDQ         $0x00000080, CX
+
+block_test:
+	CMPQ    CX, DX
+	JLE     block
+	MOVQ    counts+0(FP), AX
+	VALIGNQ $0x04, Z2, Z2, Z0
+	VPADDD  Z0, Z2, Z2
+	VALIGNQ $0x02, Z2, Z2, Z0
+	VPADDD  Z0, Z2, Z2
+	VPSRLDQ $0x08, Z2, Z0
+	VPADDD  Z0, Z2, Z2
+	VPSRLDQ $0x04, Z2, Z0
+	VPADDD  Z0, Z2, Z2
+	VMOVQ   X2, CX
+	MOVL    CX, (AX)
+	VALIGNQ $0x04, Z3, Z3, Z0
+	VPADDD  Z0, Z3, Z3
+	VALIGNQ $0x02, Z3, Z3, Z0
+	VPADDD  Z0, Z3, Z3
+	VPSRLDQ $0x08, Z3, Z0
+	VPADDD  Z0, Z3, Z3
+	VPSRLDQ $0x04, Z3, Z0
+	VPADDD  Z0, Z3, Z3
+	VMOVQ   X3, CX
+	MOVL    CX, 4(AX)
+	VALIGNQ $0x04, Z4, Z4, Z0
+	VPADDD  Z0, Z4, Z4
+	VALIGNQ $0x02, Z4, Z4, Z0
+	VPADDD  Z0, Z4, Z4
+	VPSRLDQ $0x08, Z4, Z0
+	VPADDD  Z0, Z4, Z4
+	VPSRLDQ $0x04, Z4, Z0
+	VPADDD  Z0, Z4, Z4
+	VMOVQ   X4, CX
+	MOVL    CX, 8(AX)
+	VALIGNQ $0x04, Z5, Z5, Z0
+	VPADDD  Z0, Z5, Z5
+	VALIGNQ $0x02, Z5, Z5, Z0
+	VPADDD  Z0, Z5, Z5
+	VPSRLDQ $0x08, Z5, Z0
+	VPADDD  Z0, Z5, Z5
+	VPSRLDQ $0x04, Z5, Z0
+	VPADDD  Z0, Z5, Z5
+	VMOVQ   X5, CX
+	MOVL    CX, 12(AX)
+	VALIGNQ $0x04, Z6, Z6, Z0
+	VPADDD  Z0, Z6, Z6
+	VALIGNQ $0x02, Z6, Z6, Z0
+	VPADDD  Z0, Z6, Z6
+	VPSRLDQ $0x08, Z6, Z0
+	VPADDD  Z0, Z6, Z6
+	VPSRLDQ $0x04, Z6, Z0
+	VPADDD  Z0, Z6, Z6
+	VMOVQ   X6, CX
+	MOVL    CX, 16(AX)
+	VALIGNQ $0x04, Z7, Z7, Z0
+	VPADDD  Z0, Z7, Z7
+	VALIGNQ $0x02, Z7, Z7, Z0
+	VPADDD  Z0, Z7, Z7
+	VPSRLDQ $0x08, Z7, Z0
+	VPADDD  Z0, Z7, Z7
+	VPSRLDQ $0x04, Z7, Z0
+	VPADDD  Z0, Z7, Z7
+	VMOVQ   X7, CX
+	MOVL    CX, 20(AX)
+	VALIGNQ $0x04, Z8, Z8, Z0
+	VPADDD  Z0, Z8, Z8
+	VALIGNQ $0x02, Z8, Z8, Z0
+	VPADDD  Z0, Z8, Z8
+	VPSRLDQ $0x08, Z8, Z0
+	VPADDD  Z0, Z8, Z8
+	VPSRLDQ $0x04, Z8, Z0
+	VPADDD  Z0, Z8, Z8
+	VMOVQ   X8, CX
+	MOVL    CX, 24(AX)
+	VALIGNQ $0x04, Z9, Z9, Z0
+	VPADDD  Z0, Z9, Z9
+	VALIGNQ $0x02, Z9, Z9, Z0
+	VPADDD  Z0, Z9, Z9
+	VPSRLDQ $0x08, Z9, Z0
+	VPADDD  Z0, Z9, Z9
+	VPSRLDQ $0x04, Z9, Z0
+	VPADDD  Z0, Z9, Z9
+	VMOVQ   X9, CX
+	MOVL    CX, 28(AX)
 	VZEROUPPER
 	RET
 
@@ -3975,7 +5153,7 @@ by1_test:
 	RET
 
 // func countAVX512(bits []uint64) int
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VPOPCNTDQ
+// Requires: AVX, AVX512BW, AVX512F, AVX512VPOPCNTDQ
 TEXT ·countAVX512(SB), NOSPLIT, $0-32
 	MOVQ         $0x0000000000000000, AX
 	VMOVQ        AX, X0
@@ -4009,16 +5187,16 @@ by1:
 	ADDQ     $0x00000008, DX
 
 by1_test:
-	CMPQ          DX, CX
-	JLE           by1
-	VEXTRACTI64X4 $0x01, Z0, Y2
-	VPADDQ        Z2, Z0, Z0
-	VEXTRACTI128  $0x01, Y0, X2
-	VPADDQ        Z2, Z0, Z0
-	VPSRLDQ       $0x08, Z0, Z2
-	VPADDQ        Z2, Z0, Z0
-	VMOVQ         X0, AX
-	MOVQ          AX, ret+24(FP)
+	CMPQ    DX, CX
+	JLE     by1
+	VALIGNQ $0x04, Z0, Z0, Z1
+	VPADDQ  Z1, Z0, Z0
+	VALIGNQ $0x02, Z0, Z0, Z1
+	VPADDQ  Z1, Z0, Z0
+	VPSRLDQ $0x08, Z0, Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVQ   X0, AX
+	MOVQ    AX, ret+24(FP)
 	VZEROUPPER
 	RET
 

@@ -210,6 +210,34 @@ func lookup64AVX512(dst, table []int64, codes []uint32) int {
 	panic("unreachable")
 }
 
+func pick32AVX512(dst []uint32, src []byte, rows []uint32, last, span, width uint) int {
+	panic("unreachable")
+}
+
+func pick64AVX512(dst []int64, src []byte, rows []uint32, last, span, width uint, base, step int64) int {
+	panic("unreachable")
+}
+
+func sum4IntsAVX512(sums *[8]int64, groups []uint32, rows []int64) {
+	panic("unreachable")
+}
+
+func sum4FloatsAVX512(sums *[8]int64, groups []uint32, rows []int64) {
+	panic("unreachable")
+}
+
+func sum8IntsAVX512(sums *[8]int64, groups []uint32, rows []int64) {
+	panic("unreachable")
+}
+
+func sum8FloatsAVX512(sums *[8]int64, groups []uint32, rows []int64) {
+	panic("unreachable")
+}
+
+func count8AVX512(counts *[8]uint32, groups []uint32) {
+	panic("unreachable")
+}
+
 func selectAVX2(dst []uint32, bits []uint64, base uint64) int {
 	panic("unreachable")
 }

@@ -24,6 +24,9 @@ func (s isa) compareRange(size int) {
 		return v
 	}
 	loop("word", i, n, 64, func() {
+		for line := range size {
+			PREFETCHT1(at(codes, i, size).Offset(batch*size + 64*line))
+		}
 		if s == avx512 {
 			KMOVQ(within512(size, offset, span), Mem{Base: dst})
 		} else {

@@ -198,10 +198,12 @@ func (s isa) reduce(all []vector, size int, op instruction) scalar {
 		op(next, v, v)
 	}
 	if s == avx512 {
-		VEXTRACTI64X4(U8(1), v, other.AsY())
+		VALIGNQ(U8(4), v, v, other)
 		op(other, v, v)
+		VALIGNQ(U8(2), v, v, other)
+	} else {
+		VEXTRACTI128(U8(1), v, other.AsX())
 	}
-	VEXTRACTI128(U8(1), v.AsY(), other.AsX())
 	op(other, v, v)
 	for bytes := 8; bytes >= size; bytes /= 2 {
 		VPSRLDQ(U8(bytes), v, other)

@@ -49,6 +49,13 @@ func main() {
 	dotNibbles()
 	lookup(4)
 	lookup(8)
+	pick(4)
+	pick(8)
+	for _, groups := range []int{4, 8} {
+		tally("Ints", groups, VPADDQ)
+		tally("Floats", groups, VADDPD)
+	}
+	countGroups()
 	selectAVX2()
 	selectAVX512()
 	countAVX2()

@@ -70,7 +70,22 @@ func (s isa) unscale() {
 	function("unscale"+s.name, "(dst []float64, src []int64, divisorBits uint64)")
 	dst, divisor := address("dst"), s.broadcast(8, argument("divisorBits"))
 	convert := func(v vector) { VCVTQQ2PD(v, v) }
-	if s == avx2 {
+	divide := func(v vector) { VDIVPD(divisor, v, v) }
+	if s == avx512 {
+		// Multiplying by the reciprocal is nearly right, and correcting that twice by the exact remainder rounds as
+		// division does (Markstein's theorem), in a third of the time.
+		reciprocal := s.constant(8, math.Float64bits(1))
+		VDIVPD(divisor, reciprocal, reciprocal)
+		divide = func(v vector) {
+			x := s.load(v)
+			VMULPD(reciprocal, x, v)
+			for range 2 {
+				remainder := s.load(x)
+				VFNMADD231PD(divisor, v, remainder)
+				VFMADD231PD(reciprocal, remainder, v)
+			}
+		}
+	} else {
 		// Each half of the integer is planted in the mantissa of a power of two. Taking the powers away is exact,
 		// so only the last addition rounds.
 		lowPower := s.constant(8, math.Float64bits(1<<52))
@@ -88,7 +103,7 @@ func (s isa) unscale() {
 	s.sweep("src", 8, func(_ int, from Mem) {
 		v := s.load(from)
 		convert(v)
-		VDIVPD(divisor, v, v)
+		divide(v)
 		s.move(v, beside(from, dst))
 	})
 	leave()

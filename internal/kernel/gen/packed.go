@@ -89,6 +89,16 @@ func (s isa) extractor(size int, bit, width scalar) func(from Mem) vector {
 	}
 }
 
+// batch is how many values a scan reads at a time. Routines that read a column ask for the next batch as they go,
+// because the processor's own prefetcher stops at the end of each small page of a mapped file.
+const batch = 2048
+
+func batchBytes(width scalar) scalar {
+	bytes := GP64()
+	IMUL3Q(U32(batch/8), width, bytes)
+	return bytes
+}
+
 // unpack fills dst, in groups of 16, with the values that start at the given bit of src. A group is a whole number
 // of bytes, so each of its vectors has the same layout every time.
 func (s isa) unpack(size int) {
@@ -107,8 +117,9 @@ func (s isa) unpack(size int) {
 			ANDQ(U8(7), bit)
 			offsets, extracts = append(offsets, offset), append(extracts, s.extractor(size, bit, width))
 		}
-		dst, mask, i := address("dst"), s.lowBits(size, width), zero()
+		dst, mask, i, ahead := address("dst"), s.lowBits(size, width), zero(), batchBytes(width)
 		loop(label, i, length("dst"), 16, func() {
+			PREFETCHT1(at(src, ahead, 1))
 			for lane := 0; lane < 16; lane += step {
 				for k, extract := range extracts {
 					v := extract(at(src, offsets[k], 1))
@@ -192,6 +203,47 @@ func (s isa) gather(size int) {
 				VPERMQ(U8(0b10_00_10_00), v, v)
 				VMOVDQU(v.AsX(), to)
 			}
+		})
+		Label(label + "_done")
+		Store(i, ReturnIndex(0))
+		leave()
+	})
+}
+
+// pick is gather for rows that ascend in small steps, as those that a filter leaves do. It cuts each vector's values
+// from the 128 bytes that start at the multiple of 8 rows before its first, which is several times quicker than
+// fetching them one by one. It stops before a vector whose rows do not all lie in such a window, or whose window starts
+// after row last.
+func pick(size int) {
+	s := avx512
+	s.scaled("pick", size, "rows []uint32, last, span", " int", func(label string, scale func(vector)) {
+		dst, src, rows, width, last, i := address("dst"), address("src"), address("rows"), argument("width"), argument("last"), zero()
+		span, widths, ahead := s.broadcast(size, argument("span")), s.broadcast(size, width), batchBytes(width)
+		mask, one, aligned := s.lowBits(size, width), s.constant(size, 1), s.constant(size, 1<<32-8)
+		ADDQ(src, ahead)
+		permute := map[int]instruction{4: VPERMI2D, 8: VPERMI2Q}[size]
+		loop(label, i, length("rows"), s.bytes/size, func() {
+			first, bit, start := GP64(), s.indices(size, at(rows, i, 4)), ZMM()
+			MOVL(at(rows, i, 4), first.As32())
+			CMPQ(first, last)
+			JHI(LabelRef(label + "_done"))
+			VPANDD_BCST(at(rows, i, 4), aligned, start)
+			VPSUBD(start, bit, bit)
+			s.stopAbove(bit, span, label+"_done")
+			SHRQ(U8(3), first)
+			IMULQ(width, first)
+			PREFETCHT1(at(ahead, first, 1))
+			low, high := s.load(at(src, first, 1)), s.load(at(src, first, 1).Offset(64))
+			v, next := ZMM(), ZMM()
+			VPMULLW(widths, bit, bit)
+			right[size](U8(map[int]int{4: 5, 8: 6}[size]), bit, v)
+			VPADDD(one, v, next)
+			permute(high, low, v)
+			permute(high, low, next)
+			map[int]instruction{4: VPSHRDVD, 8: VPSHRDVQ}[size](bit, next, v)
+			s.and(mask, v, v)
+			scale(v)
+			s.move(v, at(dst, i, size))
 		})
 		Label(label + "_done")
 		Store(i, ReturnIndex(0))
