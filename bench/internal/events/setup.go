@@ -1,6 +1,9 @@
 package events
 
-import "github.com/basalt-db/basalt/bench/internal/suite"
+import (
+	"github.com/basalt-db/basalt/bench/internal/engine"
+	"github.com/basalt-db/basalt/bench/internal/suite"
+)
 
 // The fields of the file, as two peers declare them.
 const (
@@ -40,7 +43,7 @@ var setup = map[suite.Engine]suite.Setup{
 				PROJECTION by_place (SELECT city, status, os, kind, duration ORDER BY city, status, os, kind)
 			) ENGINE = ReplacingMergeTree PRIMARY KEY (account_id, ts) ORDER BY (account_id, ts, _id)
 			SETTINGS index_granularity = 2048, deduplicate_merge_projection_mode = 'rebuild',
-				fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 1`,
+				` + engine.ClickHouseDurable,
 			`INSERT INTO events
 			SELECT _id, ts, account_id, user_id, session_id, member, channel, device.os, device.browser, device.version,
 				geo.country, geo.city, kind, status, duration, size, amount, url, message, tags,

@@ -1,7 +1,6 @@
 package events
 
 import (
-	"fmt"
 	"maps"
 	"strings"
 
@@ -33,12 +32,6 @@ var flatten = strings.NewReplacer(
 	"e.device.", "e.",
 )
 
-// runs is how many parameter sets a query of each class gets.
-var runs = map[suite.Class]struct{ warmup, timed int }{
-	suite.Selective: {warmup: 50, timed: 101},
-	suite.Scan:      {warmup: 2, timed: 9},
-}
-
 func (t template) instantiate(documents []document) (suite.Query, error) {
 	flat := flatten.Replace(t.sql)
 	sql := dialects{suite.Basalt: t.sql, suite.ClickHouse: flat, suite.DuckDB: flat}
@@ -50,22 +43,6 @@ func (t template) instantiate(documents []document) (suite.Query, error) {
 		sql = dialects{suite.Basalt: t.sql}
 	}
 
-	count := runs[t.class]
-	var sets []suite.Params
-	seen := map[string]bool{}
-	for _, d := range documents {
-		params := t.params(d)
-		key := fmt.Sprint(params)
-		if params == nil || seen[key] {
-			continue
-		}
-		seen[key] = true
-		if sets = append(sets, params); len(sets) == count.warmup+count.timed {
-			return suite.Query{
-				Name: t.name, Class: t.class, Needle: t.needle, SQL: sql, Baseline: t.baseline, Equivalent: t.equivalent,
-				Timed: sets[:count.timed], Warmup: sets[count.timed:],
-			}, nil
-		}
-	}
-	return suite.Query{}, fmt.Errorf("query %s: the data has only %d distinct parameter sets", t.name, len(sets))
+	q := suite.Query{Name: t.name, Class: t.class, Needle: t.needle, SQL: sql, Baseline: t.baseline, Equivalent: t.equivalent}
+	return suite.Draw(q, documents, t.params)
 }

@@ -30,8 +30,8 @@ func word(rank int) string {
 	return string(w)
 }
 
-// between returns a word whose rank is in a range, with a chance in inverse proportion to it, as Zipf's law has it.
-func between(rng *rand.Rand, lo, hi float64) string {
+// Between returns a word whose rank is in a range, with a chance in inverse proportion to it, as Zipf's law has it.
+func Between(rng *rand.Rand, lo, hi float64) string {
 	return word(int(lo * math.Pow(hi/lo, rng.Float64())))
 }
 
@@ -40,7 +40,7 @@ func document(seed uint64, n int) []string {
 	rng := rand.New(rand.NewPCG(seed, uint64(n)))
 	words := make([]string, shortest+rng.IntN(longest-shortest+1))
 	for i := range words {
-		if words[i] = between(rng, 1, vocabulary); i > 0 && rng.IntN(8) == 0 {
+		if words[i] = Between(rng, 1, vocabulary); i > 0 && rng.IntN(8) == 0 {
 			words[i] = words[rng.IntN(i)]
 		}
 	}
@@ -88,7 +88,7 @@ func Classes(docs, n int, seed uint64) []Class {
 		return func() string {
 			var all []string
 			for len(all) < count {
-				if w := between(rng, 10, rarest); !strings.Contains(strings.Join(all, " "), w) {
+				if w := Between(rng, 10, rarest); !strings.Contains(strings.Join(all, " "), w) {
 					all = append(all, w)
 				}
 			}

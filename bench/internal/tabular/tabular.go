@@ -103,15 +103,12 @@ type question struct{ name, sql string }
 // forClickHouse respells what means something else there.
 var forClickHouse = strings.NewReplacer("LENGTH(", "lengthUTF8(", "SPLIT_PART(url, '/', 4)", "splitByChar('/', url, 4)[4]")
 
-const timedRuns = 5
-
 func queries(class suite.Class, questions []question) (out []suite.Query) {
 	for _, q := range questions {
-		out = append(out, suite.Query{
+		out = append(out, suite.Repeated(suite.Query{
 			Name: q.name, Class: class,
 			SQL:    map[suite.Engine]string{suite.Basalt: q.sql, suite.DuckDB: q.sql, suite.ClickHouse: forClickHouse.Replace(q.sql)},
-			Warmup: make([]suite.Params, 1), Timed: make([]suite.Params, timedRuns),
-		})
+		}))
 	}
 	return out
 }
