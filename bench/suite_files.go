@@ -16,7 +16,7 @@ import (
 func init() {
 	commands["files"] = command{
 		summary: "Loading TPC-H's lineitem from CSV and from Parquet, at a quarter of the size and at full size",
-		engines: "basalt,clickhouse", scale: 0.5, run: loadFiles,
+		engines: "basalt,clickhouse,duckdb", scale: 0.5, run: loadFiles,
 		build: func(ctx context.Context, o options) (*suite.Suite, error) {
 			return lineitem(ctx, o.Dir, o.scale, "csv")
 		},
@@ -58,15 +58,19 @@ func lineitem(ctx context.Context, dir string, scale float64, format string) (s 
 	reader := map[string]string{"csv": "SETTINGS input_format_csv_trim_whitespaces = 0 FORMAT CSVWithNames", "parquet": "FORMAT Parquet"}[format]
 	return &suite.Suite{
 		Key: fmt.Sprintf("files-sf%g-%s", scale, format), Tables: []suite.Table{table},
-		Setup: map[suite.Engine]suite.Setup{suite.ClickHouse: {Load: []string{lineitemTable, `INSERT INTO lineitem FROM INFILE :file ` + reader}}},
+		Setup: map[suite.Engine]suite.Setup{
+			suite.ClickHouse: {Load: []string{lineitemTable, `INSERT INTO lineitem FROM INFILE :file ` + reader}},
+			suite.DuckDB:     {Load: []string{`CREATE TABLE lineitem AS FROM read_` + format + `(:file) ORDER BY l_shipdate, l_orderkey`, `CHECKPOINT`}},
+		},
 		Queries: []suite.Query{{
-			Name: "check", SQL: map[suite.Engine]string{suite.Basalt: lineitemCheck, suite.ClickHouse: lineitemCheck}, Timed: make([]suite.Params, 1),
+			Name: "check", Timed: make([]suite.Params, 1),
+			SQL: map[suite.Engine]string{suite.Basalt: lineitemCheck, suite.ClickHouse: lineitemCheck, suite.DuckDB: lineitemCheck},
 		}},
 	}, err
 }
 
 func loadFiles(ctx context.Context, o options, _ *suite.Suite) error {
-	fmt.Println("| Format | Rows | Engine | Seconds | Rows a second | Peak heap, MiB | Peak resident, MiB |\n|---|--:|---|--:|--:|--:|--:|")
+	fmt.Println("| Format | Rows | Engine | Seconds | Rows a second | On disk, MB | Peak heap, MiB | Peak resident, MiB |\n|---|--:|---|--:|--:|--:|--:|--:|")
 	for _, format := range []string{"csv", "parquet"} {
 		for _, scale := range []float64{o.scale / 4, o.scale} {
 			s, err := lineitem(ctx, o.Dir, scale, format)
@@ -83,7 +87,7 @@ func loadFiles(ctx context.Context, o options, _ *suite.Suite) error {
 				if results = append(results, r); name == suite.Basalt {
 					peaks = fmt.Sprintf("%d | %d", r.Load.PeakHeap>>20, r.Load.PeakRSS>>20)
 				}
-				fmt.Printf("| %s | %d | %s | %.2f | %.0f | %s |\n", format, s.Docs(), name, seconds, float64(s.Docs())/seconds, peaks)
+				fmt.Printf("| %s | %d | %s | %.2f | %.0f | %.1f | %s |\n", format, s.Docs(), name, seconds, float64(s.Docs())/seconds, float64(r.Load.Bytes)/1e6, peaks)
 			}
 			if err := measure.Check(s.Queries, results); err != nil {
 				return err

@@ -18,6 +18,7 @@ const (
 type Integration struct {
 	Object
 	Kind     string          `json:"kind"`
+	URL      string          `json:"url,omitzero"` // Set if it is a location, which reaches nothing else.
 	Writable bool            `json:"writable,omitzero"`
 	Sealed   []byte          `json:"sealed"` // The block, encrypted.
 	Shown    json.RawMessage `json:"shown"`  // The block without its secrets.
@@ -72,13 +73,28 @@ func (c *Catalog) SaveIntegration(ctx context.Context, in Integration, replace b
 	if err := check("integration"); err != nil {
 		return in, err
 	}
-	return in, c.store.Update(ctx, func(tx meta.Tx) error {
-		if data, err := tx.Get(IntegrationPrefix + in.Name); err != nil {
+	return in, c.store.Update(ctx, func(tx meta.Tx) error { return putIntegration(tx, in, replace) })
+}
+
+func putIntegration(tx meta.Tx, in Integration, replace bool) error {
+	if data, err := tx.Get(IntegrationPrefix + in.Name); err != nil {
+		return err
+	} else if data != nil && !replace {
+		return fault.New(fault.Exists, "integration %s already exists", in.Name)
+	}
+	return put(tx, IntegrationPrefix+in.Name, in)
+}
+
+// RenameIntegration stores an integration in place of one with another name, which no source may be using.
+func (c *Catalog) RenameIntegration(ctx context.Context, old string, in Integration) error {
+	if err := in.Check("integration"); err != nil {
+		return err
+	}
+	return c.store.Update(ctx, func(tx meta.Tx) error {
+		if err := putIntegration(tx, in, false); err != nil {
 			return err
-		} else if data != nil && !replace {
-			return fault.New(fault.Exists, "integration %s already exists", in.Name)
 		}
-		return put(tx, IntegrationPrefix+in.Name, in)
+		return tx.Delete(IntegrationPrefix + old)
 	})
 }
 

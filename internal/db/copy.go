@@ -31,6 +31,7 @@ type transfer struct {
 	*syntax.Copy
 	options map[string]string // Those not yet taken.
 	url     string
+	via     *catalog.Integration // The location, if one is named.
 	place   *files.Place
 	store   files.Store
 	scrub   func(string) string
@@ -44,7 +45,7 @@ type transfer struct {
 // optionNames gives Basalt's names for the options of PostgreSQL, Firebolt and Rockset.
 var optionNames = map[string]string{
 	"type": "format", "delimiter": "separator", "null_string": "null", "integration_name": "integration", "aws_role": "aws_role_arn",
-	"overwrite_existing_files": "overwrite", "partition_by": "partition", "max_errors_per_file": "max_errors",
+	"aws_role_external_id": "aws_external_id", "overwrite_existing_files": "overwrite", "partition_by": "partition", "max_errors_per_file": "max_errors",
 }
 
 // allowForCopy must come before anything waits on r.ctx.
@@ -57,7 +58,11 @@ func (r *run) allowForCopy() {
 func (r *run) copyFiles(s *syntax.Copy) error {
 	r.allowForCopy()
 	t := &transfer{run: r, Copy: s, options: map[string]string{}}
-	with, err := r.settings(append(slices.Clip(s.Options), syntax.Setting{Name: syntax.Name{Text: "\x00"}, Value: s.URL}))
+	where := syntax.Setting{Name: syntax.Name{Text: "\x00"}, Value: s.URL}
+	if name, ok := s.URL.(*syntax.Ident); ok && !strings.ContainsAny(name.Text, "./") {
+		where.Name.Text = "location"
+	}
+	with, err := r.settings(append(slices.Clip(s.Options), where))
 	if err != nil {
 		return err
 	}
@@ -70,7 +75,10 @@ func (r *run) copyFiles(s *syntax.Copy) error {
 	if name := strings.ToLower(t.take("format")); name != "" && name != "auto" {
 		t.options["format"] = strings.NewReplacer("ndjson", "json", "jsonl", "json").Replace(name)
 	}
-	if t.url = t.take("\x00"); s.Query != nil {
+	t.url = t.take("\x00")
+	if err := t.enterLocation(); err != nil {
+		return err
+	} else if s.Query != nil {
 		return t.export()
 	}
 	return t.load()
@@ -97,17 +105,27 @@ func isCredential(option string) bool {
 	return nested[option] != "" || option == "endpoint" || option == "connection_string"
 }
 
+// splitURL returns the kind of source that reaches a URL, and what follows its scheme.
+func splitURL(url string) (kind, rest string, err error) {
+	scheme, rest, remote := strings.Cut(url, "://")
+	if !remote {
+		scheme, rest = "file", url
+	}
+	if kind = schemes[strings.ToLower(scheme)]; kind == "" {
+		err = fault.New(fault.Invalid, "files are at s3://, gs:// or azblob:// URLs, or at paths under --file-root; not %.20s://", scheme)
+	}
+	return kind, rest, err
+}
+
 // connect opens the store of the URL.
 func (t *transfer) connect(pattern string, writes bool) error {
-	scheme, rest, remote := strings.Cut(t.url, "://")
-	if !remote {
-		scheme, rest = "file", t.url
+	kind, rest, err := splitURL(t.url)
+	via := t.via
+	if err == nil && via == nil {
+		via, err = t.session.useIntegration(&t.ctx, t.take("integration"), kind)
+	} else if err == nil && (slices.Contains(strings.Split(pattern, "/"), "..") || pattern != "" && strings.ContainsAny(rest, `*?[{\`)) {
+		err = fault.New(fault.Invalid, "PATTERN chooses among the files under a location, whose URL must be a folder")
 	}
-	kind := schemes[strings.ToLower(scheme)]
-	if kind == "" {
-		return fault.New(fault.Invalid, "files are at s3://, gs:// or azblob:// URLs, or at paths under --file-root; not %.20s://", scheme)
-	}
-	via, err := t.session.useIntegration(&t.ctx, t.take("integration"), kind)
 	if err != nil {
 		return err
 	} else if writes && via != nil && !via.Writable {
@@ -124,7 +142,7 @@ func (t *transfer) connect(pattern string, writes bool) error {
 		}
 	}
 	if inline != nil && via != nil {
-		return fault.New(fault.Invalid, "give an INTEGRATION or CREDENTIALS, not both")
+		return fault.New(fault.Invalid, "give CREDENTIALS, or else an integration or a location")
 	} else if inline != nil {
 		block = value.AppendJSON(nil, blockOf(inline))
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -104,10 +103,6 @@ func (m matching) respell(names []string, declared []catalog.Column) error {
 	return nil
 }
 
-// datePattern matches the patterns of dates and times that CSV is read in, given the order of day and month.
-var datePattern = regexp.MustCompile(`^(YYYY[-/.]MM[-/.]DD|DD[-/.]MM[-/.]YY(YY)?|MM[-/]DD[-/]YY(YY)?|DD[- ]MON(TH)?[- ]YY(YY)?|MON(TH)? DD,? YYYY)` +
-	`(( |T|"T")HH(12|24)?:MI(:SS(\.(MS|US|FF\d?))?)?( ?[AP]M)?)?$`)
-
 // readOptions takes all the options that are left. Without a header, the columns of CSV are the statement's or the table's.
 func (t *transfer) readOptions(declared []catalog.Column) (opts format.Options, err error) {
 	flag := func(name string, otherwise bool) bool {
@@ -123,15 +118,6 @@ func (t *transfer) readOptions(declared []catalog.Column) (opts format.Options, 
 	flag("skip_blank_lines", true) // They always are.
 	if ending := strings.NewReplacer(`\r`, "", `\n`, "", "\r", "", "\n", "").Replace(t.take("newline")); ending != "" {
 		return opts, fault.New(fault.Unsupported, `NEWLINE is '\n', '\r\n' or '\r', and is found without being given`)
-	}
-	for _, name := range [...]string{"date_format", "timestamp_format"} {
-		pattern := strings.ToUpper(t.take(name))
-		order := map[string]string{"DD": "dmy", "MM": "mdy"}[pattern[:min(2, len(pattern))]]
-		if pattern != "" && !datePattern.MatchString(pattern) || order != "" && cmp.Or(opts.DateOrder, order) != order {
-			return opts, fault.New(fault.Unsupported, "%s must be like YYYY-MM-DD, DD/MM/YYYY, MM/DD/YYYY or DD MON YYYY, perhaps with HH24:MI:SS, "+
-				"and a file has one order of day and month; load others as text, and parse them in a transformation", strings.ToUpper(name))
-		}
-		opts.DateOrder = cmp.Or(opts.DateOrder, order)
 	}
 	for name, text := range t.options {
 		if name == "quote" {

@@ -29,7 +29,9 @@ func (t *transfer) errorFiles() (*errorFiles, error) {
 			out.options[cmp.Or(optionNames[own], own)] = t.take(name)
 		}
 	}
-	if out.url == "" && len(out.options) == 0 {
+	if err := out.enterLocation(); err != nil {
+		return nil, err
+	} else if out.url == "" && len(out.options) == 0 {
 		return nil, nil
 	} else if out.url == "" {
 		return nil, fault.New(fault.Invalid, "ERROR_FILE must be the URL of a folder")
@@ -37,7 +39,7 @@ func (t *transfer) errorFiles() (*errorFiles, error) {
 		return nil, err
 	}
 	scheme, _, remote := strings.Cut(out.url, "://")
-	inherits := len(out.options) == 0 && remote && strings.HasPrefix(t.url, scheme+"://")
+	inherits := len(out.options) == 0 && out.via == nil && remote && strings.HasPrefix(t.url, scheme+"://")
 	for name, text := range t.options {
 		if inherits && (isCredential(name) || name == "integration" || name == "region") {
 			out.options[name] = text

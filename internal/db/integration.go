@@ -61,7 +61,7 @@ func errNoBlock() error {
 }
 
 // integrationFields are the members of an integration's request beside its block.
-var integrationFields = []string{"name", "description", "is_write_enabled"}
+var integrationFields = []string{"name", "description", "is_write_enabled", locationField}
 
 // fillIntegration applies a request to an integration, which has a name if it exists.
 func (d *DB) fillIntegration(in *catalog.Integration, request value.Value) error {
@@ -69,6 +69,7 @@ func (d *DB) fillIntegration(in *catalog.Integration, request value.Value) error
 		Name        string  `json:"name"`
 		Description *string `json:"description"`
 		Writable    *bool   `json:"is_write_enabled"`
+		URL         string  `json:"location_url"`
 	}
 	kind, block, err := splitBlock(request, &given, integrationFields...)
 	override(&in.Description, given.Description)
@@ -80,10 +81,14 @@ func (d *DB) fillIntegration(in *catalog.Integration, request value.Value) error
 		return errNoBlock()
 	case in.Kind == "":
 		in.Name, in.Kind = given.Name, kind
-	case given.Name != "" && given.Name != in.Name || kind != "" && kind != in.Kind:
+	case given.Name != "" && given.Name != in.Name || kind != "" && kind != in.Kind || given.URL != "" && in.URL == "":
 		return fault.New(fault.Invalid, "the name and kind of an integration cannot change")
-	case kind == "":
-		return nil
+	}
+	if given.URL != "" {
+		in.URL, err = given.URL, checkLocation(given.URL, in.Kind)
+	}
+	if kind == "" || err != nil {
+		return err
 	}
 	driver, err := source.Find(kind)
 	if err != nil {
@@ -216,7 +221,9 @@ func (s *Session) useIntegration(ctx context.Context, name, kind string) (*catal
 		return nil, err
 	}
 	in, err := s.db.catalog.Integration(ctx, name)
-	if err == nil && in.Kind != kind {
+	if err == nil && in.URL != "" {
+		err = fault.New(fault.Invalid, "%s is a location, which reaches only its own URL: give it to COPY in place of one", name)
+	} else if err == nil && in.Kind != kind {
 		err = fault.New(fault.Invalid, "integration %s is for %s, not %.40s", name, in.Kind, kind)
 	}
 	return &in, err

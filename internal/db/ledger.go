@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 
 	"github.com/basalt-db/basalt/internal/meta"
@@ -24,6 +25,18 @@ func (l metaLedger) Put(ctx context.Context, texts map[string]string) error {
 		entries[l.prefix()+key] = text
 	}
 	return l.save(ctx, entries)
+}
+
+// GetSecret gives nothing if the secret key has changed: a source can do without what it keeps here.
+func (l metaLedger) GetSecret(ctx context.Context, key string) ([]byte, error) {
+	text, err := l.Get(ctx, key)
+	sealed, _ := base64.StdEncoding.DecodeString(text)
+	opened, _ := l.db.vault.open("ledger "+key, sealed)
+	return opened, err
+}
+
+func (l metaLedger) PutSecret(ctx context.Context, key string, text []byte) error {
+	return l.Put(ctx, map[string]string{key: base64.StdEncoding.EncodeToString(l.db.vault.seal("ledger "+key, text))})
 }
 
 func (l metaLedger) save(ctx context.Context, entries map[string]any) error {

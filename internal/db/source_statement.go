@@ -18,7 +18,7 @@ func init() {
 	defineSystem("integrations", func(r *run) ([]integrationRow, error) {
 		all, err := r.session.Integrations(&r.ctx)
 		return mapped(all, func(in Integration) integrationRow {
-			return integrationRow{in.Name, in.Kind, in.Shown, in.Writable, in.Description, in.CreatedBy, in.CreatedAt}
+			return integrationRow{in.Name, in.Kind, in.Shown, in.Writable, in.Description, in.CreatedBy, in.CreatedAt, in.URL}
 		}), err
 	})
 	defineSystem("sources", func(r *run) (rows []sourceRow, err error) {
@@ -38,6 +38,7 @@ type integrationRow struct {
 	Description string          `json:"description"`
 	CreatedBy   string          `json:"created_by"`
 	CreatedAt   time.Time       `json:"created_at"`
+	URL         string          `json:"location_url,omitzero"`
 }
 
 type sourceRow struct {

@@ -67,11 +67,8 @@ func readTimes(compile func(string) (*timePattern, error), formatAt int, kind va
 				t = dayOfWall(t)
 			case kind == value.Time:
 				t = clockOfWall(t)
-			case kind == value.Datetime, r.has(inEpoch):
-			case r.has(inOffset):
-				t -= (r.parts[inOffset] + r.parts[inOffsetMinute]*value.MicrosPerMinute) * r.sign
-			default:
-				t = r.zone.instant(t)
+			case kind == value.Timestamp:
+				t = r.instant(t)
 			}
 			return value.NewWord(kind, t), err
 		})

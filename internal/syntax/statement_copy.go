@@ -13,7 +13,7 @@ type Copy struct {
 	Table   *Table // Nil if a query is copied.
 	Columns []CopyColumn
 	Query   *Query // Set exactly when rows go out.
-	URL     Expr
+	URL     Expr   // An [Ident] may be the name of a location.
 	// Options are flat: those inside CREDENTIALS = (…) and FORMAT = (…) stand among the others.
 	// Those of ERROR_FILE_CREDENTIALS start with error_file_.
 	Options []Setting
@@ -54,7 +54,13 @@ func (p *parser) copyCommand(c Command) *Copy {
 			s.Query = &Query{Pos: c.Pos, Body: all}
 		}
 	}
-	s.URL = p.primary()
+	if p.key == "STDIN" || p.key == "STDOUT" {
+		p.unsupported(p.key + " outside the PostgreSQL protocol")
+	} else if p.isName(0) {
+		s.URL = (*Ident)(new(p.anyName()))
+	} else {
+		s.URL = p.primary()
+	}
 	s.Options = p.copyOptions(func() bool { return !p.isName(0) || p.key == "WHERE" })
 	if s.Query == nil && p.accept("WHERE") {
 		s.Where = p.expr()
@@ -116,7 +122,7 @@ func (p *parser) copyOptions(ends func() bool) (options []Setting) {
 		}
 		s := Setting{Name: p.anyName()}
 		_ = strings.EqualFold(s.Name.Text, "PARTITION") && p.accept("BY")
-		switch assigned := p.accept("=") || p.accept("AS"); {
+		switch assigned := p.accept("=") || p.accept("AS") || p.accept("TO"); {
 		case p.accept("("):
 			first := len(options)
 			inner()

@@ -11,6 +11,14 @@ type IntegrationCommand struct {
 	With    []Setting
 }
 
+// LocationCommand is CREATE, ALTER or DROP LOCATION.
+type LocationCommand struct {
+	Command
+	Excused, Replace bool
+	Name, NewName    Name
+	With             []Setting // Flat, as in a [Copy].
+}
+
 // SourceCommand is CREATE, ALTER or DROP SOURCE.
 type SourceCommand struct {
 	Command
@@ -32,8 +40,9 @@ type IngestErrors struct {
 
 func init() {
 	define((*parser).integration, "CREATE INTEGRATION", "ALTER INTEGRATION", "DROP INTEGRATION")
+	define((*parser).location, "CREATE LOCATION", "CREATE OR REPLACE LOCATION", "ALTER LOCATION", "DROP LOCATION")
 	define((*parser).sourceCommand, "CREATE SOURCE", "ALTER SOURCE", "DROP SOURCE")
-	define(func(_ *parser, c Command) *ShowSystem { return &ShowSystem{Command: c} }, "SHOW INTEGRATIONS", "SHOW SOURCES")
+	define(func(_ *parser, c Command) *ShowSystem { return &ShowSystem{Command: c} }, "SHOW INTEGRATIONS", "SHOW LOCATIONS", "SHOW SOURCES")
 	define(func(p *parser, c Command) *IngestErrors {
 		p.expect("FOR")
 		return &IngestErrors{c, p.tableName(), p.with()}
@@ -57,6 +66,21 @@ func (p *parser) integration(c Command) *IntegrationCommand {
 	case "ALTER":
 		p.expect("SET")
 		s.With = p.settings()
+	}
+	return s
+}
+
+func (p *parser) location(c Command) *LocationCommand {
+	s := &LocationCommand{Command: c, Replace: strings.HasPrefix(c.Words, "CREATE OR")}
+	s.Excused, s.Name = p.excused(c) || c.Verb() == "ALTER" && p.ifExists(), p.name("a location")
+	switch {
+	case c.Verb() == "DROP":
+		_ = p.accept("WITH", "FORCE") || p.accept("FORCE") // Nothing depends on a location.
+	case c.Verb() == "ALTER" && p.oneOf("SET", "RENAME") == "RENAME":
+		p.expect("TO")
+		s.NewName = p.name("a location")
+	default:
+		s.With = p.copyOptions(func() bool { return !p.isName(0) })
 	}
 	return s
 }

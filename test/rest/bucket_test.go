@@ -95,5 +95,11 @@ func TestBucketSourceSurvivesAKillInMidObject(t *testing.T) {
 	c.expect(`SELECT SUM(n) s FROM back`, `[{"s": 45}]`)
 	c.query(`COPY back TO 's3://basalt/one.csv' INTEGRATION = store`)
 	c.refuses(`COPY back TO 's3://basalt/one.csv' INTEGRATION = store`, "OVERWRITE")
+	c.query(fmt.Sprintf(`CREATE LOCATION l WITH SOURCE = AMAZON_S3 URL = 's3://basalt/l/'
+		CREDENTIALS = (AWS_ACCESS_KEY_ID = '%s' AWS_SECRET_ACCESS_KEY = '%s' ENDPOINT = '%s')`, service.AccessKey, service.SecretKey, endpoint))
+	c.query(`ALTER LOCATION l RENAME TO lake`)
+	c.query(`COPY back TO lake`)
+	c.query(`COPY again FROM lake PATTERN = '*.json'`)
+	c.expect(`SELECT SUM(n) s FROM again`, `[{"s": 45}]`)
 	c.refuses(`DROP INTEGRATION store`, "commons.docs")
 }

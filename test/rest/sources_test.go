@@ -162,6 +162,49 @@ func TestCutRecordsGiveWayToWholeOnes(t *testing.T) {
 	s.expect(`SELECT * FROM _system.ingest_errors`, `[]`)
 }
 
+func TestCutRowsAreTakenBackFromKeysAndMerges(t *testing.T) {
+	t.Parallel()
+	s, root := withFiles(t)
+	s.query(`CREATE TABLE keyed (v text, id int PRIMARY KEY)`)
+	for _, name := range []string{"sums", "shared"} {
+		s.query(`CREATE COLLECTION ` + name + ` WITH (field_mapping_query = 'SELECT k, SUM(n) s, MIN(n) least, COUNT(*) c FROM _input GROUP BY k')`)
+	}
+	texts := map[string]string{}
+	grow := func(more map[string]string) {
+		for name, text := range more {
+			texts[name] += text
+			s.put(root, ".new", texts[name])
+			s.must(os.MkdirAll(filepath.Join(root, filepath.Dir(name)), 0o700))
+			s.must(os.Rename(filepath.Join(root, ".new"), filepath.Join(root, name)))
+		}
+	}
+	grow(map[string]string{
+		"keyed/replaces.csv": "v,id\nprivate,12\nb,12", "keyed/adds.csv": "v,id\nc,4", "docs/a.csv": "v,_id\nd,x",
+		"sums/joins.csv": "k,n\na,50\na,1", "sums/founds.csv": "k,n\nb,2", "shared/a.csv": "k,n\na,1",
+	})
+	for _, name := range []string{"keyed", "docs", "sums", "shared"} {
+		s.query(`CREATE SOURCE f FOR ` + name + ` TYPE folder WITH (path = '` + name + `')`)
+	}
+	const sums, status = `SELECT k, s, least, c FROM sums ORDER BY k`, `SELECT SUM(records) n, SUM(refused) bad FROM _system.sources`
+	s.eventually(status, `[{"n": 8, "bad": 0}]`)
+	s.expect(sums, `[{"k": "a", "s": 51, "least": 1, "c": 2}, {"k": "b", "s": 2, "least": 2, "c": 1}]`)
+	s.query(`INSERT INTO shared SELECT 'a' k, 7 n`)
+	s.stop()
+	grow(map[string]string{
+		"keyed/replaces.csv": "3\n", "keyed/adds.csv": "5", "docs/a.csv": "y\n", "sums/joins.csv": "00\na,3", "sums/founds.csv": "0\n", "shared/a.csv": "0\n",
+	})
+	s.start()
+	s.eventually(`SELECT id, v FROM keyed ORDER BY id`, `[{"id": 12, "v": "private"}, {"id": 45, "v": "c"}, {"id": 123, "v": "b"}]`)
+	s.eventually(`SELECT _id FROM docs`, `[{"_id": "xy"}]`)
+	s.eventually(sums, `[{"k": "a", "s": 150, "least": 50, "c": 2}, {"k": "b", "s": 20, "least": 20, "c": 1}]`)
+	s.eventually(`SELECT position, message LIKE '%could not be taken back, since%' stays FROM _system.ingest_errors ORDER BY 1`,
+		`[{"position": "shared/a.csv:2", "stays": true}, {"position": "sums/joins.csv:4", "stays": false}]`)
+	s.query(`INSERT INTO sums SELECT 'a' k, 1000 n`)
+	grow(map[string]string{"sums/joins.csv": "00\n"})
+	s.eventually(sums, `[{"k": "a", "s": 1450, "least": 50, "c": 4}, {"k": "b", "s": 20, "least": 20, "c": 1}]`)
+	s.eventually(status, `[{"n": 10, "bad": 1}]`)
+}
+
 func TestBusyFilesLoadAsTheyGrow(t *testing.T) {
 	t.Parallel()
 	s, root := withFiles(t)
@@ -207,11 +250,16 @@ func TestBusyFilesLoadAsTheyGrow(t *testing.T) {
 	s.eventually(`SELECT records, refused FROM _system.sources`, fmt.Sprintf(`[{"records": %d, "refused": 2}]`, 2*n+6))
 }
 
-func TestSourceShowsNotesAndStoresNone(t *testing.T) {
+func TestSourceKeepsNotesEncrypted(t *testing.T) {
 	s, root := withFiles(t)
 	s.put(root, "in/a.csv", "n,mail\n1,private’s\n2,x\n")
 	s.query(`CREATE SOURCE f FOR docs TYPE folder WITH (path = 'in') AS SELECT n FROM _input`)
-	s.eventually(`SELECT records, ARRAY_JOIN(notes, '|', '') LIKE 'in/a.csv: column "mail"%curly%private%' noted FROM _system.sources`, `[{"records": 2, "noted": true}]`)
+	const status = `SELECT records, ARRAY_JOIN(notes, '|', '') LIKE 'in/a.csv: column "mail"%curly%private%' noted FROM _system.sources`
+	s.eventually(status, `[{"records": 2, "noted": true}]`)
+	s.query(`ALTER SOURCE f FOR docs SUSPEND`)
+	s.stop()
+	s.start()
+	s.expect(status, `[{"records": 2, "noted": true}]`)
 	s.neverStored("private")
 }
 
@@ -246,10 +294,60 @@ func TestCopyChoosesFilesAndColumns(t *testing.T) {
 	for sql, why := range map[string]string{
 		`(x $1) FROM 'j.json'`: "a format with columns", `(x $0) FROM 'j.json'`: "from $1", `FROM 'j.json' WHERE a = 1`: "chooses files",
 		`("ID") FROM 'b.parquet' CASE_SENSITIVE_COLUMN_MAPPING = TRUE ALLOW_COLUMN_MISMATCH = FALSE`: "no column ID",
-		`FROM 'in/' DATE_FORMAT = 'YYYYDDD'`: "DATE_FORMAT must", `FROM 'in/' NEWLINE = ';'`: "NEWLINE is", `FROM 'in/' ERROR_FILE = '../x'`: "--file-root",
+		`FROM 'in/' DATE_FORMAT = 'MM-DD'`: "has no year", `FROM 'in/' NEWLINE = ';'`: "NEWLINE is", `FROM 'in/' ERROR_FILE = '../x'`: "--file-root",
 	} {
 		s.refuses(`COPY c `+sql, why)
 	}
+}
+
+func TestCopyReadsDatesInAnyFormat(t *testing.T) {
+	s, root := withFiles(t)
+	s.put(root, "a.csv", "day,at,n,iso\n20240131,01/May/2024:12:00:00 +0200,20240131,2024-02-03\n20240201,NA,20241301,2024-02-04\n")
+	s.query(`COPY a FROM 'a.csv' DATE_FORMAT = 'YYYYMMDD' TIMESTAMP_FORMAT = 'DD/Mon/YYYY:HH24:MI:SS OF'`)
+	s.expect(`SELECT CAST(day AS string) d, "at" t, n, TYPEOF(iso) i FROM a ORDER BY day`,
+		`[{"d": "2024-01-31", "t": "2024-05-01T10:00:00.000000Z", "n": 20240131, "i": "date"}, {"d": "2024-02-01", "t": null, "n": 20241301, "i": "date"}]`)
+	s.put(root, "b.csv", "day,at,word\n2024-03-02,02.03.24 12:30,2024-03-02x\n")
+	s.query(`COPY b FROM 'b.csv' DATE_FORMAT = 'YYYY-DD-MM' TIMESTAMP_FORMAT = 'MM.DD.YY HH:MI'`)
+	s.expect(`SELECT CAST(day AS string) d, CAST("at" AS string) t, word FROM b`, `[{"d": "2024-02-03", "t": "2024-02-03T12:30:00", "word": "2024-03-02x"}]`)
+}
+
+func TestLocationsConfineTheirUsers(t *testing.T) {
+	s, root := withFiles(t)
+	s.put(root, "in/a.json", `{"n": 1}`)
+	s.put(root, "in/b.csv", "n,m\n2,x\n3\n")
+	s.query(`CREATE LOCATION here WITH SOURCE = CLOUD_STORAGE URL = 'elsewhere/' DESCRIPTION = 'd' IS_WRITE_ENABLED = FALSE`)
+	s.query(`ALTER LOCATION here SET URL TO 'in/'`)
+	s.query(`ALTER LOCATION here RENAME TO inbox`)
+	s.query(`CREATE OR REPLACE LOCATION outbox WITH URL = 'out/'`)
+	s.query(`CREATE LOCATION lake WITH SOURCE = AMAZON_S3 URL = 's3://b/p/'
+		CREDENTIALS = (AWS_ACCESS_KEY_ID = 'id' AWS_SECRET_ACCESS_KEY = 'private-key' ENDPOINT = 'http://127.0.0.1:1')`)
+	s.query(`CREATE LOCATION IF NOT EXISTS lake WITH URL = 'in/'`)
+	s.expect(`SELECT location_name n, source s, url, description d FROM information_schema.locations ORDER BY n`, `[{"n": "inbox", "s": "CLOUD_STORAGE", "url": "in/", "d": "d"},
+		{"n": "lake", "s": "AMAZON_S3", "url": "s3://b/p/", "d": ""}, {"n": "outbox", "s": "CLOUD_STORAGE", "url": "out/", "d": ""}]`)
+	s.query(`COPY docs FROM inbox (PATTERN '*.json')`)
+	s.query(`COPY docs TO outbox WITH TYPE = PARQUET`)
+	s.query(`COPY back FROM outbox`)
+	s.expect(`SELECT n FROM back`, `[{"n": 1}]`)
+	s.query(`COPY docs FROM inbox WITH PATTERN = '*.csv' ERROR_FILE_LOCATION = outbox`)
+	s.expect(`SELECT COUNT(*) c, SUM(n) s FROM docs`, `[{"c": 2, "s": 3}]`)
+	s.query(`CREATE INTEGRATION plain TYPE gcs`)
+	for sql, why := range map[string]string{
+		`COPY docs TO inbox`: "is_write_enabled", `COPY docs FROM inbox PATTERN = '../out/*'`: "under a location", `COPY docs FROM here`: "does not exist",
+		`COPY docs FROM 's3://other/' INTEGRATION = lake`: "only its own URL", `COPY docs FROM lake CREDENTIALS = (ENDPOINT = 'http://127.0.0.1:2')`: "or else",
+		`COPY docs FROM 's3://other/' LOCATION = lake`: "its own URL", `ALTER LOCATION lake SET URL = 'in/'`: "credentials are for s3",
+		`CREATE SOURCE FOR docs TYPE s3 WITH (integration_name = lake, bucket = 'other')`: "only its own URL", `DROP LOCATION plain`: "does not exist",
+		`CREATE LOCATION x WITH SOURCE = ICEBERG URL = 's3://b'`: "SOURCE", `ALTER LOCATION lake RENAME TO inbox`: "already exists",
+	} {
+		s.refuses(sql, why)
+	}
+	s.query(`DROP LOCATION inbox`)
+	s.query(`ALTER LOCATION IF EXISTS inbox SET URL = 'in/'`)
+	for _, name := range []string{"query_history", "audit", "integrations"} {
+		if text := fmt.Sprintf("%s", s.query(`SELECT * FROM _system.`+name).Results); strings.Contains(text, "private") {
+			t.Errorf("%s shows the secret: %s", name, text)
+		}
+	}
+	s.neverStored("private")
 }
 
 func TestFilesStayUnderTheRoot(t *testing.T) {

@@ -167,6 +167,11 @@ member    SQL CREATE INTEGRATION i TYPE gcs
 member    SQL ALTER INTEGRATION i SET description = 'd'
 read-only SQL SHOW INTEGRATIONS
 member    SQL DROP INTEGRATION i
+member    SQL CREATE LOCATION l WITH URL = 'in/'
+member    SQL CREATE OR REPLACE LOCATION l WITH URL = 'in/'
+member    SQL ALTER LOCATION l RENAME TO m
+read-only SQL SHOW LOCATIONS
+member    SQL DROP LOCATION m
 member    SQL CREATE SOURCE s FOR w.c TYPE silent
 member    SQL ALTER SOURCE s FOR w.c RESYNC
 key       SQL SHOW SOURCES

@@ -37,11 +37,15 @@ func init() {
 }
 
 func showIntegration(in db.Integration) object {
-	return object{
+	shown := object{
 		"name": in.Name, "description": in.Description, "is_write_enabled": in.Writable, in.Kind: in.Shown,
 		"created_by": in.CreatedBy, "owner_email": in.CreatedBy, "created_at": in.CreatedAt,
 		"collections": showAll(in.Users, func(n db.Name) object { return object{"workspace": n.Workspace, "name": n.Name} }),
 	}
+	if in.URL != "" {
+		shown["location_url"] = in.URL
+	}
+	return shown
 }
 
 func showSource(s db.Source) object {

@@ -34,8 +34,15 @@ type Ending struct {
 	Scope      string
 	Replay     Options     // As in [Reader].
 	Unfinished *Unfinished // Set once the last chunk has been taken, if the file may stop within a record.
+	Rows       []Row       // What that record was read as. The chunks leave these out.
 
-	omit bool
+	omit bool // They leave out its refusals too.
+}
+
+// A Row is a record of CSV.
+type Row struct {
+	Doc  value.Value
+	Line int64
 }
 
 // Unfinished describes a last record that may be only the start of one: a row of CSV with no line ending or with a quote
@@ -52,6 +59,14 @@ func (u *Unfinished) IDs() (ids []string) {
 		ids = append(ids, u.id(line))
 	}
 	return ids
+}
+
+// Named returns the document of one of the rows, with an _id.
+func (u *Unfinished) Named(r Row) value.Value {
+	if !r.Doc.Field(document.ID).IsNull() {
+		return r.Doc
+	}
+	return patch.With(r.Doc, document.ID, value.NewString(u.id(r.Line)))
 }
 
 func (u *Unfinished) id(line int64) string {
@@ -76,9 +91,9 @@ func (e ending) Next() (Chunk, error) {
 		return c, nil
 	}
 	u.Seed, e.Unfinished = uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%q %d", e.Scope, c.Hash())), u
-	return openChunk{c, e}, c.Values(func(_ value.Value, line int64) error {
+	return openChunk{c, e}, c.Values(func(doc value.Value, line int64) error {
 		if e.rows && line >= u.First {
-			u.Records++
+			u.Records, e.Rows = u.Records+1, append(e.Rows, Row{doc.Clone(), line})
 		}
 		return nil
 	}, func(r Refusal) {
@@ -88,7 +103,7 @@ func (e ending) Next() (Chunk, error) {
 	})
 }
 
-// An openChunk ends with an unfinished record, which it names or leaves out.
+// An openChunk ends with an unfinished record, which it leaves out.
 type openChunk struct {
 	Chunk
 	of ending
@@ -97,12 +112,8 @@ type openChunk struct {
 func (c openChunk) Values(keep record.Keep, refuse func(Refusal)) error {
 	u := c.of.Unfinished
 	return c.Chunk.Values(func(doc value.Value, line int64) error {
-		switch {
-		case !c.of.rows || line < u.First:
-		case c.of.omit:
+		if c.of.rows && line >= u.First {
 			return nil
-		case doc.Field(document.ID).IsNull():
-			doc = patch.With(doc, document.ID, value.NewString(u.id(line)))
 		}
 		return keep(doc, line)
 	}, func(r Refusal) {

@@ -120,6 +120,11 @@ func (c *commit) each(groups []*group, use func(*prepared) error) error {
 		if err := c.reject(p.refused); err != nil {
 			return err
 		}
+		if p.foresee != nil {
+			if err := p.foresee(p, shard.Batch{Pieces: []shard.Piece{p.Piece}, Check: c.target.Check()}); err != nil {
+				return err
+			}
+		}
 		c.state.count(p)
 		c.whole.absorb(&group{positions: p.positions, time: p.time, atEnd: p.atEnd, durable: p.durable})
 		if err := use(p); err != nil {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -18,6 +19,9 @@ type Ledger interface {
 	// Get returns the text that was last put under a key, or "".
 	Get(ctx context.Context, key string) (string, error)
 	Put(ctx context.Context, texts map[string]string) error
+	// GetSecret and PutSecret are for what quotes records, and so is stored encrypted.
+	GetSecret(ctx context.Context, key string) ([]byte, error)
+	PutSecret(ctx context.Context, key string, text []byte) error
 }
 
 // Ledger returns the source's ledger.
@@ -51,40 +55,42 @@ func (w *Writer) RefuseAll(bad []Rejected) { w.open.refused = append(w.open.refu
 // ID returns the source's id.
 func (f *Feed) ID() string { return f.runner.ID }
 
-// Reversible reports whether a record can be taken back, which it cannot once it has been merged with others.
-func (f *Feed) Reversible() bool {
-	rules := f.shards.Rules()
-	return !rules.AppendOnly && len(rules.Merge) == 0
-}
+const (
+	notesKey = "notes"
+	// mostNotes is how many a source's status shows.
+	mostNotes = 20
+)
 
-// Retract takes back the unfinished record of a file at once, and out of the source's counts with the transaction.
-func (w *Writer) Retract(file string, u *format.Unfinished) error {
-	f := w.feed
-	if ids := u.IDs(); ids != nil {
-		target, done := f.target()
-		_, err := target.Shard.Delete(f.ctx, ids)
-		if done(); err != nil {
-			return err
+// storedNotes returns the notes on the latest files, which the caller must not change.
+func (r *Runner) storedNotes(ctx context.Context) ([]string, error) {
+	if r.notes.Load() == nil {
+		text, err := r.Ledger.GetSecret(ctx, notesKey)
+		if err != nil {
+			return nil, err
 		}
+		var notes []string
+		_ = json.Unmarshal(text, &notes) // There are none at first.
+		r.notes.CompareAndSwap(nil, &notes)
 	}
-	withdrawn, err := f.runner.Sink.Withdraw(f.ctx, file, u.First, u.Last)
-	if err == nil {
-		w.open.loaded.add(Counts{Records: -u.Records, Refused: -max(withdrawn, u.Refused)})
-	}
-	return err
+	return *r.notes.Load(), nil
 }
-
-// mostNotes is how many a source's status shows.
-const mostNotes = 20
 
 // Loaded adds a file's records to the source's counts, and its notes to the status in place of any earlier ones.
-func (w *Writer) Loaded(file string, r ingest.Report) {
-	w.feed.runner.update(func(s *Status) {
-		notes := slices.DeleteFunc(slices.Clone(s.Notes), func(note string) bool { return strings.HasPrefix(note, file+": ") })
-		for _, note := range r.Notes {
-			notes = append(notes, file+": "+note)
+func (w *Writer) Loaded(file string, r ingest.Report) error {
+	f := w.feed
+	old, err := f.runner.storedNotes(f.ctx)
+	notes := slices.DeleteFunc(slices.Clone(old), func(note string) bool { return strings.HasPrefix(note, file+": ") })
+	for _, note := range r.Notes {
+		notes = append(notes, file+": "+note)
+	}
+	if notes = notes[max(0, len(notes)-mostNotes):]; err == nil && !slices.Equal(notes, old) {
+		text, _ := json.Marshal(notes) // Strings cannot fail.
+		if err = f.Ledger().PutSecret(f.ctx, notesKey, text); err == nil {
+			f.runner.notes.Store(&notes)
 		}
-		s.Notes = notes[max(0, len(notes)-mostNotes):]
-	})
-	w.open.loaded.add(Counts{Records: r.Loaded + r.Ignored + r.Refused, Refused: r.Refused, Dropped: r.Ignored, LastItem: file})
+	}
+	if err == nil {
+		w.open.loaded.add(Counts{Records: r.Loaded + r.Ignored + r.Refused, Refused: r.Refused, Dropped: r.Ignored, LastItem: file})
+	}
+	return err
 }

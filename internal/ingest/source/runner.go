@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/fault"
@@ -64,7 +65,7 @@ type Status struct {
 	State   State
 	Message string
 	Expired bool     // It waits for a resync.
-	Notes   []string // What was decided about the latest files. They quote cells, so they are never stored.
+	Notes   []string // What was decided about the latest files. They quote cells, so they are stored encrypted.
 	Counts
 	Progress
 	Delay time.Duration // From the last change upstream until it was visible, if known.
@@ -125,6 +126,8 @@ type Runner struct {
 	Ledger Ledger
 	Scrub  func(string) string
 	Logger *slog.Logger
+
+	notes atomic.Pointer[[]string] // As in the ledger, once read.
 
 	mu       sync.Mutex
 	status   Status // Without the counts.
@@ -190,6 +193,7 @@ func (r *Runner) Status() (s Status) {
 	if r.Shard.Finish(ctx) != nil && s.State == Watching {
 		s.State = Processing
 	}
+	s.Notes, _ = r.storedNotes(ctx) // The rest is worth showing without them.
 	return s
 }
 

@@ -47,6 +47,8 @@ type group struct {
 	size    int
 	refused []Rejected
 	loaded  Counts // Of files, which pass the queue by.
+	// foresee, if set, is shown the changes before they are made. No other group then shares the transaction.
+	foresee func(*prepared, shard.Batch) error
 
 	truncate bool // The source's documents are deleted after the records.
 	open     bool // The next group goes on with its transaction.
@@ -66,6 +68,9 @@ func (g *group) absorb(next *group) {
 	}
 	g.records, g.at, g.size = append(g.records, next.records...), append(g.at, next.at...), g.size+next.size
 	g.refused, g.durable = append(g.refused, next.refused...), append(g.durable, next.durable...)
+	if next.foresee != nil {
+		g.foresee = next.foresee
+	}
 	if g.loaded.add(next.loaded); g.positions == nil {
 		g.positions = map[string]string{}
 	}

@@ -31,6 +31,8 @@ const (
 	Patch // Apply Change.Patch, else fail with [fault.NotFound].
 	Set   // Overwrite the given top-level fields, else nothing.
 	Store // Replace, else insert. Without an _event_time it keeps the stored one.
+
+	restore // Put back Change.Doc, or nothing if there is none, even in a rollup.
 )
 
 // Partial reports whether the operation's document may hold only some of the fields.

@@ -145,7 +145,7 @@ func (d *decoder) share() (h share) {
 }
 
 func (d *decoder) change() Change {
-	c := Change{Op: Op(d.upTo(uint64(Store))), Moved: d.flag()}
+	c := Change{Op: Op(d.upTo(uint64(restore))), Moved: d.flag()}
 	hasValue := d.flag()
 	if c.ID = value.Borrow(d.bytes(d.count())); !hasValue {
 		return c

@@ -202,6 +202,10 @@ func (r *resolver) apply(c *Change, old, in holding, b *Batch) (next holding, ap
 	}
 	exists := old.is == present
 	switch {
+	case op == restore && in.doc.IsNull():
+		return holding{}, true, nil
+	case op == restore:
+		return in, true, nil
 	case rules.AppendOnly && op != Upsert:
 		return old, false, ErrAppendOnly
 	case op == Create && exists:

@@ -45,9 +45,10 @@ type File struct {
 	names     []string
 	needed    int // The columns up to the last that has a name.
 	columns   []column
-	mark      byte // The decimal mark.
-	allQuoted bool // So quotes around nothing do not tell an empty string from null.
-	padded    bool // A space follows each separator.
+	formats   *formats // Nil if none is given.
+	mark      byte     // The decimal mark.
+	allQuoted bool     // So quotes around nothing do not tell an empty string from null.
+	padded    bool     // A space follows each separator.
 	seed      uint64
 	spans     []span // Of the chunks not yet returned.
 }
@@ -65,6 +66,9 @@ func Open(ctx context.Context, text *io.SectionReader, opts record.Options) (*Fi
 		return nil, fault.New(fault.Invalid, "the option date_order must be dmy or mdy, not %.20q", opts.DateOrder)
 	}
 	f := &File{text: text, opts: opts, replay: opts, allQuoted: true}
+	if err := f.takeFormats(); err != nil {
+		return nil, err
+	}
 	first, err := f.load(span{size: int(min(text.Size(), 2*record.ChunkSize))})
 	if err != nil {
 		return nil, err
@@ -269,11 +273,12 @@ func (f *File) repeatsHeader(cells []cell) bool {
 // survey adds to the evidence, and reports whether every cell is in quotes.
 func (c *chunk) survey(seen []evidence) (allQuoted bool) {
 	opts, allQuoted := &c.file.opts, true
+	dates := calendar{shortYears: opts.DateOrder != "", formats: c.file.formats}
 	_ = c.rows(func(s *scanner, problem error) error { // It fails only if this does.
 		for i := 0; i < len(seen) && problem == nil; i++ {
 			e, in := &seen[i], s.cells[i]
 			allQuoted = allQuoted && (in.quoted || i >= c.file.needed)
-			if !e.text && (opts.Null == nil || in.text != *opts.Null || in.quoted) && e.add(in.text, opts.DateOrder != "") {
+			if !e.text && (opts.Null == nil || in.text != *opts.Null || in.quoted) && e.add(in.text, dates) {
 				e.twofold, e.line = strings.Clone(in.text), s.rowLine()
 			}
 		}
@@ -292,7 +297,7 @@ func (c *chunk) Columns(b *segment.Builder, now time.Time, refuse func(record.Re
 	if err != nil {
 		return false, err
 	}
-	usual := f.opts.Null == nil && !f.padded
+	usual := f.opts.Null == nil && !f.padded && f.formats == nil
 	err = c.rows(func(s *scanner, problem error) error {
 		var id value.Value
 		slot := uint32(b.Rows())

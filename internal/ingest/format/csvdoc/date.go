@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -11,6 +12,43 @@ import (
 type calendar struct {
 	dayFirst   bool
 	shortYears bool // Years of two digits are from 1969 to 2068.
+	formats    *formats
+}
+
+// formats are those that the options give, either of which may be nil. They are tried before the usual spellings.
+type formats struct{ date, timestamp *function.TimeReader }
+
+// takeFormats reads the options' formats. If they agree on the order of day and month, it holds for other spellings too.
+func (f *File) takeFormats() (err error) {
+	var readers [2]*function.TimeReader
+	orders := map[string]bool{}
+	for i, format := range [...]string{f.opts.DateFormat, f.opts.TimestampFormat} {
+		if format == "" {
+			continue
+		} else if readers[i], err = function.NewTimeReader(format); err != nil {
+			return err
+		}
+		f.formats = &formats{readers[0], readers[1]}
+		orders[strings.ToUpper(format[:min(2, len(format))])] = true
+	}
+	if f.opts.DateOrder == "" && orders["DD"] != orders["MM"] {
+		if f.opts.DateOrder = orderNames[monthFirst]; orders["DD"] {
+			f.opts.DateOrder = orderNames[dayFirst]
+		}
+	}
+	return nil
+}
+
+func (f *formats) read(s string) (m moment) {
+	if f != nil && f.timestamp != nil {
+		m.micros, m.kind = f.timestamp.Read(s)
+	}
+	if f != nil && f.date != nil && m.kind == value.Undefined {
+		if m.micros, m.kind = f.date.Read(s); m.kind == value.Datetime && m.micros%value.MicrosPerDay == 0 {
+			m.kind = value.Date
+		}
+	}
+	return m
 }
 
 // moment is a date, a time, a datetime or a timestamp.
@@ -144,6 +182,9 @@ func (r *reader) clock() (micros int64, seconds, ok bool) {
 
 // read reads only what a value can hold whole. So an offset from UTC, which a timestamp forgets, makes it no moment.
 func (c calendar) read(s string) moment {
+	if m := c.formats.read(s); m.kind != value.Undefined {
+		return m
+	}
 	r := reader{s}
 	if len(s) >= 8 && s[2] == ':' {
 		if micros, seconds, ok := r.clock(); ok && seconds && r.rest == "" {

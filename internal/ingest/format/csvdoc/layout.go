@@ -167,10 +167,10 @@ func (f *File) isHeader(rows []row) bool {
 	first, alike, years, serial := rows[0].cells, 0, 0, 0
 	var last int64
 	for i, c := range first {
-		e := below(rows, i)
+		e := f.below(rows, i)
 		if !e.typed() || isNullWord(trim(c.text)) {
 			continue
-		} else if e.add(c.text, false); !e.typed() {
+		} else if e.add(c.text, calendar{formats: f.formats}); !e.typed() {
 			return true
 		}
 		n, isYear := year(c.text)
@@ -190,10 +190,10 @@ func (f *File) isHeader(rows []row) bool {
 func isBlank(c cell) bool { return trim(c.text) == "" }
 
 // labels reports whether the first of several rows has text above numbers or dates, and no such value of its own.
-func labels(rows []row) (found bool) {
+func (f *File) labels(rows []row) (found bool) {
 	for i := 0; len(rows) > 2 && i < len(rows[0].cells); i++ {
-		if e := below(rows, i); e.typed() && !isNullWord(trim(rows[0].cells[i].text)) {
-			if e.add(rows[0].cells[i].text, false); e.typed() {
+		if e := f.below(rows, i); e.typed() && !isNullWord(trim(rows[0].cells[i].text)) {
+			if e.add(rows[0].cells[i].text, calendar{formats: f.formats}); e.typed() {
 				return false
 			}
 			found = true
@@ -203,10 +203,10 @@ func labels(rows []row) (found bool) {
 }
 
 // below returns what a column shows in all rows but the first.
-func below(rows []row, column int) (e evidence) {
+func (f *File) below(rows []row, column int) (e evidence) {
 	for _, r := range rows[1:] {
 		if column < len(r.cells) && !e.text {
-			e.add(r.cells[column].text, false)
+			e.add(r.cells[column].text, calendar{formats: f.formats})
 		}
 	}
 	return e
@@ -236,7 +236,7 @@ func (f *File) findColumns(head []byte, start int) (int, error) {
 	}
 	headless := f.opts.Header != nil && !*f.opts.Header
 	n := titleRows(rows)
-	if top := rows[n].cells; labels(rows[n+1:]) && slices.ContainsFunc(top[min(1, len(top)):], isBlank) && !slices.ContainsFunc(rows[n+1].cells, isBlank) {
+	if top := rows[n].cells; f.labels(rows[n+1:]) && slices.ContainsFunc(top[min(1, len(top)):], isBlank) && !slices.ContainsFunc(rows[n+1].cells, isBlank) {
 		n++ // Headings over groups of columns.
 	}
 	if n > 0 && f.opts.Skip == nil && !headless && (f.opts.Header != nil || f.isHeader(rows[n:])) {
@@ -261,7 +261,7 @@ func (f *File) findColumns(head []byte, start int) (int, error) {
 		count, start = len(f.header), rows[0].end
 		f.padded = count > 1 && !slices.ContainsFunc(rows[0].cells[1:], func(c cell) bool { return !c.quoted && !strings.HasPrefix(c.text, " ") }) &&
 			bytes.Contains(head[rows[0].start:start], []byte{f.separator, ' '})
-		if labels(rows[1:]) {
+		if f.labels(rows[1:]) {
 			f.Notes = append(f.Notes, "the row under the header has text above numbers or dates, which makes those columns text; "+
 				"if it holds units, leave it out with --skip and --columns")
 		}

@@ -49,6 +49,7 @@ type evidence struct {
 	filled, notBool bool
 	numbers         [2]traits
 	moments         [2]kinds
+	unformatted     bool   // Some cell fits none of the [formats].
 	twofold         string // The first cell that can be read in two ways,
 	line            int64  // and where it is.
 }
@@ -81,8 +82,8 @@ func (e *evidence) knows(s string) bool {
 }
 
 // add notes a cell, and reports whether it is the first that can be read in two ways.
-func (e *evidence) add(s string, shortYears bool) (twofold bool) {
-	if e.knows(s) {
+func (e *evidence) add(s string, c calendar) (twofold bool) {
+	if c.formats == nil && e.knows(s) {
 		return false
 	} else if s = trim(s); s == "" || s[0]-'0' > 9 && isNullWord(s) {
 		return false
@@ -103,12 +104,14 @@ func (e *evidence) add(s string, shortYears bool) (twofold bool) {
 		}
 		e.numbers[comma] |= t
 	}
-	var m moment
+	m := c.formats.read(s)
+	e.unformatted, c.formats = e.unformatted || m.kind == value.Undefined, nil
 	for order, seen := range e.moments {
 		if seen.has(value.Undefined) {
 			continue
 		} else if m.kind == value.Undefined || m.ordered {
-			m = calendar{order == dayFirst, shortYears}.read(s)
+			c.dayFirst = order == dayFirst
+			m = c.read(s)
 		}
 		e.moments[order], twofold = seen|1<<m.kind, twofold || m.ordered
 	}
@@ -118,6 +121,7 @@ func (e *evidence) add(s string, shortYears bool) (twofold bool) {
 
 func (e *evidence) merge(o *evidence) {
 	e.text, e.filled, e.notBool = e.text || o.text, e.filled || o.filled, e.notBool || o.notBool
+	e.unformatted = e.unformatted || o.unformatted
 	for i := range 2 {
 		e.numbers[i] |= o.numbers[i]
 		e.moments[i] |= o.moments[i]
@@ -201,12 +205,12 @@ func (f *File) decide(seen []evidence) error {
 		if f.opts.DateOrder == "" && !e.isMoment(order) && e.isMoment(1-order) {
 			order = 1 - order
 		}
-		c.calendar = calendar{order == dayFirst, f.opts.DateOrder != ""}
+		c.calendar = calendar{order == dayFirst, f.opts.DateOrder != "", f.formats}
 		switch {
 		case c.kind != value.Undefined:
 		case e.filled && !e.notBool:
 			c.kind = value.Bool
-		case e.isNumber(mark):
+		case e.isNumber(mark) && (e.unformatted || !e.isMoment(order)):
 			c.kind = e.numbers[mark].kind()
 		default:
 			c.kind = e.moments[order].temporal()

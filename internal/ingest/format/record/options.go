@@ -29,6 +29,9 @@ type Options struct {
 	Decimal   string   `json:"decimal,omitzero" help:"CSV: the decimal mark, point or comma." placeholder:"MARK"`
 	DateOrder string   `json:"date_order,omitzero" help:"CSV: dmy or mdy, for dates such as 01/02/2024." placeholder:"ORDER"`
 
+	DateFormat      string `json:"date_format,omitzero" help:"CSV: how dates are written, such as YYYYMMDD." placeholder:"FORMAT"`
+	TimestampFormat string `json:"timestamp_format,omitzero" help:"CSV: how dates with times are written, such as 'DD/Mon/YYYY:HH24:MI:SS OF'." placeholder:"FORMAT"`
+
 	Sheet string `json:"sheet,omitzero" help:"xlsx: the sheet, if not the first." placeholder:"NAME"`
 
 	RootTag         string `json:"root_tag,omitzero" help:"XML: read only inside elements of this name." placeholder:"TAG"`

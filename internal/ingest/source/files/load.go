@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/ingest"
 	"github.com/basalt-db/basalt/internal/ingest/format"
 	"github.com/basalt-db/basalt/internal/ingest/source"
 )
@@ -102,7 +103,7 @@ func (w *watch) load(ctx context.Context, o Object, now version, end *format.End
 		return err
 	}
 	mark.Positions[now.String()] = position
-	if err := w.writer.Commit(mark); err != nil || !strings.HasPrefix(now.id, passing) {
+	if err := w.writer.Commit(mark); err != nil || !strings.HasPrefix(now.id, passing) && end.Rows == nil {
 		return err
 	}
 	return w.writer.Flush()
@@ -125,7 +126,7 @@ func (w *watch) loadVersion(ctx context.Context, o Object, v version, end *forma
 	if err != nil {
 		return content{}, err
 	}
-	if u := known.Unfinished; u != nil && v.size > known.Size && w.feed.Reversible() && (u.Refused > 0 || !strings.ContainsAny(edge, "\r\n")) {
+	if u := known.Unfinished; u != nil && v.size > known.Size && (u.Refused > 0 || !strings.ContainsAny(edge, "\r\n")) {
 		known.Unfinished, known.Retracted = nil, true
 		if err := w.writer.Retract(o.Key, u); err != nil {
 			return content{}, err
@@ -135,17 +136,15 @@ func (w *watch) loadVersion(ctx context.Context, o Object, v version, end *forma
 	}
 	end.Scope = w.feed.ID() + " " + o.Key
 	hash := xxh3.New()
+	var report ingest.Report
 	load := func(earlier *format.Input) error {
 		return w.Read(ctx, w.store, o, func(in format.Input) error {
 			in = start(in, v.size)
 			in.Reader, in.Earlier, in.Ending = io.TeeReader(in.Reader, hash), earlier, end
 			in.Continued, in.Redo = !strings.ContainsAny(edge, "\r\n\x00"), known.Retracted
-			report, err := w.feed.Load(v.String(), in, w.env.Format)
-			if err == nil {
+			var err error
+			if report, err = w.feed.Load(v.String(), in, w.env.Format); err == nil {
 				_, err = io.Copy(io.Discard, in.Reader) // A format may have read by seeking.
-			}
-			if err == nil {
-				w.writer.Loaded(o.Key, report)
 			}
 			return err
 		})
@@ -157,6 +156,15 @@ func (w *watch) loadVersion(ctx context.Context, o Object, v version, end *forma
 	}
 	read := contentOf(v.size, hash)
 	read.Unfinished = end.Unfinished
+	if u := known.Unfinished; u != nil && end.Unfinished != nil && u.First == end.Unfinished.First { // It has loaded already.
+		read.Unfinished, end.Rows = u, nil
+	}
+	if err == nil && end.Rows != nil {
+		err = w.writer.Venture(o.Key, end, known.Size > 0 && known.Unfinished == nil)
+	}
+	if err == nil {
+		err = w.writer.Loaded(o.Key, report)
+	}
 	return read, err
 }
 
