@@ -136,6 +136,9 @@ func Reserve() bool {
 	return int(n)+max(len(turns), 1) < cores && helping.CompareAndSwap(n, n+1)
 }
 
+// Idle reports whether there are several cores, and no job is long or has helpers.
+func Idle() bool { return cores > 1 && len(turns) == 0 && helping.Load() == 0 }
+
 // Unreserve gives back a core.
 func Unreserve() { helping.Add(-1) }
 

@@ -13,8 +13,10 @@ import (
 	"net/http/pprof"
 	"time"
 
+	"github.com/basalt-db/basalt/internal/api/express"
 	"github.com/basalt-db/basalt/internal/api/pgwire"
 	"github.com/basalt-db/basalt/internal/api/rest"
+	"github.com/basalt-db/basalt/internal/api/socket"
 	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/outbound"
 )
@@ -32,7 +34,7 @@ type Node struct {
 
 	member  member
 	logger  *slog.Logger
-	servers []*http.Server
+	servers []*express.Server
 	wire    *pgwire.Server
 	failed  chan error
 }
@@ -87,7 +89,7 @@ func (n *Node) start(ctx context.Context, cfg *Config, addrs listeners) (err err
 		}
 	}
 	if addrs.pg != nil {
-		listener, err := net.ListenTCP("tcp", addrs.pg)
+		listener, err := socket.Listen(addrs.pg)
 		if err != nil {
 			return fmt.Errorf("--pg: %w", err)
 		}
@@ -110,21 +112,21 @@ func (n *Node) fail(err error) {
 
 // serve starts an HTTP server and returns its URL.
 func (n *Node) serve(addr *net.TCPAddr, tlsConfig *tls.Config, handler http.Handler) (url string, err error) {
-	var listener net.Listener
-	if listener, err = net.ListenTCP("tcp", addr); err != nil {
+	listener, err := socket.Listen(addr)
+	if err != nil {
 		return "", err
 	}
 	url = "http://" + listener.Addr().String()
 	if tlsConfig != nil {
 		url, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, tlsConfig)
 	}
-	server := &http.Server{
+	server := express.New(&http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
-	}
+	}, rest.IsQuery)
 	n.servers = append(n.servers, server)
 	go func() { n.fail(server.Serve(listener)) }()
 	return url, nil

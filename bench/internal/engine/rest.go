@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -23,8 +22,8 @@ import (
 type Client struct {
 	address, key string
 	conn         net.Conn // Nil until it is needed.
-	body         []byte   // Kept, like wire, because fresh pages would cost the client a good part of a write.
-	wire         bytes.Buffer
+	body         []byte   // Kept, like wire and reply, because fresh pages would cost the client a good part of a write.
+	wire, reply  bytes.Buffer
 	reader       *bufio.Reader
 	segments     int // As of the last query.
 }
@@ -74,7 +73,7 @@ func (c *Client) Write(ctx context.Context, method, table string, documents []by
 	return err
 }
 
-// call returns the body of a 200 reply, and the time from the first byte sent to the last byte read.
+// call returns the body of a 200 reply, valid until the next call, and the time from the first byte sent to the last byte read.
 func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]byte, time.Duration, error) {
 	request, err := http.NewRequest(method, "http://"+c.address+path, bytes.NewReader(body))
 	if err != nil {
@@ -118,8 +117,9 @@ func (c *Client) exchange(request []byte) (*http.Response, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	body, err := io.ReadAll(response.Body)
-	return response, body, errors.Join(err, response.Body.Close())
+	c.reply.Reset()
+	_, err = c.reply.ReadFrom(response.Body)
+	return response, c.reply.Bytes(), errors.Join(err, response.Body.Close())
 }
 
 // HangUp closes the connection. The next request opens another.

@@ -2,8 +2,10 @@ package rest
 
 import (
 	"cmp"
+	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/db"
@@ -36,6 +38,12 @@ func init() {
 		route{pattern: "DELETE queries/{id}", handle: cancelQuery, summary: "Cancel a query, or free its result", reply: data[queryInfoBody]{}},
 		route{pattern: "GET queries/{id}/pages", handle: getPage, summary: "Read a page of a stored result", query: []string{"cursor", "docs", "offset"}, reply: queryBody{}},
 	)
+}
+
+// IsQuery reports whether a POST is to a path that runs SQL or a lambda.
+func IsQuery(r *http.Request) bool {
+	path := r.URL.Path
+	return strings.HasPrefix(path, "/v1/") && (strings.HasSuffix(path, "/queries") || strings.Contains(path, "lambdas/"))
 }
 
 // execution is a statement, and how its result is to be delivered.
