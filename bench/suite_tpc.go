@@ -11,8 +11,8 @@ import (
 
 func init() {
 	commands["tpch"] = command{
-		summary: "TPC-H's 22 queries, timed and checked against DuckDB",
-		engines: "basalt,duckdb", scale: 1, run: compare,
+		summary: "TPC-H's 22 queries, timed and checked against ClickHouse and DuckDB",
+		engines: "basalt,clickhouse,duckdb", scale: 1, run: compare,
 		build: func(ctx context.Context, o options) (*suite.Suite, error) { return tpc.H.New(ctx, o.Dir, o.scale) },
 	}
 	commands["tpcds"] = command{

@@ -2,6 +2,7 @@
 package tpc
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -37,6 +38,9 @@ func (b Benchmark) New(ctx context.Context, dir string, scale float64) (*suite.S
 	// The standard's integer division truncates, as Basalt's does.
 	setup.Warm = []string{`SET integer_division = true`}
 	s.Setup = map[suite.Engine]suite.Setup{suite.DuckDB: setup}
+	if b == H {
+		s.Setup[suite.ClickHouse] = clickHouseSetup()
+	}
 
 	list, err := os.ReadFile(filepath.Join(folder, engine.QueriesFile))
 	if err != nil {
@@ -48,9 +52,13 @@ func (b Benchmark) New(ctx context.Context, dir string, scale float64) (*suite.S
 	}
 	err = json.Unmarshal(list, &queries)
 	for _, q := range queries {
+		texts := map[suite.Engine]string{suite.Basalt: q.Text, suite.DuckDB: q.Text}
+		if b == H {
+			texts[suite.ClickHouse] = cmp.Or(clickHouseTexts[q.Number], q.Text)
+		}
 		s.Queries = append(s.Queries, suite.Query{
 			Name: fmt.Sprintf("q%02d", q.Number), Class: suite.Class(b.title),
-			SQL:    map[suite.Engine]string{suite.Basalt: q.Text, suite.DuckDB: q.Text},
+			SQL:    texts,
 			Warmup: make([]suite.Params, 1), Timed: make([]suite.Params, timedRuns),
 		})
 	}
