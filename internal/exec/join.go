@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -20,10 +21,11 @@ type join struct {
 	rows *spool    // As wide as Build, with undefined in the columns that nothing reads.
 	kind joinRules // Of node.Kind.
 
-	exact   *joinIndex
-	nearby  *nearby       // For a join without keys, if its condition allows.
-	kinds   []kindSet     // Of each of the build side's keys.
-	matched []atomic.Bool // By build row, if kind needs it.
+	exact    *joinIndex
+	nearby   *nearby       // For a join without keys, if its condition allows.
+	kinds    []kindSet     // Of each of the build side's keys.
+	nullKeys bool          // Some of them may be null.
+	matched  []atomic.Bool // By build row, if kind needs it.
 
 	mu     sync.Mutex
 	others map[string]*joinIndex // By reading. See [join.index].
@@ -93,18 +95,34 @@ func (r *run) join(n *plan.Join, splits int, open opener) error {
 func (j *join) gather() error {
 	n := j.node
 	read := n.Reads(nil)[n.Probe.Width():]
+	j.rows.expected = int(min(n.Sizes.Build, math.MaxInt32))
 	return j.run.node(n.Build, func() sink {
-		columns, unread := make([]*vector.Vector, n.Build.Width()), new(vector.Vector)
+		columns, recoders := make([]*vector.Vector, len(read)), make([]recoder, len(read))
+		unread := new(vector.Vector)
+		add := func(i int) {
+			if kept := &j.rows.columns[i]; read[i] {
+				recoders[i].add(kept, columns[i])
+			} else {
+				kept.SetConst(value.Value{}, kept.N+unread.N)
+			}
+		}
 		return func(b *vector.Batch) error {
 			unread.SetConst(value.Value{}, b.N)
+			bytes := b.N * indexBytes * len(n.Keys)
 			for i := range columns {
 				if columns[i] = unread; read[i] {
 					columns[i] = b.Column(i)
+					bytes += recoders[i].prepare(columns[i])
 				}
 			}
-			return j.keep(j.rows, columns, b.N, indexBytes*len(n.Keys))
+			return j.keepBy(j.rows, columns, b.N, bytes, add)
 		}
 	})
+}
+
+// wantsOnlyKeys reports whether it does not matter which build rows have a key, but only that some do.
+func (j *join) wantsOnlyKeys() bool {
+	return !j.kind.pairs && !j.kind.buildMatched && !j.kind.buildAlone && j.node.Cond == nil
 }
 
 var markColumns = expr.MarkColumns

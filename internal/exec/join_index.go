@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/exec/group"
+	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -107,9 +108,11 @@ func readAs(v value.Value, kind value.Kind) value.Value {
 
 // joinIndex finds the build rows with given keys. Once made it is only read.
 type joinIndex struct {
-	how    reading
-	groups *group.Table // Nil without keys, when all rows are of group 0.
-	// The rows of group g are rows[starts[g]:starts[g+1]]. Both are nil if each group is the one row of its number.
+	how reading
+	// One of these finds a key's group. Without keys all rows are of group 0.
+	groups *group.Table
+	dense  *denseIndex
+	// The rows of group g are rows[starts[g]:starts[g+1]]. Without starts it has the one row rows[g], or without rows, g.
 	starts, rows []uint32
 }
 
@@ -139,6 +142,10 @@ func (j *join) newIndex(how reading) (*joinIndex, error) {
 	}
 	_, exprs := j.node.KeyExprs()
 	if how == nil {
+		if x, err := j.indexDense(); x != nil || err != nil {
+			j.kinds = slices.Repeat([]kindSet{setOf(value.Int)}, len(exprs))
+			return x, err
+		}
 		j.kinds = make([]kindSet, len(exprs))
 	}
 	x.groups = group.New(len(exprs))
@@ -167,6 +174,9 @@ func (j *join) newIndex(how reading) (*joinIndex, error) {
 						groups[i] = group.Missing
 					}
 				}
+				if how == nil {
+					j.nullKeys = true
+				}
 			}
 		}
 		if last := len(keys) - 1; how != nil && how[last] == byKind {
@@ -179,6 +189,24 @@ func (j *join) newIndex(how reading) (*joinIndex, error) {
 		x.arrange(groupOf)
 	}
 	return x, err
+}
+
+// evaluateInts sets out to an expression's value for each build row, or for fewer if not all are ints or null.
+func (j *join) evaluateInts(e *expr.Node, out *vector.Vector) error {
+	program, source := expr.Compile(e, &j.Env), table{columns: j.rows.columns}
+	var b vector.Batch
+	return j.batches(j.rows.n, func(first, n int) error {
+		if out.N > 0 && out.Kind != value.Int {
+			return nil
+		}
+		source.rows = vector.Sequence(source.rows, first, n)
+		b.Defer(n, len(source.columns), &source)
+		v, err := program.Eval(&b)
+		if err == nil {
+			out.Append(v)
+		}
+		return err
+	})
 }
 
 func keepFirstOfKind(groups []uint32, key *vector.Vector, seen []kindSet) {

@@ -1,7 +1,7 @@
 package exec
 
 import (
-	"math/bits"
+	"cmp"
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/expr"
@@ -23,13 +23,12 @@ const (
 // keySet is the values that one key of a join has on the build side. A scan under the probe side may drop any row
 // whose value is not among them.
 type keySet struct {
-	values   *vector.Vector // Distinct, and perhaps null.
+	values   *vector.Vector // Seldom repeated, and perhaps null.
 	kinds    kindSet
 	strategy plan.JoinStrategy
 
-	// For ints: their bounds, and a bit for each one's distance from lo, wrapped to the bitmap's length.
-	lo, hi int64
-	bitmap []uint64
+	intSet      // For ints, once it is needed.
+	full   bool // They have no gaps.
 }
 
 // narrowing applies a keySet to a path of a scan.
@@ -46,7 +45,7 @@ func (j *join) narrowProbe() (undo func()) {
 		if key.Same || key.Probe.Op != expr.Column {
 			continue
 		}
-		set := &keySet{values: j.exact.groups.Distinct(k), kinds: j.kinds[k], strategy: j.node.Strategy}
+		set := j.keySet(k)
 		set.trace(j.node.Probe, key.Probe.Index, func(scan *plan.Scan, column int) {
 			scans = append(scans, scan)
 			j.narrow(scan, column, set)
@@ -57,6 +56,20 @@ func (j *join) narrowProbe() (undo func()) {
 			j.narrowings[scan] = j.narrowings[scan][:len(j.narrowings[scan])-1]
 		}
 	}
+}
+
+func (j *join) keySet(k int) *keySet {
+	set := &keySet{kinds: j.kinds[k], strategy: j.node.Strategy}
+	switch d := j.exact.dense; {
+	case d == nil:
+		set.values = j.exact.groups.Distinct(k)
+	case d.rankings[k] == nil:
+		set.values = &vector.Vector{N: len(d.ranked[k]), Kind: value.Int, Words: d.ranked[k]}
+	default:
+		r := d.rankings[k]
+		set.values, set.intSet, set.full = r.ints(d.ranked[k]), r.intSet, r.full()
+	}
+	return set
 }
 
 func (r *run) narrow(scan *plan.Scan, column int, set *keySet) {
@@ -166,43 +179,58 @@ func (s narrowing) predicate(rows, parts int) (p segment.Predicate, exact bool) 
 func (s *keySet) makeBitmap() {
 	words := s.values.Words
 	s.lo, s.hi = kernel.MinMaxInt64(words)
-	size := min(uint64(s.hi-s.lo), uint64(max(bitsPerKey*len(words), minBits)))
-	s.bitmap = make([]uint64, 1<<bits.Len64(size/64))
-	mask := uint64(len(s.bitmap) - 1)
-	for _, w := range words {
-		at := uint64(w - s.lo)
-		s.bitmap[at/64&mask] |= 1 << (at % 64)
-	}
+	s.fill(words, min(uint64(s.hi-s.lo), uint64(max(bitsPerKey*len(words), minBits))))
 }
 
-// keyFilter is one goroutine's use of a keySet's bitmap. It gives up if too many rows pass.
+// sifter is one goroutine's use of the bitmaps of a scan's key sets. It tries first those that drop most, and rests those
+// that drop few.
+type sifter struct {
+	filters []*keyFilter
+	pieces  int
+}
+
 type keyFilter struct {
-	*keySet
-	reader        segment.Reader
-	keys          vector.Vector
-	tried, passed int
-	picked, rows  []uint32
+	segment.Sieve
+	tried, passed float64 // Rows, of which the later count for more.
+	resting       int     // Rounds.
 }
 
-// apply drops some or all of the rows whose keys are not in the set.
-func (f *keyFilter) apply(from segment.Level) segment.Slots {
-	const trial = 16 * vector.Size
-	if f.tried > trial && 2*f.passed > f.tried {
-		return from.Slots
+func newSifter(sets []narrowing) (s sifter) {
+	for _, set := range sets {
+		if !set.full || set.strategy == plan.Hash { // Otherwise its range does as well.
+			s.filters = append(s.filters, &keyFilter{Sieve: segment.Sieve{Path: set.path, Set: set.bitmap, Lo: set.lo}})
+		}
 	}
-	f.reader.Read(from, &f.keys)
-	if f.keys.Kind != value.Int || f.keys.Const {
-		f.tried, f.passed = f.tried+f.keys.N, f.passed+f.keys.N
-		return from.Slots
+	return s
+}
+
+// apply drops some or all of the rows whose keys are not in the sets.
+func (s *sifter) apply(t *segment.Table, rows segment.Slots) segment.Slots {
+	const round = 4 // Pieces.
+	for _, f := range s.filters {
+		if f.resting == 0 && rows.N > 0 {
+			f.tried += float64(rows.N)
+			rows = f.Keep(t, rows)
+			f.passed += float64(rows.N)
+		}
 	}
-	f.picked = vector.Resize(f.picked, f.keys.N)
-	n := kernel.Members(f.picked, f.keys.Words, f.bitmap, f.lo)
-	f.tried, f.passed = f.tried+f.keys.N, f.passed+n
-	switch n {
-	case 0:
-		return segment.Slots{}
-	case f.keys.N:
-		return from.Slots
+	if s.pieces++; s.pieces%round == 0 {
+		s.review()
 	}
-	return from.Slots.Take(f.picked[:n], &f.rows)
+	return rows
+}
+
+func (s *sifter) review() {
+	const rest, mostPassed = 16, 0.75
+	share := func(f *keyFilter) float64 { return f.passed / (f.tried + 1) }
+	for _, f := range s.filters {
+		if f.resting > 0 {
+			f.resting--
+			continue
+		}
+		if f.tried, f.passed = f.tried/2, f.passed/2; share(f) > mostPassed {
+			f.resting = rest
+		}
+	}
+	slices.SortStableFunc(s.filters, func(a, b *keyFilter) int { return cmp.Compare(share(a), share(b)) })
 }

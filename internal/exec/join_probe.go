@@ -6,12 +6,13 @@ import (
 	"github.com/basalt-db/basalt/internal/exec/group"
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// maxCodedBuild is the most build rows whose texts go out as codes, so that work on them is done once for each.
+// maxCodedBuild is the most texts of a build side that go out as codes, so that work on them is done once for each.
 const maxCodedBuild = 1 << 16
 
 // prober is one goroutine's part in a join.
@@ -22,6 +23,8 @@ type prober struct {
 	buildKeys  programs // Compiled when a key is first compared pair by pair.
 	cond       *expr.Program
 	finders    map[*joinIndex]*group.Table
+	dense      denseFinder
+	unchecked  *denseIndex // Set if the pairs being tried are known to agree only in its leading key.
 	how        reading
 	filed      []*vector.Vector
 	input      *vector.Batch
@@ -62,7 +65,7 @@ func (p *prober) probe(b *vector.Batch) (err error) {
 	if err := p.match(); err != nil || p.found == nil {
 		return err
 	}
-	if p.node.Kind == plan.MarkIn {
+	if p.node.Kind == plan.MarkIn && p.mayNotTell() {
 		last := len(p.how) - 1
 		exact := p.how[last] == asStored && p.cond == nil && !slices.Contains(p.how, unfiled)
 		if p.how[last], p.seekingNil = unfiled, true; exact {
@@ -72,13 +75,27 @@ func (p *prober) probe(b *vector.Batch) (err error) {
 			return err
 		}
 	}
-	p.probes = p.probes[:0]
-	for row, found := range p.found {
-		if found == value.Bool && p.kind.probeMatched || found != value.Bool && p.kind.probeAlone {
-			p.probes = append(p.probes, uint32(row))
-		}
+	var sent [value.Kinds]uint8 // By what was found.
+	if p.kind.probeMatched {
+		sent[value.Bool] = 1
 	}
+	if p.kind.probeAlone {
+		sent[value.Undefined], sent[value.Null] = 1, 1
+	}
+	probes, n := vector.Resize(p.probes, b.N), 0
+	for row, found := range p.found {
+		probes[n] = uint32(row)
+		n += int(sent[found])
+	}
+	p.probes = probes[:n]
 	return p.send(b, p.probes, nil)
+}
+
+// mayNotTell reports whether IN may compare some value of the input with one of the build side's as null.
+func (p *prober) mayNotTell() bool {
+	last := len(p.keys) - 1
+	key := p.keys[last]
+	return p.nullKeys || !plain(key) || key.Kind != value.Int && key.Kind != value.String || p.kinds[last] != setOf(key.Kind)
 }
 
 // match tries the pairs that the index for p.how lists, a batch at a time.
@@ -88,19 +105,24 @@ func (p *prober) match() error {
 		return err
 	}
 	groups := p.groupsIn(x)
+	if p.unchecked = nil; x.dense != nil && len(p.keys) > 1 {
+		p.unchecked = x.dense
+	}
 	if x.starts == nil {
 		probes, builds, n := vector.Resize(p.probes, len(groups)), vector.Resize(p.builds, len(groups)), 0
 		for row, g := range groups {
 			probes[n], builds[n] = uint32(row), g
 			n += int((uint64(g) - group.Missing) >> 63) // Without a branch, which would be mispredicted.
 		}
-		p.probes, p.builds = probes[:n], builds[:n]
+		if p.probes, p.builds = probes[:n], builds[:n]; x.rows != nil {
+			kernel.Lookup32(p.builds, x.rows, p.builds)
+		}
 		return p.try()
 	}
 
 	// Where only the fact of a match matters, a row is settled by its first.
 	once := !p.kind.pairs && p.matched == nil
-	certain := p.cond == nil && !p.seekingNil && !slices.Contains(p.how, unfiled)
+	certain := p.cond == nil && p.unchecked == nil && !p.seekingNil && !slices.Contains(p.how, unfiled)
 	narrowed := p.nearby != nil && p.seeker.start(p)
 	p.probes, p.builds = p.probes[:0], p.builds[:0]
 	for row, g := range groups {
@@ -141,6 +163,9 @@ func (p *prober) match() error {
 var groupZero [vector.Size]uint32
 
 func (p *prober) groupsIn(x *joinIndex) []uint32 {
+	if x.dense != nil {
+		return p.dense.find(x.dense, p.keys)
+	}
 	if x.groups == nil {
 		return groupZero[:p.input.N]
 	}
@@ -157,6 +182,9 @@ func (p *prober) groupsIn(x *joinIndex) []uint32 {
 
 // try drops the pairs that do not match, and notes or sends the others.
 func (p *prober) try() error {
+	if p.unchecked != nil {
+		p.probes, p.builds = p.dense.check(p.unchecked, p.probes, p.builds)
+	}
 	if len(p.probes) > 0 && slices.ContainsFunc(p.how, func(how byte) bool { return how >= unfiled }) {
 		if err := p.compareUnfiled(); err != nil {
 			return err
@@ -273,11 +301,21 @@ func (s *joined) Fill(column int, rows []uint32, out *vector.Vector) {
 		s.from.Rows(column, rows, out, &s.room)
 	case build < 0:
 		s.from.Rows(column, vector.Compose(s.probes, rows, &s.picked), out, &s.room)
-	case s.rows.n <= maxCodedBuild && s.rows.columns[build].Kind == value.String:
-		out.SetCoded(&s.rows.columns[build], n)
-		copy(out.Codes, vector.Compose(s.builds, rows, &s.picked))
 	default:
-		out.Take(&s.rows.columns[build], vector.Compose(s.builds, rows, &s.picked))
+		s.fillBuilt(&s.rows.columns[build], vector.Compose(s.builds, rows, &s.picked), out)
+	}
+}
+
+func (s *joined) fillBuilt(column *vector.Vector, rows []uint32, out *vector.Vector) {
+	switch {
+	case column.Dict != nil && column.Dict.N > maxCodedBuild:
+		s.room = vector.Gather(s.room, column.Codes, rows)
+		out.Take(column.Dict, s.room)
+	case column.Dict == nil && column.N <= maxCodedBuild && column.Kind == value.String:
+		out.SetCoded(column, len(rows))
+		copy(out.Codes, rows)
+	default:
+		out.Take(column, rows)
 	}
 }
 
@@ -287,7 +325,7 @@ func (s *joined) fillMarks(rows []uint32, out *vector.Vector) {
 		if found := s.found[row]; found == value.Null {
 			out.Set(i, value.NewNull())
 		} else {
-			out.Set(i, value.NewBool(found == value.Bool))
+			out.Words[i] = value.NewBool(found == value.Bool).Word()
 		}
 	}
 }

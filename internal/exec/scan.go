@@ -319,13 +319,13 @@ const (
 func (w *worker) readTask(t *task) error {
 	s := w.scan
 	w.task = t
-	keyFilters := make([]keyFilter, len(s.filterers))
-	for i, f := range s.filterers {
-		keyFilters[i].keySet, keyFilters[i].reader.Path = f.keySet, f.path
-	}
+	sifter := newSifter(s.filterers)
 	// Pieces that leave few rows are taken several at a time and make one batch, which spreads the cost of each batch.
 	pieces := t.selection.Pieces()
 	stride := min(max(pieces*vector.Size/(2*t.selection.Expected+1), 1), maxStride)
+	if sifter.filters != nil {
+		stride = maxStride
+	}
 	w.gathered = w.gathered[:0]
 	for !s.crew.stop.Load() {
 		first := int(t.next.Add(int32(stride))) - stride
@@ -341,9 +341,7 @@ func (w *worker) readTask(t *task) error {
 			if t.mask != nil && !slices.Contains(t.selection.Indexed, segment.Given) {
 				rows = t.mask.Keep(rows, &w.masked)
 			}
-			for i := 0; i < len(keyFilters) && rows.N > 0; i++ {
-				rows = keyFilters[i].apply(t.part.Table.Documents(rows))
-			}
+			rows = sifter.apply(t.part.Table, rows)
 			if err := w.gather(rows, piece == min(first+stride, pieces)-1); err != nil {
 				return err
 			}

@@ -22,6 +22,8 @@ type spool struct {
 	owner   *leases
 	runs    []*spill.Run // Only the last may need flushing.
 	total   int
+	// expected is how many rows the planner thinks will come, or zero. There is room for so many.
+	expected, room int
 }
 
 // Width implements [plan.Node].
@@ -40,15 +42,20 @@ func (s *spool) free() {
 
 // keep copies a batch into a spool. Each row is charged extra bytes besides its own.
 func (r *run) keep(s *spool, columns []*vector.Vector, n, extra int) error {
-	bytes := batchBytes(columns) + n*extra
+	return r.keepBy(s, columns, n, batchBytes(columns)+n*extra, func(i int) { s.columns[i].Append(columns[i]) })
+}
+
+// keepBy calls add for each column if there is room for so many more bytes, and otherwise writes the batch to disk.
+func (r *run) keepBy(s *spool, columns []*vector.Vector, n, bytes int, add func(column int)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.total += n
 	if s.runs == nil && r.hold(&s.lease, s.bytes+bytes) {
-		for i, v := range columns {
-			s.columns[i].Append(v)
+		for i := range columns {
+			add(i)
 		}
 		s.n, s.bytes = s.n+n, s.bytes+bytes
+		r.makeRoom(s)
 		return nil
 	}
 	if s.runs == nil {
@@ -59,6 +66,26 @@ func (r *run) keep(s *spool, columns []*vector.Vector, n, extra int) error {
 		s.runs = append(s.runs, run)
 	}
 	return s.runs[0].Write(columns, n)
+}
+
+// makeRoom lets the columns of words grow in a few long steps towards the rows that are expected. Doubling would allocate,
+// clear and copy each twice over.
+func (r *run) makeRoom(s *spool) {
+	const step = 8
+	if s.n+vector.Size <= s.room || s.n < vector.Size || 2*s.n > s.expected {
+		return
+	}
+	for s.room = s.expected + s.expected/8; s.room > 2*step*s.n; {
+		s.room /= step
+	}
+	if !r.hold(&s.lease, s.bytes+8*len(s.columns)*(s.room-s.n)) {
+		return
+	}
+	for i := range s.columns {
+		if v := &s.columns[i]; !v.Const && len(v.Words) > 0 {
+			v.Words = append(make([]int64, 0, s.room), v.Words...)
+		}
+	}
 }
 
 // into returns an opener whose sinks keep their rows in s.
@@ -170,6 +197,10 @@ func batchBytes(columns []*vector.Vector) (bytes int) {
 		switch {
 		case v.Kind.IsWord() || v.Kind.IsNull():
 			bytes += 9 * v.N
+		case v.Dict != nil && v.Kind.IsText():
+			for _, code := range v.Codes {
+				bytes += int(unsafe.Sizeof("")) + len(v.Dict.Texts[code])
+			}
 		case plain(v) && v.Kind.IsText():
 			for _, text := range v.Texts {
 				bytes += int(unsafe.Sizeof(text)) + len(text)

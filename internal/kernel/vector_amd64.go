@@ -77,6 +77,9 @@ func candidateAVX2(haystack string, needle string, count int) int
 func dotBytesAVX2(dst []int32, codes []int8, q []int16)
 
 //go:noescape
+func membersAVX2(dst []uint64, codes []uint32, set []uint64, base uint64, step uint64)
+
+//go:noescape
 func range8AVX512(dst []uint64, codes []uint8, lo uint64, span uint64)
 
 //go:noescape
@@ -147,6 +150,9 @@ func candidateAVX512(haystack string, needle string, count int) int
 
 //go:noescape
 func dotBytesAVX512(dst []int32, codes []int8, q []int16)
+
+//go:noescape
+func membersAVX512(dst []uint64, codes []uint32, set []uint64, base uint64, step uint64)
 
 //go:noescape
 func dotNibblesAVX2(dst []int32, codes []uint8, q []int8)

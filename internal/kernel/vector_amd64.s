@@ -1862,6 +1862,52 @@ row_test:
 	VZEROUPPER
 	RET
 
+// func membersAVX2(dst []uint64, codes []uint32, set []uint64, base uint64, step uint64)
+// Requires: AVX, AVX2
+TEXT ·membersAVX2(SB), NOSPLIT, $0-88
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         codes_base+24(FP), CX
+	MOVQ         set_base+48(FP), DX
+	MOVQ         set_len+56(FP), BX
+	XORL         SI, SI
+	ADDQ         BX, BX
+	DECQ         BX
+	MOVQ         base+72(FP), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         step+80(FP), DI
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Y1
+	VMOVQ        BX, X2
+	VPBROADCASTD X2, Y2
+	MOVQ         $0x000000000000001f, BX
+	VMOVQ        BX, X3
+	VPBROADCASTD X3, Y3
+	MOVQ         codes_len+32(FP), BX
+	LEAQ         -8(BX), BX
+	JMP          vector_test
+
+vector:
+	VPMULLD    (CX)(SI*4), Y1, Y4
+	VPADDD     Y0, Y4, Y4
+	VPSRLD     $0x05, Y4, Y5
+	VPAND      Y2, Y5, Y5
+	VPXOR      Y5, Y5, Y6
+	VPCMPEQD   Y5, Y5, Y7
+	VPGATHERDD Y7, (DX)(Y5*4), Y6
+	VPANDN     Y3, Y4, Y4
+	VPSLLVD    Y4, Y6, Y6
+	VMOVMSKPS  Y6, DI
+	MOVB       DI, (AX)
+	INCQ       AX
+	ADDQ       $0x00000008, SI
+
+vector_test:
+	CMPQ SI, BX
+	JLE  vector
+	VZEROUPPER
+	RET
+
 // func range8AVX512(dst []uint64, codes []uint8, lo uint64, span uint64)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·range8AVX512(SB), NOSPLIT, $0-64
@@ -3349,6 +3395,71 @@ block_test:
 row_test:
 	CMPQ SI, DI
 	JLE  row
+	VZEROUPPER
+	RET
+
+// func membersAVX512(dst []uint64, codes []uint32, set []uint64, base uint64, step uint64)
+// Requires: AVX, AVX512F
+TEXT ·membersAVX512(SB), NOSPLIT, $0-88
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         codes_base+24(FP), CX
+	MOVQ         set_base+48(FP), DX
+	MOVQ         set_len+56(FP), BX
+	XORL         SI, SI
+	ADDQ         BX, BX
+	MOVQ         BX, DI
+	DECQ         DI
+	MOVQ         base+72(FP), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         step+80(FP), R8
+	VMOVQ        R8, X1
+	VPBROADCASTD X1, Z1
+	VMOVQ        DI, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         $0x000000000000001f, DI
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Z3
+	SUBQ         $0x20, BX
+	VMOVQ        BX, X4
+	VPBROADCASTD X4, Z4
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X5
+	VPBROADCASTD X5, Z5
+	MOVQ         codes_len+32(FP), BX
+	LEAQ         -16(BX), BX
+	JMP          vector_test
+
+vector:
+	VPMULLD      (CX)(SI*4), Z1, Z6
+	VPADDD       Z0, Z6, Z6
+	VPSRLD       $0x05, Z6, Z7
+	VPANDQ       Z2, Z7, Z7
+	VPBROADCASTD X7, Z9
+	VPMINUD      Z4, Z9, Z9
+	VPSUBD       Z9, Z7, Z8
+	VPCMPUD      $0x06, Z3, Z8, K1
+	KORTESTW     K1, K1
+	JNZ          far
+	VMOVD        X9, DI
+	VMOVDQU64    (DX)(DI*4), Z7
+	VPERMI2D     64(DX)(DI*4), Z7, Z8
+	JMP          test
+
+far:
+	KXNORW     K0, K0, K1
+	VPGATHERDD (DX)(Z7*4), K1, Z8
+
+test:
+	VPRORVD  Z6, Z8, Z8
+	VPTESTMD Z5, Z8, K1
+	KMOVW    K1, (AX)
+	ADDQ     $0x02, AX
+	ADDQ     $0x00000010, SI
+
+vector_test:
+	CMPQ SI, BX
+	JLE  vector
 	VZEROUPPER
 	RET
 

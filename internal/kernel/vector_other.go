@@ -102,6 +102,10 @@ func dotBytesAVX2(dst []int32, codes []int8, q []int16) {
 	panic("unreachable")
 }
 
+func membersAVX2(dst []uint64, codes []uint32, set []uint64, base, step uint64) {
+	panic("unreachable")
+}
+
 func range8AVX512(dst []uint64, codes []uint8, lo, span uint64) {
 	panic("unreachable")
 }
@@ -195,6 +199,10 @@ func candidateAVX512(haystack, needle string, count int) int {
 }
 
 func dotBytesAVX512(dst []int32, codes []int8, q []int16) {
+	panic("unreachable")
+}
+
+func membersAVX512(dst []uint64, codes []uint32, set []uint64, base, step uint64) {
 	panic("unreachable")
 }
 

@@ -45,6 +45,7 @@ func main() {
 		s.unscale()
 		s.candidate()
 		s.dotBytes()
+		s.members()
 	}
 	dotNibbles()
 	lookup(4)
