@@ -8,6 +8,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/plan"
+	"github.com/basalt-db/basalt/internal/store/dead"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
 )
@@ -173,6 +174,14 @@ func (p *pin) Tables() []*segment.Table {
 		tables[i] = p.Parts[i].Table
 	}
 	return tables
+}
+
+// Dead implements [plan.Keyed].
+func (p *pin) Dead() (gone []*dead.Set) {
+	for i := 0; p.collection != nil && i < len(p.Parts); i++ {
+		gone = append(gone, p.Parts[i].Dead)
+	}
+	return gone
 }
 
 // workspace returns the workspace of the names that the statement gives without one.

@@ -27,6 +27,7 @@ type entry struct {
 	pins     []pin
 	ties     [][2]int     // Pairs of literals that must be written alike, whatever they are.
 	untimed  []storedPath // Paths that must hold no date or time.
+	uniques  []*uniquePath
 	bytes    int
 
 	// What the order of its joins rests on, if it has any.
@@ -100,6 +101,11 @@ func (e *entry) check(cat Catalog, slots []value.Value) (current, suits bool) {
 	}
 	for _, p := range e.untimed {
 		if p.mayHoldTimes(opened[p.source]) {
+			return false, false
+		}
+	}
+	for _, p := range e.uniques {
+		if !p.holds(opened[p.source]) {
 			return false, false
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/basalt-db/basalt/internal/store/dead"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
 )
@@ -34,6 +35,13 @@ type Collection interface {
 	Documents() int64
 	// Tables returns the stored rows, for their statistics.
 	Tables() []*segment.Table
+}
+
+// Keyed is a [Collection] in which the planner may look for fields that tell documents apart.
+type Keyed interface {
+	// Dead returns the rows of each of Tables that are not live. It returns nil unless the collection is a stored one, whose
+	// live rows all have different ids.
+	Dead() []*dead.Set
 }
 
 // Definition is what has been declared of a collection or view.

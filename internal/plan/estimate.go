@@ -41,6 +41,7 @@ type sketchKey struct {
 func (b *binder) orderJoins(root *operator) {
 	e := &estimator{b, &expr.Env{Params: b.slots, Now: time.Now().UnixMicro()}, map[operator]estimate{}, map[sketchKey]float64{}}
 	e.optimize(root)
+	e.fetchLate(root, map[operator]bool{})
 	for _, s := range b.sources {
 		b.sizes = append(b.sizes, s.Documents())
 	}
