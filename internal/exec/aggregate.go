@@ -1,25 +1,25 @@
 package exec
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/exec/group"
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/function"
-	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/plan"
-	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
 // grouping is what the goroutines of one aggregate share.
 type grouping struct {
 	*plan.Aggregate
-	keys []*group.Vocabulary
-	args [][]*group.Vocabulary // By call; only for DISTINCT.
+	keys     []*group.Vocabulary
+	distinct []*distinctArgs // By call.
 	// partial says that the calls give their states, and not their results.
-	partial bool
+	partial  bool
+	shelving shelving
 }
 
 // aggregation is one goroutine's groups and their states.
@@ -35,6 +35,11 @@ type aggregation struct {
 	results []*vector.Vector // and their columns after the keys.
 	picked  []uint32
 	single  *aggregation // Without keys, for batches that are all of one group.
+	args    []*vector.Vector
+	widths  []int // Of each call's partial state.
+
+	lately  growth
+	backlog *backlog // Nil until rows are shelved.
 
 	lease   memory.Lease
 	splits  int       // How often its input has been split.
@@ -43,27 +48,29 @@ type aggregation struct {
 
 // call is the state of one aggregate function.
 type call struct {
-	args  programs
-	state function.Accumulator
-	sieve *sieve
-	// With DISTINCT, rows are only noted here, by group and arguments, until every goroutine's have been merged.
-	seen    *group.Table
-	coders  coders
-	unseen  *spool // What seen held when memory ran out, with keys in place of groups.
-	numbers vector.Vector
-	key     []*vector.Vector
+	args    programs
+	state   function.Accumulator
+	sieve   *sieve
+	seen    *seen // With DISTINCT.
 	results vector.Vector
 }
 
+// newAggregation returns an aggregation that takes shelved rows and states.
 func (r *run) newAggregation(n *grouping, splits int) *aggregation {
-	a := &aggregation{run: r, coders: newCoders(n.keys), calls: make([]call, len(n.Calls)), lease: r.Memory.Lease(), splits: splits}
-	for i, spec := range n.Calls {
-		if spec.Distinct {
-			a.calls[i].coders = newCoders(n.args[i])
+	a := &aggregation{run: r, node: n, coders: newCoders(n.keys), calls: make([]call, len(n.Calls)), lease: r.Memory.Lease(), splits: splits}
+	a.forget()
+	return a
+}
+
+// newFolder returns an aggregation that takes the rows of n's input.
+func (r *run) newFolder(n *grouping) *aggregation {
+	a := r.newAggregation(n, 0)
+	for i, d := range n.distinct {
+		if d != nil {
+			a.calls[i].seen = r.newSeen(d)
 		}
 	}
 	a.takeRows(n)
-	a.reset()
 	return a
 }
 
@@ -80,18 +87,30 @@ func (a *aggregation) takeRows(n *grouping) {
 	}
 }
 
-// reset forgets all groups.
-func (a *aggregation) reset() {
+// forget drops all groups, with their memory.
+func (a *aggregation) forget() {
 	if len(a.node.Keys) > 0 {
-		a.groups = group.New(len(a.node.Keys))
+		a.groups = group.NewLean(len(a.node.Keys))
 	}
 	for i, spec := range a.node.Calls {
-		if a.calls[i].state = spec.Func.New(); spec.Distinct {
-			a.calls[i].seen = group.New(min(len(a.node.Keys), 1) + len(spec.Args))
+		a.calls[i].state = spec.Func.New()
+	}
+	a.grow()
+}
+
+// clear drops all groups, and keeps what memory it can for the next.
+func (a *aggregation) clear() {
+	if a.groups != nil {
+		a.groups.Clear()
+	}
+	for i, spec := range a.node.Calls {
+		if state, ok := a.calls[i].state.(function.Clearer); ok {
+			state.Clear()
+		} else {
+			a.calls[i].state = spec.Func.New()
 		}
 	}
 	a.grow()
-	a.leases.release(&a.lease)
 }
 
 func (r *run) aggregate(node *plan.Aggregate, open opener) error {
@@ -113,18 +132,13 @@ func (r *run) groupsOf(node *plan.Aggregate) ([]*aggregation, error) {
 // fold gives an aggregate's input to a sink of each goroutine's groups.
 func (r *run) fold(node *plan.Aggregate, sinkOf func(*aggregation) sink) (parts []*aggregation, err error) {
 	n := &grouping{Aggregate: node, keys: r.vocabularies(node.Input, node.Keys)}
-	for i, spec := range n.Calls {
-		if spec.Distinct {
-			n.args = append(n.args, make([][]*group.Vocabulary, i+1-len(n.args))...)
-			n.args[i] = r.vocabularies(n.Input, spec.Args)
-		}
-	}
+	n.distinct = distinctCalls(node, func(args []*expr.Node) []*group.Vocabulary { return r.vocabularies(node.Input, args) })
 	err = r.node(n.Input, func() sink {
-		parts = append(parts, r.newAggregation(n, 0))
+		parts = append(parts, r.newFolder(n))
 		return sinkOf(parts[len(parts)-1])
 	})
 	if len(parts) == 0 {
-		parts = append(parts, r.newAggregation(n, 0))
+		parts = append(parts, r.newFolder(n))
 	}
 	return parts, err
 }
@@ -149,14 +163,11 @@ func (r *run) combine(n *plan.Combine, open opener) error {
 	parts, err := r.fold(&n.Aggregate, func(a *aggregation) sink {
 		var columns []*vector.Vector
 		merge := func(i int, b *vector.Batch, groups []uint32) error {
-			if n.Calls[i].Distinct {
-				return a.addCall(i, b, groups)
-			}
 			return a.calls[i].state.Combine(groups, columns[n.States[i][0]:n.States[i][1]])
 		}
 		return func(b *vector.Batch) error {
 			columns = allColumns(columns, b)
-			if err := a.eachCall(b, a.find(columns[:len(n.Keys)]), merge); err != nil {
+			if err := a.eachCall(b, columns[:len(n.Keys)], merge); err != nil {
 				return err
 			}
 			return a.fit()
@@ -169,19 +180,25 @@ func (r *run) combine(n *plan.Combine, open opener) error {
 }
 
 // conclude merges the goroutines' groups and sends them.
-func (r *run) conclude(parts []*aggregation, open opener) error {
-	slices.SortFunc(parts, func(a, b *aggregation) int { return b.bytes() - a.bytes() })
-	all, bytes := parts[0], 0
-	for _, a := range parts {
-		bytes += a.bytes()
+func (r *run) conclude(parts []*aggregation, open opener) (err error) {
+	if parts, err = r.addDistinct(parts); err != nil {
+		return err
 	}
-	if slices.ContainsFunc(parts, (*aggregation).hasSpilled) || len(parts) > 1 && !r.hold(&all.lease, bytes) {
+	slices.SortFunc(parts, func(a, b *aggregation) int { return b.bytes() - a.bytes() })
+	all, bytes, shelved := parts[0], 0, false
+	for _, a := range parts {
+		bytes, shelved = bytes+a.bytes(), shelved || a.backlog != nil
+		defer r.leases.release(&a.lease)
+	}
+	switch {
+	case slices.ContainsFunc(parts, (*aggregation).hasSpilled) || (shelved || len(parts) > 1) && !r.hold(&all.lease, bytes):
 		return r.concludeSpilled(parts, open)
+	case shelved || len(parts) > 2 && parts[2].len() > manyGroups:
+		return r.concludeInParts(parts, open)
 	}
 	if err := reduce(parts, (*aggregation).merge); err != nil {
 		return err
 	}
-	defer r.leases.release(&all.lease)
 	return all.finish(open())
 }
 
@@ -197,9 +214,7 @@ func (a *aggregation) bytes() (n int) {
 		n = a.groups.Bytes()
 	}
 	for i := range a.calls {
-		if n += a.calls[i].state.Bytes(); a.calls[i].seen != nil {
-			n += a.calls[i].seen.Bytes()
-		}
+		n += a.calls[i].state.Bytes()
 	}
 	return n
 }
@@ -223,45 +238,65 @@ func (a *aggregation) find(keys []*vector.Vector) []uint32 {
 	return groups
 }
 
-func (a *aggregation) add(all *vector.Batch) error {
-	keys, err := a.keys.eval(all)
+func (a *aggregation) add(b *vector.Batch) error {
+	keys, err := a.keys.eval(b)
 	if err != nil {
 		return err
 	}
 	if keys = a.coders.encode(keys); a.isRun(keys) {
-		return a.addRun(keys, all)
+		return a.addRun(keys, b)
 	}
-	if err := a.eachCall(all, a.find(keys), a.addCall); err != nil {
+	return a.addKeyed(keys, b)
+}
+
+// addKeyed adds rows whose keys are known.
+func (a *aggregation) addKeyed(keys []*vector.Vector, b *vector.Batch) error {
+	if a.onlyDistinct() {
+		return a.note(keys, b)
+	}
+	if a.shelves(b.N) {
+		if done, err := a.shelve(keys, b); done || err != nil {
+			return cmp.Or(err, a.note(keys, b))
+		}
+	}
+	if err := a.eachCall(b, keys, a.addCall); err != nil {
 		return err
 	}
 	return a.fit()
 }
 
-// eachCall gives fold, for each call, the rows that pass its filter and their groups.
-func (a *aggregation) eachCall(all *vector.Batch, allGroups []uint32, fold func(call int, b *vector.Batch, groups []uint32) error) (err error) {
+// eachCall gives fold, for each call without DISTINCT, the rows that pass its filter and their groups. It notes the
+// arguments of the others.
+func (a *aggregation) eachCall(all *vector.Batch, keys []*vector.Vector, fold func(call int, b *vector.Batch, groups []uint32) error) error {
+	allGroups := a.find(keys)
 	for i := range a.calls {
-		b, groups := all, allGroups
-		if sieve := a.calls[i].sieve; sieve != nil {
-			var rows []uint32
-			if b, rows, err = sieve.apply(all); err != nil {
-				return err
-			} else if b == nil {
-				continue
-			}
-			if groups != nil {
-				groups = vector.Compose(groups, rows, &a.picked)
-			}
+		if a.calls[i].seen != nil {
+			continue
 		}
-		if err := fold(i, b, groups); err != nil {
+		b, rows, err := a.calls[i].sift(all)
+		if b != nil && allGroups != nil {
+			err = fold(i, b, vector.Compose(allGroups, rows, &a.picked))
+		} else if b != nil {
+			err = fold(i, b, nil)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return a.note(keys, all)
+}
+
+// sift is [sieve.apply] for the call's filter, if it has one.
+func (c *call) sift(b *vector.Batch) (*vector.Batch, []uint32, error) {
+	if c.sieve == nil {
+		return b, nil, nil
+	}
+	return c.sieve.apply(b)
 }
 
 func (a *aggregation) addCall(i int, b *vector.Batch, groups []uint32) error {
 	c := &a.calls[i]
-	if groups == nil && c.seen == nil && a.node.Calls[i].Func.Name == "sum" { // ARRAY_SUM's elements can be added directly.
+	if groups == nil && a.node.Calls[i].Func.Name == "sum" { // ARRAY_SUM's elements can be added directly.
 		return c.args.compiled[0].Addends(b, func(v *vector.Vector) error {
 			c.args.results[0] = v
 			return c.state.Add(v.N, nil, c.args.results)
@@ -271,89 +306,56 @@ func (a *aggregation) addCall(i int, b *vector.Batch, groups []uint32) error {
 	if err != nil {
 		return err
 	}
-	if c.seen == nil {
-		return c.state.Add(b.N, groups, args)
+	return c.state.Add(b.N, groups, args)
+}
+
+// eachState calls visit with the keys and the partial states of a batch of groups at a time.
+func (a *aggregation) eachState(visit func(keys, states []*vector.Vector) error) error {
+	return a.batches(a.len(), func(first, n int) error {
+		var keys []*vector.Vector
+		if a.groups != nil {
+			keys = a.groups.Keys(first, n)
+		}
+		a.args = a.args[:0]
+		for i := range a.calls {
+			a.args = append(a.args, a.calls[i].state.Partial(first, n)...)
+		}
+		return visit(keys, a.args)
+	})
+}
+
+// stateWidths returns how many columns each call's partial state has.
+func (a *aggregation) stateWidths() []int {
+	for i := len(a.widths); i < len(a.calls); i++ {
+		a.widths = append(a.widths, len(a.calls[i].state.Partial(0, 0)))
 	}
-	c.note(groups, c.coders.encode(args))
+	return a.widths
+}
+
+// addStates folds in columns that are keys and then partial states.
+func (a *aggregation) addStates(columns []*vector.Vector) error {
+	return a.combine(columns[:len(a.node.Keys)], columns[len(a.node.Keys):])
+}
+
+func (a *aggregation) combine(keys, states []*vector.Vector) error {
+	groups := a.find(keys)
+	for i, width := range a.stateWidths() {
+		if err := a.calls[i].state.Combine(groups, states[:width]); err != nil {
+			return err
+		}
+		states = states[width:]
+	}
 	return nil
 }
 
-func (c *call) note(groups []uint32, args []*vector.Vector) {
-	if groups != nil {
-		c.numbers.Reset(value.Int, len(groups))
-		for i, g := range groups {
-			c.numbers.Words[i] = int64(g)
-		}
-		c.key = append(append(c.key[:0], &c.numbers), args...)
-		args = c.key
-	}
-	c.seen.Add(args)
-}
-
-// eachSeen calls visit with the distinct arguments of a call and their groups.
-func (a *aggregation) eachSeen(c *call, visit func(groups []uint32, args []*vector.Vector) error) error {
-	var groups []uint32
-	var flat vector.Vector
-	return a.batches(c.seen.Len(), func(first, n int) error {
-		args := c.seen.Keys(first, n)
-		if a.groups != nil {
-			groups = vector.Resize(groups, n)
-			for i, g := range args[0].Flat(&flat).Words {
-				groups[i] = uint32(g)
-			}
-			args = args[1:]
-		}
-		return visit(groups, args)
-	})
-}
-
 func (a *aggregation) merge(from *aggregation) error {
-	var renumbered []uint32
-	err := a.batches(from.len(), func(first, n int) error {
-		var groups []uint32
-		if a.groups != nil {
-			groups = a.find(from.groups.Keys(first, n))
-			renumbered = append(renumbered, groups...)
-		}
-		for i := range a.calls {
-			if c := &a.calls[i]; c.seen == nil {
-				if err := c.state.Combine(groups, from.calls[i].state.Partial(first, n)); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
-	for i := range a.calls {
-		if c := &a.calls[i]; c.seen != nil && err == nil {
-			err = from.eachSeen(&from.calls[i], func(groups []uint32, args []*vector.Vector) error {
-				kernel.Lookup32(groups, renumbered, groups)
-				c.note(groups, args)
-				return nil
-			})
-		}
-	}
-	from.reset()
+	err := from.eachState(a.combine)
+	from.forget()
+	a.leases.release(&from.lease)
 	return err
 }
 
-// addSeen folds in arguments that are known to be distinct.
-func (c *call) addSeen(groups []uint32, args []*vector.Vector) error {
-	c.key = append(c.key[:0], args...)
-	for i := range c.coders {
-		c.key[i] = c.coders.decode(i, args[i], new(vector.Vector))
-	}
-	return c.state.Add(args[0].N, groups, c.key)
-}
-
 func (a *aggregation) finish(next sink) error {
-	for i := range a.calls {
-		if c := &a.calls[i]; c.seen != nil {
-			if err := a.eachSeen(c, c.addSeen); err != nil {
-				return err
-			}
-		}
-	}
 	var b vector.Batch
 	return a.batches(a.len(), func(first, n int) error {
 		a.rows = vector.Sequence(a.rows, first, n)
@@ -369,14 +371,14 @@ func (a *aggregation) finish(next sink) error {
 			}
 			a.results = append(a.results, &c.results)
 		}
-		b.Defer(n, len(a.keys.compiled)+len(a.results), a)
+		b.Defer(n, len(a.node.Keys)+len(a.results), a)
 		return next(&b)
 	})
 }
 
 // Fill implements [vector.Source].
 func (a *aggregation) Fill(column int, rows []uint32, out *vector.Vector) {
-	keys := len(a.keys.compiled)
+	keys := len(a.node.Keys)
 	if column < keys {
 		groups := vector.Compose(a.rows, rows, &a.picked)
 		if column < len(a.coders) && a.coders[column] != nil {

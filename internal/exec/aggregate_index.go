@@ -66,7 +66,7 @@ func (r *run) preaggregate(n *plan.Aggregate) (parts []*aggregation, err error) 
 		return nil, nil
 	}
 
-	own := r.newAggregation(&grouping{Aggregate: &m.over, args: make([][]*group.Vocabulary, len(n.Calls))}, 0)
+	own := r.newFolder(&grouping{Aggregate: &m.over, distinct: distinctCalls(n, func([]*expr.Node) []*group.Vocabulary { return nil })})
 	if err := own.combineFrom(m, reader); err != nil {
 		// A condition or a key may have failed for a value that no row which matters has. A scan settles that.
 		if r.leases.release(&own.lease); fault.KindOf(err) == fault.Query {
@@ -83,11 +83,11 @@ func (r *run) preaggregate(n *plan.Aggregate) (parts []*aggregation, err error) 
 		p.scan = r.newScan(m.scan, nil)
 	}
 
-	raw := &grouping{Aggregate: n, args: own.node.args}
+	raw := &grouping{Aggregate: n, distinct: own.node.distinct}
 	own.takeRows(raw)
 	parts = []*aggregation{own}
 	open := func() sink {
-		parts = append(parts, r.newAggregation(raw, 0))
+		parts = append(parts, r.newFolder(raw))
 		return parts[len(parts)-1].add
 	}
 	rows := rowReader{run: r, node: m.scan}
@@ -149,7 +149,7 @@ func (a *aggregation) combineFrom(m *match, reader *startree.Reader) error {
 		if err != nil {
 			return err
 		}
-		err = a.eachCall(b, a.find(keys), func(i int, b *vector.Batch, groups []uint32) error {
+		err = a.eachCall(b, keys, func(i int, b *vector.Batch, groups []uint32) error {
 			if m.states[i] < 0 {
 				return a.addCall(i, b, groups)
 			}

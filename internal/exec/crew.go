@@ -65,3 +65,26 @@ func reduce[T any](items []T, merge func(into, from T) error) error {
 	}
 	return nil
 }
+
+// share does n pieces of work on this goroutine and the spare cores. It calls start on this one, for each that helps.
+func (r *run) share(n int, start func() func(piece int) error) error {
+	var c crew
+	var next atomic.Int64
+	work := func(do func(int) error, before func()) func() error {
+		return func() error {
+			for piece := int(next.Add(1) - 1); piece < n && !c.stop.Load(); piece = int(next.Add(1) - 1) {
+				before()
+				if err := do(piece); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	}
+	c.do(work(start(), func() {
+		for left := n - int(next.Load()); left > 0 && cpu.Reserve(); left-- {
+			c.start(work(start(), func() {}))
+		}
+	}))
+	return r.finish(&c)
+}

@@ -130,9 +130,9 @@ func uniform[T comparable](s []T) bool {
 
 func (a *aggregation) addRun(keys []*vector.Vector, b *vector.Batch) error {
 	if a.single == nil {
-		a.single = a.newAggregation(&grouping{Aggregate: &plan.Aggregate{Calls: a.node.Calls}}, 0)
+		a.single = a.newFolder(&grouping{Aggregate: &plan.Aggregate{Calls: a.node.Calls}})
 	}
-	defer a.single.reset()
+	defer a.single.clear()
 	if err := a.single.eachCall(b, nil, a.single.addCall); err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func newVocabulary(key vocabularyKey, room int64) *group.Vocabulary {
 		lease.Release()
 		expired = true
 	})
-	return group.NewVocabulary(func(bytes int) bool {
+	return group.NewVocabulary(vector.Size, func(bytes int) bool {
 		vocabularies.Lock()
 		defer vocabularies.Unlock()
 		more := int64(bytes) - lease.Size()

@@ -31,6 +31,15 @@ type Accumulator interface {
 	Bytes() int
 }
 
+// Clearer is an [Accumulator] that can start again with no groups, in the memory that it has.
+type Clearer interface{ Clear() }
+
+// cleared returns s with no elements, ready for [grown].
+func cleared[T any](s []T) []T {
+	clear(s)
+	return s[:0]
+}
+
 var groupZero [vector.Size]uint32
 
 // groupsOf returns the group of each of n rows.

@@ -25,6 +25,8 @@ type counter struct {
 
 func (c *counter) Grow(groups int) { c.counts = grown(c.counts, groups) }
 
+func (c *counter) Clear() { c.counts = cleared(c.counts) }
+
 func (c *counter) Bytes() int { return sizeOf(c.counts) }
 
 func (c *counter) Add(n int, groups []uint32, args []*vector.Vector) error {

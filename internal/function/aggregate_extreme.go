@@ -94,6 +94,8 @@ type extreme struct {
 
 func (e *extreme) Grow(groups int) { e.grow(groups) }
 
+func (e *extreme) Clear() { e.slots = slots{kinds: cleared(e.kinds), words: cleared(e.words)} }
+
 func (e *extreme) offer(g uint32, x value.Value) {
 	if !x.IsNull() && (e.kinds[g].IsNull() || value.CompareStrict(x, e.get(g))*e.sign > 0) {
 		e.set(g, x)

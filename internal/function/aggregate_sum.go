@@ -23,7 +23,7 @@ type tally[T any] struct {
 	n   int64
 }
 
-// summer sums ints, floats and decimals apart. Each array stays nil until a value needs it.
+// summer sums ints, floats and decimals apart. Each array stays empty until a value needs it.
 type summer struct {
 	name   string
 	mean   bool
@@ -40,6 +40,11 @@ type summer struct {
 }
 
 func (s *summer) Grow(groups int) { s.groups = max(s.groups, groups) }
+
+func (s *summer) Clear() {
+	s.groups, s.carries, s.decimals = 0, nil, nil
+	s.ints, s.floats = cleared(s.ints), cleared(s.floats)
+}
 
 func (s *summer) Bytes() int {
 	return sizeOf(s.ints) + sizeOf(s.carries) + sizeOf(s.floats) + sizeOf(s.decimals)
@@ -239,10 +244,10 @@ func (s *summer) Partial(first, n int) []*vector.Vector {
 		partial[part].Reset(value.Int, n)
 		return partial[part].Words
 	}
-	if s.ints != nil {
+	if len(s.ints) > 0 {
 		saveTallies(s.ints, first, column(partIntSum), column(partIntCount))
 	}
-	if s.floats != nil { // The sums travel as their bits.
+	if len(s.floats) > 0 { // The sums travel as their bits.
 		saveTallies(s.floats, first, recast[float64](column(partFloatSum)), column(partFloatCount))
 	}
 	if s.carries != nil {
@@ -303,8 +308,8 @@ func (s *summer) Combine(groups []uint32, partial []*vector.Vector) error {
 }
 
 func (s *summer) Result(groups []uint32, out *vector.Vector) error {
-	if groups = wanted(groups); s.carries == nil && s.decimals == nil && (s.ints == nil || s.floats == nil) {
-		if s.floats != nil && plainSums(s.floats, groups, s.mean, value.Float, out) || s.ints != nil && plainSums(s.ints, groups, s.mean, value.Int, out) {
+	if groups = wanted(groups); s.carries == nil && s.decimals == nil && (len(s.ints) == 0 || len(s.floats) == 0) {
+		if len(s.floats) > 0 && plainSums(s.floats, groups, s.mean, value.Float, out) || len(s.ints) > 0 && plainSums(s.ints, groups, s.mean, value.Int, out) {
 			return nil
 		}
 	}

@@ -80,6 +80,9 @@ func dotBytesAVX2(dst []int32, codes []int8, q []int16)
 func membersAVX2(dst []uint64, codes []uint32, set []uint64, base uint64, step uint64)
 
 //go:noescape
+func shiftInAVX2(dst []uint32, codes []uint32, bits uint)
+
+//go:noescape
 func range8AVX512(dst []uint64, codes []uint8, lo uint64, span uint64)
 
 //go:noescape
@@ -155,6 +158,9 @@ func dotBytesAVX512(dst []int32, codes []int8, q []int16)
 func membersAVX512(dst []uint64, codes []uint32, set []uint64, base uint64, step uint64)
 
 //go:noescape
+func shiftInAVX512(dst []uint32, codes []uint32, bits uint)
+
+//go:noescape
 func dotNibblesAVX2(dst []int32, codes []uint8, q []int8)
 
 //go:noescape
@@ -183,6 +189,15 @@ func sum8FloatsAVX512(sums *[8]int64, groups []uint32, rows []int64)
 
 //go:noescape
 func count8AVX512(counts *[8]uint32, groups []uint32)
+
+//go:noescape
+func hashWordsAVX512(hashes []uint32, words []int64, seed uint64)
+
+//go:noescape
+func probeAVX2(slots []uint64, shift uint, numbers []uint32, places []uint32, hashes []uint32)
+
+//go:noescape
+func narrowAVX512(dst []uint32, words []int64, base int64, limit uint64)
 
 //go:noescape
 func selectAVX2(dst []uint32, bits []uint64, base uint64) int

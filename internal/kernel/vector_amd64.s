@@ -1908,6 +1908,57 @@ vector_test:
 	VZEROUPPER
 	RET
 
+// func shiftInAVX2(dst []uint32, codes []uint32, bits uint)
+// Requires: AVX, AVX2
+TEXT ·shiftInAVX2(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         bits+48(FP), CX
+	VMOVQ        CX, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         codes_base+24(FP), CX
+	MOVQ         codes_len+32(FP), DX
+	XORL         BX, BX
+	LEAQ         -32(DX), SI
+	JMP          by4_test
+
+by4:
+	VMOVDQU (AX)(BX*4), Y1
+	VPSLLVD Y0, Y1, Y1
+	VPOR    (CX)(BX*4), Y1, Y1
+	VMOVDQU Y1, (AX)(BX*4)
+	VMOVDQU 32(AX)(BX*4), Y1
+	VPSLLVD Y0, Y1, Y1
+	VPOR    32(CX)(BX*4), Y1, Y1
+	VMOVDQU Y1, 32(AX)(BX*4)
+	VMOVDQU 64(AX)(BX*4), Y1
+	VPSLLVD Y0, Y1, Y1
+	VPOR    64(CX)(BX*4), Y1, Y1
+	VMOVDQU Y1, 64(AX)(BX*4)
+	VMOVDQU 96(AX)(BX*4), Y1
+	VPSLLVD Y0, Y1, Y1
+	VPOR    96(CX)(BX*4), Y1, Y1
+	VMOVDQU Y1, 96(AX)(BX*4)
+	ADDQ    $0x00000020, BX
+
+by4_test:
+	CMPQ BX, SI
+	JLE  by4
+	LEAQ -8(DX), DX
+	JMP  by1_test
+
+by1:
+	VMOVDQU (AX)(BX*4), Y1
+	VPSLLVD Y0, Y1, Y1
+	VPOR    (CX)(BX*4), Y1, Y1
+	VMOVDQU Y1, (AX)(BX*4)
+	ADDQ    $0x00000008, BX
+
+by1_test:
+	CMPQ BX, DX
+	JLE  by1
+	VZEROUPPER
+	RET
+
 // func range8AVX512(dst []uint64, codes []uint8, lo uint64, span uint64)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·range8AVX512(SB), NOSPLIT, $0-64
@@ -3463,6 +3514,57 @@ vector_test:
 	VZEROUPPER
 	RET
 
+// func shiftInAVX512(dst []uint32, codes []uint32, bits uint)
+// Requires: AVX, AVX512F
+TEXT ·shiftInAVX512(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         bits+48(FP), CX
+	VMOVQ        CX, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         codes_base+24(FP), CX
+	MOVQ         codes_len+32(FP), DX
+	XORL         BX, BX
+	LEAQ         -64(DX), SI
+	JMP          by4_test
+
+by4:
+	VMOVDQU64 (AX)(BX*4), Z1
+	VPSLLVD   Z0, Z1, Z1
+	VPORQ     (CX)(BX*4), Z1, Z1
+	VMOVDQU64 Z1, (AX)(BX*4)
+	VMOVDQU64 64(AX)(BX*4), Z1
+	VPSLLVD   Z0, Z1, Z1
+	VPORQ     64(CX)(BX*4), Z1, Z1
+	VMOVDQU64 Z1, 64(AX)(BX*4)
+	VMOVDQU64 128(AX)(BX*4), Z1
+	VPSLLVD   Z0, Z1, Z1
+	VPORQ     128(CX)(BX*4), Z1, Z1
+	VMOVDQU64 Z1, 128(AX)(BX*4)
+	VMOVDQU64 192(AX)(BX*4), Z1
+	VPSLLVD   Z0, Z1, Z1
+	VPORQ     192(CX)(BX*4), Z1, Z1
+	VMOVDQU64 Z1, 192(AX)(BX*4)
+	ADDQ      $0x00000040, BX
+
+by4_test:
+	CMPQ BX, SI
+	JLE  by4
+	LEAQ -16(DX), DX
+	JMP  by1_test
+
+by1:
+	VMOVDQU64 (AX)(BX*4), Z1
+	VPSLLVD   Z0, Z1, Z1
+	VPORQ     (CX)(BX*4), Z1, Z1
+	VMOVDQU64 Z1, (AX)(BX*4)
+	ADDQ      $0x00000010, BX
+
+by1_test:
+	CMPQ BX, DX
+	JLE  by1
+	VZEROUPPER
+	RET
+
 // func dotNibblesAVX2(dst []int32, codes []uint8, q []int8)
 // Requires: AVX, AVX2, MMX+
 TEXT ·dotNibblesAVX2(SB), NOSPLIT, $0-72
@@ -4720,6 +4822,138 @@ block_test:
 	VPADDD  Z0, Z9, Z9
 	VMOVQ   X9, CX
 	MOVL    CX, 28(AX)
+	VZEROUPPER
+	RET
+
+// func hashWordsAVX512(hashes []uint32, words []int64, seed uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·hashWordsAVX512(SB), NOSPLIT, $0-56
+	MOVQ         hashes_base+0(FP), AX
+	MOVQ         words_base+24(FP), CX
+	MOVQ         seed+48(FP), DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Z0
+	XORL         DX, DX
+	MOVQ         $0x000000009e3779b1, BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Z1
+	MOVQ         $0x9e3779b97f4a7c15, BX
+	VMOVQ        BX, X2
+	VPBROADCASTQ X2, Z2
+	MOVQ         $0xd6e8feb86659fd93, BX
+	VMOVQ        BX, X3
+	VPBROADCASTQ X3, Z3
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X4
+	VPBROADCASTQ X4, Z4
+	MOVQ         hashes_len+8(FP), BX
+	LEAQ         -8(BX), BX
+	JMP          vector_test
+
+vector:
+	VMOVDQU64 (CX)(DX*8), Z5
+	VPMOVZXDQ (AX)(DX*4), Z6
+	VPMULUDQ  Z1, Z6, Z6
+	VPXORQ    Z0, Z5, Z5
+	VPADDQ    Z6, Z5, Z5
+	VPMULLQ   Z2, Z5, Z5
+	VPSRLQ    $0x20, Z5, Z6
+	VPXORQ    Z6, Z5, Z5
+	VPMULLQ   Z3, Z5, Z5
+	VPSRLQ    $0x20, Z5, Z5
+	VPMAXUD   Z4, Z5, Z5
+	VPMOVQD   Z5, (AX)(DX*4)
+	ADDQ      $0x00000008, DX
+
+vector_test:
+	CMPQ DX, BX
+	JLE  vector
+	VZEROUPPER
+	RET
+
+// func probeAVX2(slots []uint64, shift uint, numbers []uint32, places []uint32, hashes []uint32)
+// Requires: AVX, AVX2, BMI, BMI2, CMOV, MMX+
+TEXT ·probeAVX2(SB), NOSPLIT, $0-104
+	MOVQ         slots_base+0(FP), AX
+	MOVQ         shift+24(FP), CX
+	MOVQ         hashes_base+80(FP), DX
+	MOVQ         hashes_len+88(FP), BX
+	XORL         SI, SI
+	MOVQ         numbers_base+32(FP), DI
+	MOVQ         places_base+56(FP), R8
+	MOVQ         $0x00000000ffffffff, R9
+	MOVQ         $0x0000000000000000, R10
+	VMOVQ        R10, X0
+	VPBROADCASTQ X0, Y0
+	DECQ         BX
+
+row:
+	LEAQ         24(SI), R11
+	CMPQ         R11, BX
+	CMOVQGT      BX, R11
+	MOVL         (DX)(R11*4), R10
+	SHRXQ        CX, R10, R10
+	PREFETCHT0   (AX)(R10*8)
+	PREFETCHT0   24(AX)(R10*8)
+	VPBROADCASTD (DX)(SI*4), Y1
+	MOVL         (DX)(SI*4), R10
+	SHRXQ        CX, R10, R10
+
+window:
+	VMOVDQU   (AX)(R10*8), Y2
+	VPCMPEQQ  Y0, Y2, Y3
+	VPCMPEQD  Y1, Y2, Y2
+	VPOR      Y3, Y2, Y2
+	VMOVMSKPD Y2, R11
+	TZCNTL    R11, R11
+	JCS       onward
+	ADDQ      R11, R10
+	MOVQ      (AX)(R10*8), R11
+	TESTQ     R11, R11
+	CMOVQEQ   R9, R11
+	MOVL      R11, (DI)(SI*4)
+	MOVL      R10, (R8)(SI*4)
+	INCQ      SI
+	CMPQ      SI, BX
+	JLE       row
+	VZEROUPPER
+	RET
+
+onward:
+	ADDQ $0x04, R10
+	LEAQ 4(R10), R11
+	MOVQ slots_len+8(FP), R12
+	CMPQ R11, R12
+	JLE  window
+	XORL R10, R10
+	JMP  window
+
+// func narrowAVX512(dst []uint32, words []int64, base int64, limit uint64)
+// Requires: AVX, AVX512F
+TEXT ·narrowAVX512(SB), NOSPLIT, $0-64
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         words_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         base+48(FP), BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         limit+56(FP), BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Z1
+	MOVQ         dst_len+8(FP), BX
+	LEAQ         -8(BX), BX
+	JMP          vector_test
+
+vector:
+	VMOVDQU64 (CX)(DX*8), Z2
+	VPSUBQ    Z0, Z2, Z2
+	VPMINUQ   Z1, Z2, Z2
+	VPMOVQD   Z2, (AX)(DX*4)
+	ADDQ      $0x00000008, DX
+
+vector_test:
+	CMPQ DX, BX
+	JLE  vector
 	VZEROUPPER
 	RET
 

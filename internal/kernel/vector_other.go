@@ -106,6 +106,10 @@ func membersAVX2(dst []uint64, codes []uint32, set []uint64, base, step uint64) 
 	panic("unreachable")
 }
 
+func shiftInAVX2(dst, codes []uint32, bits uint) {
+	panic("unreachable")
+}
+
 func range8AVX512(dst []uint64, codes []uint8, lo, span uint64) {
 	panic("unreachable")
 }
@@ -206,6 +210,10 @@ func membersAVX512(dst []uint64, codes []uint32, set []uint64, base, step uint64
 	panic("unreachable")
 }
 
+func shiftInAVX512(dst, codes []uint32, bits uint) {
+	panic("unreachable")
+}
+
 func dotNibblesAVX2(dst []int32, codes []uint8, q []int8) {
 	panic("unreachable")
 }
@@ -243,6 +251,18 @@ func sum8FloatsAVX512(sums *[8]int64, groups []uint32, rows []int64) {
 }
 
 func count8AVX512(counts *[8]uint32, groups []uint32) {
+	panic("unreachable")
+}
+
+func hashWordsAVX512(hashes []uint32, words []int64, seed uint64) {
+	panic("unreachable")
+}
+
+func probeAVX2(slots []uint64, shift uint, numbers, places, hashes []uint32) {
+	panic("unreachable")
+}
+
+func narrowAVX512(dst []uint32, words []int64, base int64, limit uint64) {
 	panic("unreachable")
 }
 

@@ -98,38 +98,69 @@ func (v *Vector) Scatter(src *Vector, rows []uint32) {
 
 // Append adds the rows of src, in any form, to the flat vector v, which may grow past [Size]. It borrows nothing.
 func (v *Vector) Append(src *Vector) {
-	if v.N > 0 && v.Tags == nil && src.Kind == v.Kind && v.Kind.IsWord() && src.Tags == nil && !src.Const && src.Dict == nil {
-		v.Words = append(Room(v.Words, src.N), src.Words...)
-		v.N += src.N
-		return
-	}
 	if src.N == 0 {
 		return
 	}
-	v.Push(src.Value(0))
-	alike := v.Tags == nil && src.Kind == v.Kind && src.Tags == nil && (src.Dict == nil || src.Dict.Tags == nil) && !src.Const
-	switch {
-	case alike && v.Kind.IsText():
+	if v.N == 0 {
+		heap := v.Heap
+		v.Reset(src.Kind, 0)
+		v.Heap = heap
+	}
+	switch tagged := v.Tags != nil || src.Tags != nil; {
+	case src.Kind != v.Kind || src.Dict != nil && src.Dict.Tags != nil:
+	case v.Kind.IsWord():
+		v.appendWords(src, tagged)
+		return
+	case v.Kind.IsText() && !tagged && !src.Const:
 		v.appendTexts(src)
-	case alike && v.Kind.IsWord() && src.Dict == nil:
-		v.Words, v.N = append(v.Words, src.Words[1:]...), v.N+src.N-1
-	default:
-		for i := 1; i < src.N; i++ {
-			v.Push(src.Value(i))
-		}
+		return
+	}
+	for i := range src.N {
+		v.Push(src.Value(i))
 	}
 }
 
-// appendTexts adds the rows of src after its first.
+// appendWords adds rows of v's kind, among which may be nulls.
+func (v *Vector) appendWords(src *Vector, tagged bool) {
+	old := v.N
+	if tagged {
+		v.tag()
+		if v.tags = append(Room(v.Tags, src.N), src.Tags...)[:old+src.N]; src.Tags == nil {
+			fill(v.tags[old:], v.Kind)
+		}
+		v.Tags = v.tags
+	}
+	v.N += src.N
+	v.Words = Room(v.Words, src.N)[:v.N]
+	switch added := v.Words[old:]; {
+	case src.Const:
+		fill(added, src.Words[0])
+	case src.Dict != nil:
+		Gather(added, src.Dict.Words, src.Codes)
+	default:
+		copy(added, src.Words)
+	}
+	if len(v.Texts) > 0 || len(v.Nested) > 0 { // Left from when it held other kinds.
+		v.Texts, v.Nested = v.Texts[:0], v.Nested[:0]
+	}
+}
+
+func fill[T any](s []T, x T) {
+	for i := range s {
+		s[i] = x
+	}
+}
+
+// appendTexts adds rows of v's kind.
 func (v *Vector) appendTexts(src *Vector) {
 	old, size := v.N, 0
-	v.N += src.N - 1
-	v.Texts = Room(v.Texts, src.N-1)[:v.N]
+	v.N += src.N
+	v.Texts = Room(v.Texts, src.N)[:v.N]
 	added := v.Texts[old:]
 	if src.Dict != nil {
-		Gather(added, src.Dict.Texts, src.Codes[1:])
+		Gather(added, src.Dict.Texts, src.Codes)
 	} else {
-		copy(added, src.Texts[1:])
+		copy(added, src.Texts)
 	}
 	for _, text := range added {
 		size += len(text)

@@ -1,7 +1,7 @@
 // Package group numbers the distinct rows of some key columns.
 //
-// Each column's values are first numbered on their own, by a table made for their kind, and those numbers are then
-// paired off. So a string is hashed once for each dictionary it is in, and keys with few values never reach a hash
+// Each column's values are first numbered on their own, by a table made for their kind, and then the tuples of those
+// numbers are. So a string is hashed once for each dictionary it is in, and keys with few values never reach a hash
 // table: small numbers index an array.
 package group
 
@@ -10,13 +10,16 @@ import (
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// Table gives each distinct row of keys a number, from zero in order of arrival. Keys are equal when value.Compare says
-// so. One goroutine uses it, and it borrows nothing from what it is given.
+// Table gives each distinct row of keys a number. The new rows of a batch get the next numbers, from zero, in any order.
+// Keys are equal when value.Compare says so. One goroutine uses it, and it borrows nothing from what it is given.
 type Table struct {
 	columns []column
-	pairs   []pairs // pairs[i] joins the numbers for the columns up to i with those of column i+1.
+	tuples  // Unused for one column.
+	lean    bool
+	frozen  bool // The tables are shared, and only read.
 	keys    []*vector.Vector
-	groups  []uint32
+	picked  []uint32
+	listed  []uint32
 }
 
 // column is one key.
@@ -26,28 +29,61 @@ type column struct {
 	// spelled is each group's own value, kept once the column has met a kind that can equal another, as 1.0 equals 1.
 	// The least by value.CompareStrict is kept, so that the order of arrival does not show.
 	spelled *vector.Vector
+
+	// Among several columns:
+	kept []int64 // Each group's number in this one.
+	bits uint    // That those take.
+	// raw, if a word kind, is that of all the column's values. Its words then stand in for numbers, which saves a look-up.
+	raw            value.Kind
+	batch, widened []int64
+	flat           vector.Vector
 }
 
 // New returns an empty table for a number of key columns, at least one.
-func New(keys int) *Table {
-	return &Table{columns: make([]column, keys), pairs: make([]pairs, keys-1)}
+func New(keys int) *Table { return &Table{columns: make([]column, keys)} }
+
+// NewLean is [New] for a table that is quicker with many groups, but has no [Table.Distinct] or [Table.Finder].
+func NewLean(keys int) *Table { return &Table{columns: make([]column, keys), lean: true} }
+
+// Clear forgets all groups, and keeps the memory for the next. [Table.Keys] must not have been called.
+func (t *Table) Clear() {
+	for i := range t.columns {
+		c := &t.columns[i]
+		c.clear()
+		c.spelled, c.kept = nil, c.kept[:0]
+	}
+	t.count = 0
+	t.window.clear()
+	t.index.clear()
 }
 
 // Len returns the number of groups.
 func (t *Table) Len() int {
-	if n := len(t.pairs); n > 0 {
-		return int(t.pairs[n-1].count)
+	if len(t.columns) > 1 {
+		return t.count
 	}
 	return t.columns[0].distinct.N
 }
 
-// Bytes returns about how much memory the table holds.
-func (t *Table) Bytes() (n int) {
-	for i := range t.columns {
-		n += t.columns[i].bytes()
+// Dense reports whether the keys are words that lie so close together that finding them needs no hashing, or soon will not.
+func (t *Table) Dense() bool {
+	const near = 1 << 22
+	if len(t.columns) > 1 {
+		return !t.hashed
 	}
-	for i := range t.pairs {
-		n += t.pairs[i].table.bytes()
+	c := &t.columns[0]
+	if !c.distinct.Kind.IsWord() {
+		return false
+	}
+	w := c.words[c.distinct.Kind]
+	return w != nil && (w.window != nil || uint64(w.hi-w.lo) < near)
+}
+
+// Bytes returns about how much memory the table holds.
+func (t *Table) Bytes() int {
+	n := 4*len(t.window) + t.index.bytes()
+	for i := range t.columns {
+		n += t.columns[i].bytes() + 8*cap(t.columns[i].kept)
 	}
 	return n
 }
@@ -56,20 +92,21 @@ func (t *Table) Bytes() (n int) {
 // Nothing may be added to t afterwards.
 func (t *Table) Finder() *Table {
 	f := New(len(t.columns))
+	f.frozen, f.tuples = true, tuples{count: t.count, window: t.window, hashed: t.hashed, index: t.index}
 	for i := range t.columns {
 		c := &t.columns[i]
-		f.columns[i].values = values{
-			distinct: c.distinct, words: c.words, strings: stringTable{slots: c.strings.slots}, others: c.others, frozen: true,
-		}
-	}
-	for i, p := range t.pairs {
-		f.pairs[i] = pairs{table: p.table, shift: p.shift, frozen: true}
+		f.columns[i] = column{kept: c.kept, bits: c.bits, values: values{
+			distinct: c.distinct, words: c.words, strings: stringTable{index: c.strings.index}, others: c.others, null: c.null, frozen: true,
+		}}
 	}
 	return f
 }
 
 // Add returns the group of each row, valid until the next call.
 func (t *Table) Add(keys []*vector.Vector) []uint32 {
+	if keys[0].N == 0 {
+		return []uint32{}
+	}
 	for i, key := range keys {
 		if c := &t.columns[i]; c.spelled == nil && !c.frozen && manySpellings(key.Kind) {
 			spelled, piece := new(vector.Vector), new(vector.Vector)
@@ -78,16 +115,23 @@ func (t *Table) Add(keys []*vector.Vector) []uint32 {
 			c.spelled = spelled
 		}
 	}
-	var groups []uint32
 	for i, key := range keys {
 		c := &t.columns[i]
+		if c.raw.IsWord() {
+			if flat := key.Flat(&c.flat); flat.Kind == c.raw && flat.Tags == nil {
+				c.batch = flat.Words
+				continue
+			}
+			c.renumber()
+			t.rehash()
+		}
 		c.numbers = vector.Resize(c.numbers, key.N)
 		c.number(key, c.numbers)
-		if i > 0 {
-			t.pairs[i-1].number(groups, c.numbers, c.distinct.N)
-		} else {
-			groups = c.numbers
-		}
+	}
+	groups := t.columns[0].numbers
+	if len(keys) > 1 {
+		t.combine(keys[0].N)
+		groups = t.groups
 	}
 	for i, key := range keys {
 		if spelled := t.columns[i].spelled; spelled != nil {
@@ -95,6 +139,31 @@ func (t *Table) Add(keys []*vector.Vector) []uint32 {
 		}
 	}
 	return groups
+}
+
+// unnumber makes the column raw, if that is allowed and its values are words of one kind.
+func (c *column) unnumber(allowed bool) {
+	all := &c.distinct
+	if !allowed || c.spelled != nil || all.Tags != nil || !all.Kind.IsWord() {
+		return
+	}
+	for g, number := range c.kept {
+		c.kept[g] = all.Words[number]
+	}
+	c.widened = vector.Gather(c.widened, all.Words, c.numbers)
+	c.batch, c.raw, c.values = c.widened, all.Kind, values{}
+}
+
+// renumber undoes unnumber.
+func (c *column) renumber() {
+	for rest := c.kept; len(rest) > 0; rest = rest[len(c.numbers):] {
+		c.numbers = vector.Resize(c.numbers, min(len(rest), vector.Size))
+		c.numberWords(c.raw, rest[:len(c.numbers)], c.numbers)
+		for i, number := range c.numbers {
+			rest[i] = int64(number)
+		}
+	}
+	c.raw = value.Undefined
 }
 
 func manySpellings(kind value.Kind) bool {
@@ -117,9 +186,13 @@ func (t *Table) Distinct(column int) *vector.Vector { return &t.columns[column].
 
 // Key sets out to one key of the given groups. It borrows from the table.
 func (t *Table) Key(column int, groups []uint32, out *vector.Vector) {
-	if c := &t.columns[column]; c.spelled != nil {
+	switch c := &t.columns[column]; {
+	case c.spelled != nil:
 		out.Take(c.spelled, groups)
-	} else {
+	case c.raw.IsWord():
+		out.Reset(c.raw, len(groups))
+		vector.Gather(out.Words, c.kept, groups)
+	default:
 		out.Take(&c.distinct, t.numbersOf(column, groups))
 	}
 	out.Hoist()
@@ -127,14 +200,14 @@ func (t *Table) Key(column int, groups []uint32, out *vector.Vector) {
 
 // numbersOf returns the numbers that one column gave to the keys of some groups.
 func (t *Table) numbersOf(column int, groups []uint32) []uint32 {
-	if len(t.pairs) == 0 {
+	if len(t.columns) == 1 {
 		return groups
 	}
-	t.groups = append(t.groups[:0], groups...)
-	for i := len(t.pairs); i >= max(column, 1); i-- {
-		t.pairs[i-1].split(t.groups, i == column)
+	t.picked = vector.Resize(t.picked, len(groups))
+	for i, g := range groups {
+		t.picked[i] = uint32(t.columns[column].kept[g])
 	}
-	return t.groups
+	return t.picked
 }
 
 // Keys returns the keys of n groups from first, valid until the next call. Nothing may be added afterwards.
@@ -142,58 +215,14 @@ func (t *Table) Keys(first, n int) []*vector.Vector {
 	for len(t.keys) < len(t.columns) {
 		t.keys = append(t.keys, new(vector.Vector))
 	}
-	groups := vector.Sequence(t.columns[0].numbers, first, n)
+	t.listed = vector.Sequence(t.listed, first, n)
 	for i, out := range t.keys {
-		if c := &t.columns[i]; len(t.pairs) > 0 && c.spelled == nil {
+		if c := &t.columns[i]; len(t.columns) > 1 && c.spelled == nil && !c.raw.IsWord() {
 			out.SetCoded(&c.distinct, n)
-			copy(out.Codes, t.numbersOf(i, groups))
+			copy(out.Codes, t.numbersOf(i, t.listed))
 		} else {
-			t.Key(i, groups, out)
+			t.Key(i, t.listed, out)
 		}
 	}
 	return t.keys
-}
-
-// pairs numbers pairs of numbers, packed into one word as tightly as the second's range allows.
-type pairs struct {
-	table  wordTable
-	count  uint32
-	shift  uint
-	packed []int64
-	frozen bool
-}
-
-// number replaces each of left by the number of its pair. All of right are below limit.
-func (p *pairs) number(left, right []uint32, limit int) {
-	if old := p.shift; limit > 1<<old && !p.frozen {
-		for limit > 1<<p.shift {
-			p.shift++
-		}
-		if p.table.slots != nil && len(p.table.words) > smallWindow {
-			p.shift = 32 // Tightness no longer matters, and repacking a large table is slow.
-		}
-		p.table.repack(func(w int64) int64 { return w>>old<<p.shift | w&(1<<old-1) })
-	}
-	p.packed = vector.Resize(p.packed, len(left))
-	packed, shift := p.packed, p.shift&63
-	right = right[:len(left)]
-	for i, l := range left {
-		packed[i] = int64(int32(l))<<shift | int64(int32(right[i])) // Negative, as no pair is, if either is Missing.
-	}
-	if p.frozen {
-		p.table.number(packed, left, nil)
-	} else {
-		p.table.number(packed, left, &p.count)
-	}
-}
-
-// split replaces the numbers of pairs by their left or right halves.
-func (p *pairs) split(numbers []uint32, right bool) {
-	for i, n := range numbers {
-		if w := p.table.words[n]; right {
-			numbers[i] = uint32(w & (1<<p.shift - 1))
-		} else {
-			numbers[i] = uint32(w >> p.shift)
-		}
-	}
 }

@@ -1,9 +1,6 @@
 package group
 
 import (
-	"math/bits"
-	"unsafe"
-
 	"github.com/zeebo/xxh3"
 
 	"github.com/basalt-db/basalt/internal/kernel"
@@ -11,76 +8,64 @@ import (
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// stringTable numbers strings. It is a linear-probing hash table whose slots hold a hash above a number plus one.
+// stringTable finds the numbers of strings.
 type stringTable struct {
-	slots     []uint64
-	count     int
+	index     index
 	textBytes int
+
+	scratch
+	admitted vector.Vector
+	known    []string
 }
+
+const (
+	// Strings are read ahead, so many at a time, once a table has more than cachedStrings.
+	lookahead     = 128
+	cachedStrings = 1 << 12
+)
 
 // number finds or gives the number of each string, which is its row in distinct. If frozen, a new one is [Missing].
 func (t *stringTable) number(texts []string, numbers []uint32, distinct *vector.Vector, frozen bool) {
-	if t.slots == nil || !frozen && 2*t.count+len(texts) >= len(t.slots) {
-		t.grow(len(texts))
+	if frozen && t.index.count == 0 {
+		window(numbers).clear()
+		return
 	}
-	slots, mask := t.slots, uint32(len(t.slots)-1)
-	var hashes [lookahead]uint32
-	for len(texts) > 0 {
-		some := texts[:min(len(texts), lookahead)]
-		large := len(slots) > cachedSlots
-		if large {
-			kernel.Touch(some)
+	large := t.index.count > cachedStrings
+	t.codes = vector.Resize(t.codes, len(texts))
+	for i, text := range texts {
+		if large && i%lookahead == 0 {
+			kernel.Touch(texts[i:min(i+lookahead, len(texts))])
 		}
-		for i, text := range some {
-			hashes[i] = uint32(xxh3.HashStringSeed(text, seed))
-			numbers[i] = hashes[i] & mask
-		}
-		if large {
-			t.prefetch(hashes[:len(some)], numbers[:len(some)], distinct.Texts)
-		}
-		for i, text := range some {
-			hash, at := hashes[i], numbers[i]
-			for slots[at] != 0 && (uint32(slots[at]>>32) != hash || distinct.Texts[uint32(slots[at])-1] != text) {
-				at = (at + 1) & mask
+		t.codes[i] = max(uint32(xxh3.HashStringSeed(text, seed)), 1)
+	}
+	k := keeper{next: uint32(distinct.N), differs: func(from, to int) int {
+		for ; from < to; from += lookahead {
+			some := numbers[from:min(from+lookahead, to)]
+			t.known = append(t.known[:0], texts[from:][:len(some)]...)
+			for i, number := range some {
+				if number != Missing {
+					t.known[i] = distinct.Texts[number]
+				}
 			}
-			if slots[at] == 0 && !frozen {
-				distinct.Push(value.NewString(text))
+			if large {
+				kernel.Touch(t.known)
+			}
+			for i, text := range t.known {
+				if text != texts[from+i] {
+					return from + i
+				}
+			}
+		}
+		return to
+	}}
+	if !frozen {
+		k.admit = func(rows []uint32) {
+			t.admitted.Reset(value.String, len(rows))
+			for _, text := range vector.Gather(t.admitted.Texts, texts, rows) {
 				t.textBytes += len(text)
-				slots[at], t.count = uint64(hash)<<32|uint64(distinct.N), t.count+1
 			}
-			numbers[i] = uint32(slots[at]) - 1
-		}
-		texts, numbers = texts[len(some):], numbers[len(some):]
-	}
-}
-
-// prefetch loads, a stage at a time, the slots, string headers and bytes that probes from homes will most likely read.
-func (t *stringTable) prefetch(hashes, homes []uint32, known []string) {
-	kernel.Prefetch(unsafe.Pointer(&t.slots[0]), homes, 3)
-	var numbers [lookahead]uint32
-	var candidates [lookahead]string
-	n := 0
-	for i, at := range homes {
-		slot := t.slots[at]
-		if numbers[n%lookahead] = uint32(slot) - 1; uint32(slot>>32) == hashes[i] && slot != 0 {
-			n++
+			distinct.Append(&t.admitted)
 		}
 	}
-	kernel.Touch(vector.Gather(candidates[:0], known, numbers[:n]))
-}
-
-// grow makes room. A slot's home in the larger table follows from its old one, so the copying is nearly sequential.
-func (t *stringTable) grow(coming int) {
-	old := t.slots
-	t.slots = kernel.Table[uint64](1 << bits.Len(uint(4*t.count+coming)))
-	mask := uint32(len(t.slots) - 1)
-	for _, slot := range old {
-		if slot != 0 {
-			at := uint32(slot>>32) & mask
-			for t.slots[at] != 0 {
-				at = (at + 1) & mask
-			}
-			t.slots[at] = slot
-		}
-	}
+	t.index.number(t.codes, numbers, &t.scratch, k)
 }

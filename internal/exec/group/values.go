@@ -9,9 +9,6 @@ import (
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// Missing is the number of a key that a [Table.Finder] does not hold, and of a dictionary entry not yet looked up.
-const Missing = math.MaxUint32
-
 // values numbers the distinct values of one column.
 type values struct {
 	distinct vector.Vector // By number.
@@ -19,6 +16,7 @@ type values struct {
 	words   [value.Kinds]*wordTable // A whole number of any kind is filed as an int.
 	strings stringTable
 	others  map[string]uint32 // By value.AppendKey.
+	null    uint32            // Its number plus one.
 	key     []byte
 	frozen  bool // The tables are shared, and only read.
 	// otherBytes is about what others and their values hold.
@@ -26,9 +24,12 @@ type values struct {
 
 	dictionary *vector.Vector
 	byCode     []uint32
-	codes      []uint32
+	unknown    []uint32
 	numbers    []uint32
 	entries    vector.Vector
+
+	scratch
+	admitted vector.Vector
 
 	filled []int64
 	nulls  []uint32
@@ -68,47 +69,37 @@ func (t *values) number(v *vector.Vector, numbers []uint32) {
 func (t *values) numberCodes(v *vector.Vector, numbers []uint32) {
 	if t.dictionary != v.Dict {
 		t.dictionary, t.byCode = v.Dict, vector.Resize(t.byCode, v.Dict.N)
-		for i := range t.byCode {
-			t.byCode[i] = Missing
-		}
+		window(t.byCode).clear()
 		if t.frozen {
 			t.number(v.Dict, t.byCode)
 		}
 	}
 	kernel.Lookup32(numbers, t.byCode, v.Codes)
-	if t.frozen || kernel.Max32(numbers) != Missing {
+	if t.frozen {
 		return
 	}
-	t.codes = t.codes[:0]
-	for i, number := range numbers {
-		if code := v.Codes[i]; number == Missing && t.byCode[code] == Missing {
-			t.byCode[code], t.codes = 0, append(t.codes, code)
-		}
+	rows := window(t.byCode).add(v.Codes, numbers, 0, &t.scratch)
+	if len(rows) == 0 {
+		return
 	}
-	t.entries.Take(v.Dict, t.codes)
+	t.unknown = vector.Gather(t.unknown, v.Codes, rows)
+	t.entries.Take(v.Dict, t.unknown)
 	t.entries.Hoist()
-	t.numbers = vector.Resize(t.numbers, len(t.codes))
+	t.numbers = vector.Resize(t.numbers, len(t.unknown))
 	t.number(&t.entries, t.numbers)
-	for i, code := range t.codes {
+	for i, code := range t.unknown {
 		t.byCode[code] = t.numbers[i]
 	}
 	kernel.Lookup32(numbers, t.byCode, v.Codes)
 }
 
-func (t *values) numberWords(kind value.Kind, words []int64, numbers []uint32) {
-	if t.words[kind] == nil {
-		t.words[kind] = new(wordTable)
+// numberNull returns the number of null and undefined.
+func (t *values) numberNull() uint32 {
+	if t.null == 0 && !t.frozen {
+		t.distinct.Push(value.NewNull())
+		t.null = uint32(t.distinct.N)
 	}
-	table, count := t.words[kind], uint32(t.distinct.N)
-	if t.frozen {
-		table.number(words, numbers, nil)
-		return
-	}
-	known := len(table.words)
-	table.number(words, numbers, &count)
-	if fresh := table.words[known:]; len(fresh) > 0 {
-		t.distinct.Append(&vector.Vector{N: len(fresh), Kind: kind, Words: fresh})
-	}
+	return t.null - 1
 }
 
 // numberNullable numbers words of one kind among nulls, for which a neighbour stands in until the end.
@@ -123,12 +114,8 @@ func (t *values) numberNullable(v *vector.Vector, numbers []uint32) {
 	if first >= 0 {
 		t.numberWords(v.Kind, t.filled, numbers)
 	}
-	if len(t.nulls) > 0 {
-		var null [1]uint32
-		t.numberWords(value.Null, []int64{0}, null[:])
-		for _, row := range t.nulls {
-			numbers[row] = null[0]
-		}
+	for _, row := range t.nulls {
+		numbers[row] = t.numberNull()
 	}
 }
 
@@ -141,7 +128,8 @@ func (t *values) numberMixed(v *vector.Vector, numbers []uint32) {
 		kind, word := v.KindAt(i), int64(0)
 		switch {
 		case kind.IsNull():
-			kind = value.Null
+			numbers[i] = t.numberNull()
+			continue
 		case kind == value.String:
 			t.byKind[kind].texts = append(t.byKind[kind].texts, v.Texts[i])
 		case kind.IsWord() && kind != value.Float:
@@ -209,12 +197,23 @@ func (t *values) numberOther(v value.Value) uint32 {
 	return number
 }
 
-func (t *values) bytes() int {
-	n := 8*cap(t.distinct.Words) + 16*cap(t.distinct.Texts) + 24*cap(t.distinct.Nested) +
-		8*len(t.strings.slots) + t.strings.textBytes + t.otherBytes
+func (t *values) clear() {
+	t.distinct.Reset(value.Undefined, 0)
 	for _, table := range t.words {
 		if table != nil {
-			n += table.bytes()
+			table.clear()
+		}
+	}
+	t.strings.index.clear()
+	t.strings.textBytes, t.others, t.otherBytes, t.null, t.dictionary = 0, nil, 0, 0, nil
+}
+
+func (t *values) bytes() int {
+	n := 8*cap(t.distinct.Words) + 16*cap(t.distinct.Texts) + 24*cap(t.distinct.Nested) +
+		t.strings.index.bytes() + t.strings.textBytes + t.otherBytes
+	for _, table := range t.words {
+		if table != nil {
+			n += 4*len(table.window) + table.index.bytes()
 		}
 	}
 	return n

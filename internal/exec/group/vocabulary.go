@@ -13,6 +13,9 @@ import (
 // them meets it. It is safe for concurrent use.
 type Vocabulary struct {
 	grow func(bytes int) bool
+	// smallest is the fewest entries of a dictionary that is remembered.
+	smallest int
+	sealed   *vector.Vector
 
 	mu      sync.Mutex
 	table   stringTable
@@ -23,9 +26,13 @@ type Vocabulary struct {
 }
 
 // NewVocabulary returns an empty vocabulary, which calls grow with its size and takes no new strings once refused.
-func NewVocabulary(grow func(bytes int) bool) *Vocabulary {
-	return &Vocabulary{grow: grow, known: map[*vector.Vector]func() *vector.Vector{}}
+// It remembers the dictionaries that have at least smallest entries.
+func NewVocabulary(smallest int, grow func(bytes int) bool) *Vocabulary {
+	return &Vocabulary{grow: grow, smallest: smallest, known: map[*vector.Vector]func() *vector.Vector{}}
 }
+
+// Seal says that nothing more will be encoded, which lets strings be decoded as a dictionary's codes.
+func (v *Vocabulary) Seal() { v.sealed = &v.strings }
 
 // Coder is one goroutine's use of a vocabulary.
 type Coder struct {
@@ -38,7 +45,7 @@ type Coder struct {
 // Encode returns values that are equal just where those of from are, valid until the next call. A string becomes its
 // number, if it has one, and anything else but null is put in an array, out of the numbers' way.
 func (c *Coder) Encode(from *vector.Vector) *vector.Vector {
-	if from.Dict != nil && from.Dict.N >= vector.Size {
+	if from.Dict != nil && from.Dict.N >= c.smallest {
 		c.coded.Take(c.dictionary(from.Dict), from.Codes)
 	} else {
 		c.encode(from.Flat(&c.flat), &c.coded)
@@ -78,7 +85,7 @@ func (c *Coder) encode(from, out *vector.Vector) {
 	}
 	c.numbers = vector.Resize(c.numbers, len(c.texts))
 	c.mu.Lock()
-	c.full = c.full || !c.grow(c.held+c.table.textBytes+16*cap(c.strings.Texts)+8*len(c.table.slots))
+	c.full = c.full || !c.grow(c.held+c.table.textBytes+16*cap(c.strings.Texts)+c.table.index.bytes())
 	c.table.number(c.texts, c.numbers, &c.strings, c.full)
 	c.mu.Unlock()
 
@@ -110,6 +117,11 @@ func (c *Coder) Decode(from, out *vector.Vector) {
 	strings := c.strings.Texts
 	c.mu.Unlock()
 	from = from.Flat(&c.flat)
+	if c.sealed != nil && from.Kind == value.Int && from.Tags == nil {
+		out.SetCoded(c.sealed, from.N)
+		kernel.Narrow(out.Codes, from.Words, 0, Missing)
+		return
+	}
 	out.Reset(value.String, from.N)
 	if from.Kind == value.Int && from.Tags == nil {
 		for i, number := range from.Words {

@@ -46,6 +46,7 @@ func main() {
 		s.candidate()
 		s.dotBytes()
 		s.members()
+		s.shiftIn()
 	}
 	dotNibbles()
 	lookup(4)
@@ -57,6 +58,9 @@ func main() {
 		tally("Floats", groups, VADDPD)
 	}
 	countGroups()
+	hashWords()
+	probe()
+	narrow()
 	selectAVX2()
 	selectAVX512()
 	countAVX2()
