@@ -66,10 +66,13 @@ func (j *Job) Start() {
 	lastStart.Store(int64(j.began))
 }
 
+// Short reports whether the job has only just started.
+func (j *Job) Short() bool { return Now() < j.began+free }
+
 // Crowded reports whether the job is still short and others have started since. The cores that [Reserve] takes for idle
 // are then probably busy with those.
 func (j *Job) Crowded() bool {
-	return time.Duration(lastStart.Load()) > j.began && Now() < j.began+free
+	return time.Duration(lastStart.Load()) > j.began && j.Short()
 }
 
 // Pace is called between small steps of the work. It waits if others are due, and fails once ctx has ended.

@@ -54,7 +54,9 @@ func (r *run) filter(n *plan.Filter, open opener) error {
 }
 
 func (r *run) project(n *plan.Project, open opener) error {
-	n = r.lean(n)
+	if n = r.lean(n); keepsColumns(n) {
+		return r.node(n.Input, open)
+	}
 	return r.node(n.Input, func() sink {
 		exprs, next := r.compile(n.Exprs), open()
 		var out vector.Batch
@@ -67,6 +69,16 @@ func (r *run) project(n *plan.Project, open opener) error {
 			return next(&out)
 		}
 	})
+}
+
+// keepsColumns reports whether a projection gives its input's columns as they are.
+func keepsColumns(n *plan.Project) bool {
+	for i, e := range n.Exprs {
+		if e.Op != expr.Column || e.Index != i {
+			return false
+		}
+	}
+	return len(n.Exprs) == n.Input.Width()
 }
 
 // unnester is the rows that some elements of computed arrays give.

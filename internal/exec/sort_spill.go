@@ -48,7 +48,7 @@ func (s *sorter) spill() error {
 }
 
 // mergeRuns spills what the sorters still hold, and sends a window of all their rows in order.
-func (r *run) mergeRuns(n *plan.Sort, sorters []*sorter, offset, limit int, next sink) error {
+func (r *run) mergeRuns(sorters []*sorter, offset, limit int, next sink) error {
 	var runs []*spill.Run
 	for _, s := range sorters {
 		if err := s.spill(); err != nil {
@@ -59,7 +59,7 @@ func (r *run) mergeRuns(n *plan.Sort, sorters []*sorter, offset, limit int, next
 	for len(runs) > maxMerged {
 		longer, err := r.newRun()
 		if err == nil {
-			err = r.merge(n, runs[:maxMerged], 0, offset+limit, longer.Write)
+			err = sorters[0].merge(runs[:maxMerged], 0, offset+limit, longer.Write)
 		}
 		if err == nil {
 			err = longer.Flush()
@@ -70,8 +70,12 @@ func (r *run) mergeRuns(n *plan.Sort, sorters []*sorter, offset, limit int, next
 		runs = append(runs[maxMerged:], longer)
 	}
 	var b vector.Batch
-	return r.merge(n, runs, offset, limit, func(columns []*vector.Vector, rows int) error {
-		b.Hold(rows, columns[len(n.Keys):]...)
+	columns := make([]*vector.Vector, len(sorters[0].places))
+	return sorters[0].merge(runs, offset, limit, func(kept []*vector.Vector, rows int) error {
+		for i, place := range sorters[0].places {
+			columns[i] = kept[place]
+		}
+		b.Hold(rows, columns...)
 		return next(&b)
 	})
 }
@@ -121,8 +125,8 @@ func (h *cursors) advance() error {
 	return nil
 }
 
-func (r *run) merge(n *plan.Sort, runs []*spill.Run, offset, limit int, send func([]*vector.Vector, int) error) error {
-	h, out := &cursors{keys: n.Keys}, make([]*vector.Vector, len(n.Keys)+n.Width())
+func (s *sorter) merge(runs []*spill.Run, offset, limit int, send func([]*vector.Vector, int) error) error {
+	h, out := &cursors{keys: s.keys}, make([]*vector.Vector, len(s.kept))
 	for _, run := range runs {
 		c := &cursor{Reader: run.Reader(len(out))}
 		if _, err := c.Next(); err != nil {
@@ -134,7 +138,7 @@ func (r *run) merge(n *plan.Sort, runs []*spill.Run, offset, limit int, send fun
 		out[i] = new(vector.Vector)
 	}
 	for h.Len() > 0 && limit > 0 {
-		if err := r.pace(); err != nil {
+		if err := s.pace(); err != nil {
 			return err
 		}
 		for _, v := range out {

@@ -91,7 +91,7 @@ func (o *OpenSearch) Connect() *Client { return &Client{address: o.address} }
 // Do sends a request and returns the body of its reply.
 func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	reply, _, err := c.call(ctx, method, path, body)
-	return reply, err
+	return bytes.Clone(reply), err
 }
 
 // Load makes an index of one shard with these mappings, fills it, and merges it into one segment.
