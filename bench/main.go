@@ -31,7 +31,7 @@ type command struct {
 	scale   float64             // The default size, if that is a scale factor.
 	flags   func(*flag.FlagSet) // Adds its own; may be nil.
 	build   func(context.Context, options) (*suite.Suite, error)
-	run     func(context.Context, options, *suite.Suite) error
+	run     func(context.Context, options, *suite.Suite) error // Nil to compare the engines on the queries.
 }
 
 var commands = map[string]command{}
@@ -104,6 +104,9 @@ func (c command) execute(ctx context.Context, o options) error {
 		s.Queries = nil
 		return compare(ctx, o, s)
 	}
+	if c.run == nil {
+		return compare(ctx, o, s)
+	}
 	return c.run(ctx, o, s)
 }
 
@@ -126,7 +129,7 @@ func (o options) choose(s *suite.Suite) error {
 // compare times the suite's queries on one engine after another.
 func compare(ctx context.Context, o options, s *suite.Suite) error {
 	var results []measure.Result
-	for _, name := range o.engines {
+	for _, name := range o.withWays() {
 		result, err := measure.Suite(ctx, s, name, o.Options)
 		if err != nil {
 			return err

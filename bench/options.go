@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/basalt-db/basalt/bench/internal/measure"
 	"github.com/basalt-db/basalt/bench/internal/suite"
@@ -21,6 +22,7 @@ type options struct {
 	scale        float64
 	seed         uint64
 	engines      []suite.Engine
+	ways         []suite.Engine
 	queries      *regexp.Regexp
 	loadOnly     bool
 	generateOnly bool
@@ -43,8 +45,11 @@ func parseOptions(flags *flag.FlagSet, c command, args []string) (o options, err
 	flags.StringVar(&o.Cache, "cache", cache, "`folder` that the peers are installed in")
 	flags.StringVar(&o.Dir, "dir", "", "`folder` for the generated files and the databases (default: data in the cache)")
 	flags.StringVar(&o.Basalt, "basalt", "", "`path` of the basalt binary (default: build the parent folder)")
-	if flags.Name() == "events" {
-		flags.BoolVar(&o.Wire, "wire", false, "query Basalt through the PostgreSQL wire, not REST")
+	if c.run == nil {
+		flags.Func("also", "further `ways` to run Basalt, such as wire,updates,wire+updates,tuned", o.addWays)
+		flags.IntVar(&o.Updates, "updates", 1000, "documents written a second, for --also updates")
+		flags.DurationVar(&o.Rehearse, "rehearse", time.Minute, "how long self-tuning and OpenSearch see the queries before they are timed")
+		flags.IntVar(&o.Clients, "clients", 0, "also send the selective queries from this many connections")
 	}
 	flags.BoolVar(&o.Reuse, "reuse", false, "use the databases of an earlier run")
 	flags.BoolVar(&o.Reload, "reload", false, "with --reuse, load Basalt again")
@@ -79,6 +84,28 @@ func parseOptions(flags *flag.FlagSet, c command, args []string) (o options, err
 		}
 	}
 	return o, nil
+}
+
+func (o *options) addWays(list string) error {
+	for item := range strings.SplitSeq(list, ",") {
+		name := suite.Basalt + "+" + suite.Engine(item)
+		for _, way := range name.Ways() {
+			if way != suite.Wire && way != suite.Updates && way != suite.Tuned {
+				return fmt.Errorf("there is no way %q", way)
+			}
+		}
+		o.ways = append(o.ways, name)
+	}
+	return nil
+}
+
+// withWays lists the engines, with Basalt's further ways after it.
+func (o options) withWays() []suite.Engine {
+	at := slices.Index(o.engines, suite.Basalt)
+	if at < 0 {
+		return o.engines
+	}
+	return slices.Insert(slices.Clone(o.engines), at+1, o.ways...)
 }
 
 // ownFolder makes dir, and refuses one that another user owns: programs are run from it.

@@ -22,7 +22,7 @@ const (
 func init() {
 	commands["events"] = command{
 		summary: "Selective queries, scans and loading, on nested web events (the default)",
-		engines: allEngines, docs: eventDocs, build: buildEvents, run: compare,
+		engines: allEngines + ",opensearch", docs: eventDocs, build: buildEvents,
 	}
 	commands["growth"] = command{
 		summary: "Basalt's needles at a fifth of the size and at full size",

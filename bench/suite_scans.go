@@ -16,7 +16,7 @@ func init() {
 
 func scans(summary string, build func(ctx context.Context, dir string, docs int, seed uint64) (*suite.Suite, error)) command {
 	return command{
-		summary: summary, engines: "basalt,clickhouse,duckdb", docs: 10_000_000, run: compare,
+		summary: summary, engines: "basalt,clickhouse,duckdb", docs: 10_000_000,
 		build: func(ctx context.Context, o options) (*suite.Suite, error) { return build(ctx, o.Dir, o.docs, o.seed) },
 	}
 }

@@ -3,14 +3,11 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"math"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -132,30 +129,17 @@ func (t *searching) onBasalt(ctx context.Context, o options, s *suite.Suite, cla
 }
 
 func (t *searching) onOpenSearch(ctx context.Context, o options, s *suite.Suite, classes []prose.Class) (result searched, err error) {
-	dir := filepath.Join(o.Dir, s.Key, "opensearch")
-	marker := filepath.Join(dir, "loaded")
-	_, missing := os.Stat(marker)
-	fresh := !o.Reuse || missing != nil
-	if fresh {
-		if err := os.RemoveAll(dir); err != nil {
-			return result, err
-		}
-	}
-	server, err := engine.StartOpenSearch(ctx, o.Cache, dir)
-	if err != nil {
-		return result, err
-	}
-	defer func() { err = errors.Join(err, server.Close()) }()
-	if fresh {
-		load, err := server.Load(ctx, s.Tables[0], `{"properties": {"n": {"type": "long"}, "body": {"type": "text"}}}`)
-		if err != nil {
-			return result, err
-		} else if err := os.WriteFile(marker, nil, 0o644); err != nil {
-			return result, err
-		}
-		log.Printf("opensearch: loaded in %v and merged in %v; %d MB", load.Time, load.Tidy, load.Bytes/1e6)
-	}
-	return t.measure(ctx, classes, t.warmup, searcher{
+	s.Setup = map[suite.Engine]suite.Setup{suite.OpenSearch: {Load: []string{`{"properties": {"n": {"type": "long"}, "body": {"type": "text"}}}`}}}
+	err = measure.With(ctx, s, suite.OpenSearch, o.Options, func(e engine.Engine, loaded measure.Result) error {
+		log.Printf("opensearch: loaded in %v and merged in %v; %d MB", loaded.Load.Time, loaded.Load.Tidy, loaded.Load.Bytes/1e6)
+		result, err = t.measure(ctx, classes, t.warmup, openSearcher(e.(*engine.OpenSearch)))
+		return err
+	})
+	return result, err
+}
+
+func openSearcher(server *engine.OpenSearch) searcher {
+	return searcher{
 		connect: server.Connect, path: "/prose/_search",
 		encode: func(q prose.Query) ([]byte, error) { return []byte(q.JSON), nil },
 		decode: func(data []byte, ranked bool) (numbers []float64, _ error) {
@@ -176,7 +160,7 @@ func (t *searching) onOpenSearch(ctx context.Context, o options, s *suite.Suite,
 			}
 			return numbers, err
 		},
-	})
+	}
 }
 
 // measure asks each query once for its answer, warms the engine, and times each class.

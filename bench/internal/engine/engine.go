@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -62,18 +63,33 @@ func Start(ctx context.Context, name suite.Engine, config Config, dir string) (E
 		return startDuckDB(ctx, dir)
 	case suite.Postgres:
 		return startPostgres(ctx, config.Cache, dir)
+	case suite.OpenSearch:
+		return startOpenSearch(ctx, config.Cache, dir)
 	}
 	return nil, fmt.Errorf("unknown engine %q", name)
 }
 
-// loadPeer times a peer's set-up. exec runs a statement whose parameters are already filled in.
-func loadPeer(s *suite.Suite, name suite.Engine, exec func(sql string) error) (load Load, err error) {
+// Count is the query for the number of documents in a table.
+func Count(e Engine, table string) string {
+	if _, ok := e.(*OpenSearch); ok {
+		return "/" + table + "/_count . count\n{}"
+	}
+	return "SELECT COUNT(*) AS n FROM " + table
+}
+
+// CopyFolder copies a stopped database. Unlike [os.CopyFS] it keeps the modes, and holes.
+func CopyFolder(ctx context.Context, to, from string) error {
+	return run(exec.CommandContext(ctx, "cp", "-a", from, to))
+}
+
+// loadPeer times a peer's set-up. execute runs a statement whose parameters are already filled in.
+func loadPeer(s *suite.Suite, name suite.Engine, execute func(sql string) error) (load Load, err error) {
 	setup, file := s.Setup[name], s.Tables[0].File
 	run := func(statements []string) (time.Duration, error) {
 		var total time.Duration
 		for _, sql := range statements {
 			start := time.Now()
-			if err := exec(inline(sql, suite.Params{"file": file, "folder": filepath.Dir(file)})); err != nil {
+			if err := execute(inline(sql, suite.Params{"file": file, "folder": filepath.Dir(file)})); err != nil {
 				return 0, fmt.Errorf("%.60s: %w", sql, err)
 			}
 			total += time.Since(start)

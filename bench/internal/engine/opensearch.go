@@ -19,15 +19,14 @@ import (
 	"github.com/basalt-db/basalt/bench/internal/suite"
 )
 
-// OpenSearch is a server of one node. It takes no SQL, so it is not an [Engine].
+// OpenSearch is a server of one node. Its set-up is the mappings of its one index, and its queries are searches: see [OpenSearch.Query].
 type OpenSearch struct {
 	*Client
 	data   string
 	server *process
 }
 
-// StartOpenSearch runs OpenSearch on the data in dir, and first installs it if it is not in the cache.
-func StartOpenSearch(ctx context.Context, cache, dir string) (*OpenSearch, error) {
+func startOpenSearch(ctx context.Context, cache, dir string) (Engine, error) {
 	prefix := filepath.Join(cache, "opensearch-3.5")
 	if err := install(ctx, prefix, "micromamba", "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", "opensearch=3.5"); err != nil {
 		return nil, err
@@ -94,8 +93,9 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]by
 	return bytes.Clone(reply), err
 }
 
-// Load makes an index of one shard with these mappings, fills it, and merges it into one segment.
-func (o *OpenSearch) Load(ctx context.Context, table suite.Table, mappings string) (load Load, err error) {
+// Load makes an index of one shard with the suite's mappings, fills it, and merges it into one segment.
+func (o *OpenSearch) Load(ctx context.Context, s *suite.Suite) (load Load, err error) {
+	table, mappings := s.Tables[0], s.Setup[suite.OpenSearch].Load[0]
 	file, err := os.Open(table.File)
 	if err != nil {
 		return load, err
@@ -116,7 +116,11 @@ func (o *OpenSearch) Load(ctx context.Context, table suite.Table, mappings strin
 	var batch bytes.Buffer
 	lines := bufio.NewScanner(file)
 	for n := 1; lines.Scan() && err == nil; n++ {
-		fmt.Fprintf(&batch, "{\"index\":{}}\n%s\n", lines.Bytes())
+		id, members := []byte(nil), lines.Bytes()[1:]
+		if bytes.HasPrefix(members, []byte(`"_id"`)) { // It may not be in the document.
+			id, members, _ = bytes.Cut(members, []byte(","))
+		}
+		fmt.Fprintf(&batch, "{\"index\":{%s}}\n{%s\n", id, members)
 		if batch.Len() > 4<<20 || n == table.Docs {
 			send(http.MethodPost, "/_bulk?filter_path=errors", batch.Bytes())
 			batch.Reset()

@@ -134,19 +134,28 @@ func (p *postgres) Load(ctx context.Context, s *suite.Suite) (Load, error) {
 	return load, err
 }
 
-func (p *postgres) Query(ctx context.Context, sql string, params suite.Params) ([]answer.Row, time.Duration, error) {
+func prepare(ctx context.Context, conn *pgx.Conn, sql string, params suite.Params) (*pgconn.StatementDescription, [][]byte, error) {
 	sql, args := numbered(sql, params)
-	statement, err := p.conn.Prepare(ctx, sql, sql) // pgx prepares each text only once.
-	if err != nil {
-		return nil, 0, err
-	}
 	values := make([][]byte, len(args))
 	for i, arg := range args {
 		values[i] = []byte(text(arg))
 	}
-	// A context that cannot be cancelled spares the driver the cost of watching one.
+	statement, err := conn.Prepare(ctx, sql, sql) // pgx prepares each text only once.
+	return statement, values, err
+}
+
+// execute takes no context, which spares the driver the cost of watching one.
+func execute(conn *pgx.Conn, statement *pgconn.StatementDescription, values [][]byte) *pgconn.ResultReader {
+	return conn.PgConn().ExecStatement(context.Background(), statement, values, nil, []int16{pgx.BinaryFormatCode})
+}
+
+func (p *postgres) Query(ctx context.Context, sql string, params suite.Params) ([]answer.Row, time.Duration, error) {
+	statement, values, err := prepare(ctx, p.conn, sql, params)
+	if err != nil {
+		return nil, 0, err
+	}
 	start := time.Now()
-	result := p.conn.PgConn().ExecStatement(context.Background(), statement, values, nil, []int16{pgx.BinaryFormatCode}).Read()
+	result := execute(p.conn, statement, values).Read()
 	elapsed := time.Since(start)
 	if result.Err != nil {
 		return nil, 0, result.Err

@@ -70,6 +70,8 @@ var setup = map[suite.Engine]suite.Setup{
 		Warm: []string{`SELECT bit_xor(hash(COLUMNS(*))) FROM events`},
 	},
 
+	suite.OpenSearch: {Load: []string{mappings}},
+
 	suite.Postgres: {
 		Load: []string{
 			`CREATE TYPE item AS (sku text, qty int, price float8)`,

@@ -38,6 +38,9 @@ func (t template) instantiate(documents []document) (suite.Query, error) {
 	if t.class == suite.Selective {
 		sql[suite.Postgres] = flat
 	}
+	if search, ok := searches[t.name]; ok {
+		sql[suite.OpenSearch] = search
+	}
 	maps.Copy(sql, t.peers)
 	if t.alone {
 		sql = dialects{suite.Basalt: t.sql}

@@ -35,6 +35,14 @@ type Options struct {
 	Dir    string // Each engine's database is in Dir/suite key/engine.
 	Reuse  bool   // Take a database from an earlier run, if it was set up the same way.
 	Reload bool   // Load Basalt again in spite of Reuse.
+
+	Updates  int           // Documents a second, for [suite.Updates].
+	Rehearse time.Duration // How long an engine that adapts to its queries sees them before they are timed.
+	Clients  int           // If not 0, the selective queries are also sent from so many connections.
+}
+
+func (o Options) folder(s *suite.Suite, name suite.Engine) string {
+	return filepath.Join(o.Dir, s.Key, string(name))
 }
 
 // Result is what one engine did.
@@ -45,6 +53,8 @@ type Result struct {
 	Reused  bool             // Load is from an earlier run.
 	Runs    map[string][]Run // By query name. Run i had the query's timed parameter set i.
 	Failed  []error          // The queries that returned an error; they have no runs.
+	Crowd   Crowd
+	Updates float64 // Documents a second that were written beside the queries.
 }
 
 // Run is one execution of a query.
@@ -54,10 +64,43 @@ type Run struct {
 	Baseline time.Duration // Of a run of the query's baseline just before; Basalt only.
 }
 
-// Suite starts the engine, loads it, runs the queries that it has a text for, and stops it.
+// Suite starts the engine, loads it, runs the queries that it has a text for, and stops it. An engine
+// with ways starts from the database that its base has just loaded.
 func Suite(ctx context.Context, s *suite.Suite, name suite.Engine, options Options) (result Result, err error) {
+	ways := name.Ways()
+	if len(ways) > 0 {
+		// It works on a copy, so that every way and every later run finds the database as it was loaded.
+		dir := options.folder(s, name)
+		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+		if err := errors.Join(os.RemoveAll(dir), engine.CopyFolder(ctx, dir, options.folder(s, name.Base()))); err != nil {
+			return result, err
+		}
+		options.Reuse, options.Reload = true, false
+		options.Wire, options.SelfTuning = slices.Contains(ways, suite.Wire), slices.Contains(ways, suite.Tuned)
+	}
 	err = With(ctx, s, name, options, func(e engine.Engine, loaded Result) (err error) {
-		result, err = Queries(ctx, e, s, loaded)
+		// OpenSearch adapts too: Java compiles what runs often.
+		if slices.Contains(ways, suite.Tuned) || name == suite.OpenSearch {
+			if err := rehearse(ctx, e, s, name, options.Rehearse); err != nil {
+				return err
+			}
+		}
+		if slices.Contains(ways, suite.Updates) {
+			stop, failure := rewrite(ctx, e.(server), s, options.Updates)
+			if failure != nil {
+				return failure
+			}
+			defer func() {
+				result.Updates, failure = stop()
+				err = errors.Join(err, failure)
+			}()
+		}
+		if result, err = Queries(ctx, e, s, loaded); err != nil {
+			return err
+		}
+		if dialer, ok := e.(engine.Dialer); ok && options.Clients > 0 {
+			result.Crowd, err = crowd(ctx, dialer, s, name, options.Clients)
+		}
 		return err
 	})
 	return result, err
@@ -71,7 +114,7 @@ func With(ctx context.Context, s *suite.Suite, name suite.Engine, options Option
 		}
 	}()
 	result := Result{Engine: name}
-	dir := filepath.Join(options.Dir, s.Key, string(name))
+	dir := options.folder(s, name)
 	setup := s.Setup[name]
 	// The record's name changes with the set-up, so that a database made otherwise is not reused.
 	record := filepath.Join(dir, fmt.Sprintf("load-%.6x.json", sha256.Sum256(fmt.Append(nil, setup.Load, setup.Tidy))))
@@ -92,7 +135,7 @@ func With(ctx context.Context, s *suite.Suite, name suite.Engine, options Option
 		return err
 	}
 
-	e, err := engine.Start(ctx, name, options.Config, dir)
+	e, err := engine.Start(ctx, name.Base(), options.Config, dir)
 	if err != nil {
 		return fmt.Errorf("starting: %w", err)
 	}
@@ -120,12 +163,12 @@ func Queries(ctx context.Context, e engine.Engine, s *suite.Suite, loaded Result
 	result.Runs, result.Failed = map[string][]Run{}, nil
 	log.Printf("%s: querying", result.Engine)
 	for _, q := range s.Queries {
-		sql, ok := q.SQL[result.Engine]
+		sql, ok := q.SQL[result.Engine.Base()]
 		if !ok {
 			continue
 		}
 		var baseline *suite.Query
-		if at := slices.IndexFunc(s.Queries, func(b suite.Query) bool { return b.Name == q.Baseline }); at >= 0 && result.Engine == suite.Basalt {
+		if at := slices.IndexFunc(s.Queries, func(b suite.Query) bool { return b.Name == q.Baseline }); at >= 0 && result.Engine.Base() == suite.Basalt {
 			baseline = &s.Queries[at]
 		}
 		runs, err := query(ctx, e, sql, q, baseline)
@@ -148,7 +191,7 @@ func load(ctx context.Context, e engine.Engine, s *suite.Suite, record string) (
 		return cost, err
 	}
 	for _, table := range s.Tables {
-		count, _, err := e.Query(ctx, "SELECT COUNT(*) AS n FROM "+table.Name, nil)
+		count, _, err := e.Query(ctx, engine.Count(e, table.Name), nil)
 		if err != nil {
 			return cost, err
 		}

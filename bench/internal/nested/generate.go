@@ -172,7 +172,7 @@ func (w *writer) record(kind string) {
 
 func (w *writer) facet() {
 	from := w.Int64N(200)
-	w.put(`{"range":{"from":`).number(from).put(`,"to":`).number(from + 3 + w.Int64N(20)).put(`},"features":`).list(2, func() {
+	w.put(`{"range":{"from":`).number(from).put(`,"to":`).number(from+3+w.Int64N(20)).put(`},"features":`).list(2, func() {
 		if w.chance(60) {
 			w.tag = prose.Between(w.Rand, 100, float64(w.docs))
 			w.put(`{"type":"tag","tag":"`, w.tag, `"}`)

@@ -3,6 +3,7 @@ package report
 
 import (
 	"fmt"
+	"iter"
 	"os"
 	"runtime"
 	"slices"
@@ -17,28 +18,67 @@ import (
 const meanLabel = "**Geometric mean**"
 
 var titles = map[suite.Engine]string{
-	suite.Basalt: "Basalt", suite.ClickHouse: "ClickHouse", suite.DuckDB: "DuckDB", suite.Postgres: "PostgreSQL",
+	suite.Basalt: "Basalt", suite.ClickHouse: "ClickHouse", suite.DuckDB: "DuckDB", suite.Postgres: "PostgreSQL", suite.OpenSearch: "OpenSearch",
 }
 
+var peers = []suite.Engine{suite.ClickHouse, suite.DuckDB, suite.Postgres, suite.OpenSearch}
+
 // Title is an engine's name in prose.
-func Title(name suite.Engine) string { return titles[name] }
+func Title(name suite.Engine) string { return titles[name.Base()] + way(name) }
+
+func way(name suite.Engine) string {
+	if ways := name.Ways(); len(ways) > 0 {
+		return " (" + strings.Join(ways, ", ") + ")"
+	}
+	return ""
+}
+
+// classes yields each class with its queries, in the suite's order.
+func classes(s *suite.Suite) iter.Seq2[suite.Class, []suite.Query] {
+	return func(yield func(suite.Class, []suite.Query) bool) {
+		for rest := slices.Clone(s.Queries); len(rest) > 0; {
+			class := rest[0].Class
+			if !yield(class, slices.DeleteFunc(slices.Clone(rest), func(q suite.Query) bool { return q.Class != class })) {
+				return
+			}
+			rest = slices.DeleteFunc(rest, func(q suite.Query) bool { return q.Class == class })
+		}
+	}
+}
 
 // Comparison reports how the engines did on one suite.
 func Comparison(s *suite.Suite, results []measure.Result) string {
 	out := Heading(s, results...)
-	var classes []suite.Class
-	for _, q := range s.Queries {
-		if !slices.Contains(classes, q.Class) {
-			classes = append(classes, q.Class)
-		}
-	}
-	for _, class := range classes {
-		queries := slices.DeleteFunc(slices.Clone(s.Queries), func(q suite.Query) bool { return q.Class != class })
+	for class, queries := range classes(s) {
 		out += fmt.Sprintf("\n## %s\n\n%s", class, queryTable(queries, results))
 	}
 	out += "\nTimes are medians. A speed-up is the peer's time over Basalt's: above 1, Basalt is faster.\n" +
-		"The best is the faster of ClickHouse and DuckDB on that query, of those that ran.\n"
-	return out + "\n## Loading\n\n" + loading(s, results)
+		"The best is the fastest peer on that query, of those that ran.\n"
+	for _, r := range results {
+		if r.Updates > 0 {
+			out += fmt.Sprintf("%s took %.0f updates a second.\n", Title(r.Engine), r.Updates)
+		}
+	}
+	return out + crowds(results) + "\n## Loading\n\n" + loading(s, loaded(results)) + targets(s, results).String()
+}
+
+// loaded leaves out the further ways of running a database.
+func loaded(results []measure.Result) []measure.Result {
+	return slices.DeleteFunc(slices.Clone(results), func(r measure.Result) bool { return r.Engine != r.Engine.Base() })
+}
+
+func crowds(results []measure.Result) string {
+	figures, clients := NewFigures("Engine", "Queries a second", "Median (ms)", "p99 (ms)"), 0
+	for _, r := range results {
+		if c := r.Crowd; c.Rate > 0 {
+			clients = c.Clients
+			figures.Add(Title(r.Engine), c.Rate, c.Median.Seconds()*1000, c.P99.Seconds()*1000)
+		}
+	}
+	if clients == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\n## Selective queries from %d connections\n\n%s", clients, figures)
 }
 
 // Change reports Basalt's times for the suite's queries in two states, and their ratio.
@@ -78,7 +118,7 @@ func queryLabels(queries []suite.Query) []string {
 
 // queryTimes is a column of each query's median on the fastest of the given engines.
 func queryTimes(queries []suite.Query, results []measure.Result, engines ...suite.Engine) column {
-	c := column{heading: titles[engines[0]], unit: " ms"}
+	c := column{heading: Title(engines[0]), unit: " ms"}
 	for _, q := range queries {
 		medians, _ := measure.Medians(q.Name, results)
 		var times []float64
@@ -96,12 +136,19 @@ func queryTimes(queries []suite.Query, results []measure.Result, engines ...suit
 	return c
 }
 
+// speedup is a column of the fastest of some peers' time for each query over an engine's.
+func speedup(queries []suite.Query, results []measure.Result, engine suite.Engine, peers ...suite.Engine) column {
+	return ratio("Speed-up on the best"+way(engine), queryTimes(queries, results, peers...), queryTimes(queries, results, engine))
+}
+
 func queryTable(queries []suite.Query, results []measure.Result) string {
-	times := func(engines ...suite.Engine) column { return queryTimes(queries, results, engines...) }
-	basalt, postgres := times(suite.Basalt), times(suite.Postgres)
-	columns := withMeans(basalt, times(suite.ClickHouse), times(suite.DuckDB), postgres,
-		ratio("Speed-up on the best", times(suite.ClickHouse, suite.DuckDB), basalt),
-		ratio("Speed-up on PostgreSQL", postgres, basalt))
+	var times, speedups []column
+	for _, r := range results {
+		if times = append(times, queryTimes(queries, results, r.Engine)); r.Engine.Base() == suite.Basalt {
+			speedups = append(speedups, speedup(queries, results, r.Engine, peers...))
+		}
+	}
+	columns := withMeans(append(times, speedups...)...)
 	runs := column{heading: "Runs"}
 	for _, q := range queries {
 		_, n := measure.Medians(q.Name, results)
@@ -180,7 +227,7 @@ func Heading(s *suite.Suite, results ...measure.Result) string {
 	if syscall.Sysinfo(&info) == nil {
 		out += fmt.Sprintf(", %.0f GiB of memory", float64(info.Totalram)*float64(info.Unit)/(1<<30))
 	}
-	for _, r := range results {
+	for _, r := range loaded(results) {
 		out += fmt.Sprintf("\n- %s: %s", titles[r.Engine], r.Version)
 	}
 	return out + "\n"

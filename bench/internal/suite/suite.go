@@ -17,7 +17,24 @@ const (
 	ClickHouse Engine = "clickhouse"
 	DuckDB     Engine = "duckdb"
 	Postgres   Engine = "postgres"
+	OpenSearch Engine = "opensearch"
 )
+
+// The further ways to run Basalt. An engine's name may end in some, each after a plus sign.
+const (
+	Wire    = "wire"    // Through the PostgreSQL wire.
+	Updates = "updates" // While documents are being written again.
+	Tuned   = "tuned"   // After self-tuning has seen the queries.
+)
+
+// Base is the engine without its ways.
+func (e Engine) Base() Engine {
+	base, _, _ := strings.Cut(string(e), "+")
+	return Engine(base)
+}
+
+// Ways lists what follows the base.
+func (e Engine) Ways() []string { return strings.Split(string(e), "+")[1:] }
 
 // Suite is one workload on one data set.
 type Suite struct {

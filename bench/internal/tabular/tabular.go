@@ -107,7 +107,7 @@ func queries(class suite.Class, questions []question) (out []suite.Query) {
 	for _, q := range questions {
 		out = append(out, suite.Repeated(suite.Query{
 			Name: q.name, Class: class,
-			SQL:    map[suite.Engine]string{suite.Basalt: q.sql, suite.DuckDB: q.sql, suite.ClickHouse: forClickHouse.Replace(q.sql)},
+			SQL: map[suite.Engine]string{suite.Basalt: q.sql, suite.DuckDB: q.sql, suite.ClickHouse: forClickHouse.Replace(q.sql)},
 		}))
 	}
 	return out
