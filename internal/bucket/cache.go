@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,10 +19,12 @@ import (
 )
 
 const (
-	cachePage = 64 << 10
+	cachePage = 4 << 10
+	// What is read without having been prefetched comes with its neighbours, in aligned runs of this many pages.
+	nearPages = 16
 	// A longer run of pages is fetched by several requests at once.
-	requestPages = 128
-	mostRequests = 256
+	requestPages = 2048
+	mostRequests = 2048
 	// The system takes large writes for much less than the pieces that the network gives.
 	writeSize = 1 << 20
 
@@ -139,19 +142,21 @@ type cachedFile struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu    sync.Mutex
-	pages []*download // Nil for a page that is neither here nor on its way.
+	mu     sync.Mutex
+	asked  []uint64    // A bit for each page that is here or on its way.
+	coming []*download // Those on their way, in order.
 }
 
 // download is one run of pages.
 type download struct {
-	done chan struct{}
-	err  error
+	first, end int
+	done       chan struct{}
+	err        error
 }
 
 // open returns a file that has no pages yet, or all of them if there is a copy, which it takes over.
 func (c *cache) open(o origin, whole *os.File) (_ File, err error) {
-	f := &cachedFile{origin: o, cache: c, local: whole, pages: make([]*download, (o.size+cachePage-1)/cachePage)}
+	f := &cachedFile{origin: o, cache: c, local: whole, asked: make([]uint64, (pagesTo(o.size)+63)/64)}
 	if whole == nil {
 		if f.local, err = c.scratch(); err != nil {
 			return nil, err
@@ -170,9 +175,7 @@ func (c *cache) open(o origin, whole *os.File) (_ File, err error) {
 	c.files[f] = 0
 	c.mu.Unlock()
 	if whole != nil {
-		d := &download{done: make(chan struct{})}
-		close(d.done)
-		f.pages = slices.Repeat([]*download{d}, len(f.pages))
+		f.note(0, pagesTo(o.size), true)
 		f.floor.Store(-1)
 		c.charge(f, o.size)
 	}
@@ -188,55 +191,112 @@ func (f *cachedFile) OnEvict(replace func() bool) {
 	f.replace.Store(&replace)
 }
 
-func (f *cachedFile) Prefetch(offset, n int64) { f.start(offset, n) }
+func pagesTo(offset int64) int { return int((offset + cachePage - 1) / cachePage) }
+
+// pagesOf returns the pages of the file that hold a range.
+func (f *cachedFile) pagesOf(offset, n int64) (first, end int) {
+	return int(max(offset, 0) / cachePage), pagesTo(min(offset+n, f.size))
+}
+
+func (f *cachedFile) isAsked(page int) bool { return f.asked[page/64]>>(page%64)&1 != 0 }
+
+func (f *cachedFile) note(first, end int, asked bool) {
+	for page := first; page < end; page++ {
+		if f.asked[page/64] &^= 1 << (page % 64); asked {
+			f.asked[page/64] |= 1 << (page % 64)
+		}
+	}
+}
+
+func (f *cachedFile) Prefetch(offset, n int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.start(f.pagesOf(offset, n))
+}
 
 func (f *cachedFile) Fetch(offset, n int64) (err error) {
-	for _, d := range f.start(offset, n) {
+	first, end := f.pagesOf(offset, n)
+	f.mu.Lock()
+	for page := first; page < end; page++ {
+		if !f.isAsked(page) {
+			f.start(f.widen(page, end))
+			break
+		}
+	}
+	var needed []*download
+	for i := f.comingFrom(first); i < len(f.coming) && f.coming[i].first < end; i++ {
+		needed = append(needed, f.coming[i])
+	}
+	f.mu.Unlock()
+	for _, d := range needed {
 		<-d.done
 		err = cmp.Or(err, d.err)
 	}
 	return err
 }
 
-// start requests each run of missing pages, and returns the downloads that bring the range.
-func (f *cachedFile) start(offset, n int64) (needed []*download) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	end := min(int((offset+n+cachePage-1)/cachePage), len(f.pages))
-	for page := int(max(offset, 0) / cachePage); page < end; page++ {
-		if f.pages[page] == nil {
-			d, first, last := &download{done: make(chan struct{})}, page, page
-			for ; last < min(end, first+requestPages) && f.pages[last] == nil; last++ {
-				f.pages[last] = d
-			}
-			f.running.Go(func() { f.bring(d, first, last) })
-		}
-		if len(needed) == 0 || needed[len(needed)-1] != f.pages[page] {
-			needed = append(needed, f.pages[page])
-		}
+// widen adds to some missing pages their neighbours, and as many pages after them as came without a gap before.
+func (f *cachedFile) widen(first, end int) (int, int) {
+	run := 0
+	for run < min(first, requestPages/2) && f.isAsked(first-run-1) {
+		run++
 	}
-	return needed
+	if run > 2*nearPages {
+		end = max(end, first+run)
+	}
+	wider := first / nearPages * nearPages
+	if remote := pagesTo(f.remoteSize()); first >= remote { // It must not need the store.
+		wider = max(wider, remote)
+	}
+	return wider, min((end+nearPages-1)/nearPages*nearPages, pagesTo(f.size))
 }
 
-func (f *cachedFile) bring(d *download, first, last int) {
+// comingFrom returns the place of the first download that has a page or a later one.
+func (f *cachedFile) comingFrom(page int) int {
+	return sort.Search(len(f.coming), func(i int) bool { return f.coming[i].end > page })
+}
+
+// start requests each run of missing pages. Those that the origin has at hand make a run of their own.
+func (f *cachedFile) start(first, end int) {
+	remote := pagesTo(f.remoteSize())
+	for page := first; page < end; {
+		if f.isAsked(page) {
+			page++
+			continue
+		}
+		d := &download{first: page, done: make(chan struct{})}
+		for page++; page < min(end, d.first+requestPages) && page != remote && !f.isAsked(page); {
+			page++
+		}
+		d.end = page
+		f.note(d.first, d.end, true)
+		f.coming = slices.Insert(f.coming, f.comingFrom(d.first), d)
+		f.running.Go(func() { f.bring(d) })
+	}
+}
+
+func (f *cachedFile) bring(d *download) {
 	defer close(d.done)
-	from, to, remote := int64(first)*cachePage, min(int64(last)*cachePage, f.size), f.remoteSize()
-	for attempt := 0; from < remote && attempt < fetchAttempts; attempt++ {
-		if d.err = f.request(from, min(to, remote)); d.err == nil {
-			break
+	from, to := int64(d.first)*cachePage, min(int64(d.end)*cachePage, f.size)
+	if remote := f.remoteSize(); from >= remote {
+		_, d.err = f.local.WriteAt(f.end[from-remote:to-remote], from)
+	} else {
+		for range fetchAttempts {
+			if d.err = f.request(from, to); d.err == nil {
+				break
+			}
 		}
 	}
-	if at := max(from, remote); d.err == nil && at < to {
-		_, d.err = f.local.WriteAt(f.end[at-remote:to-remote], at)
+	if d.err == nil {
+		f.Touch()
+		f.cache.charge(f, to-from)
 	}
-	if d.err != nil { // The next reader tries again.
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		clear(f.pages[first:last])
-		return
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	i := f.comingFrom(d.first)
+	if f.coming = slices.Delete(f.coming, i, i+1); d.err != nil { // The next reader tries again.
+		f.note(d.first, d.end, false)
 	}
-	f.Touch()
-	f.cache.charge(f, to-from)
 }
 
 func (f *cachedFile) request(from, to int64) error {

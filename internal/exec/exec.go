@@ -142,6 +142,13 @@ func serial(s sink) opener {
 // Run executes a query. It calls emit from one goroutine at a time, in result order, with columns that, like all that
 // they borrow, are valid only during the call.
 func Run(ctx context.Context, q Query, emit func(columns []*vector.Vector, n int) error) (Stats, error) {
+	if q.mayStall() {
+		return runDetached(ctx, q, emit)
+	}
+	return runHere(ctx, q, emit)
+}
+
+func runHere(ctx context.Context, q Query, emit func(columns []*vector.Vector, n int) error) (Stats, error) {
 	r := &run{Query: q, ctx: ctx}
 	var mu sync.Mutex
 	deliver := func() sink {

@@ -3,10 +3,12 @@ package exec
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/basalt-db/basalt/internal/expr"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
 	"github.com/basalt-db/basalt/internal/value"
@@ -19,6 +21,8 @@ const (
 	// How many parts ahead of the scan have their indexes searched, and how many at most have whole columns fetched.
 	searchAhead  = 128
 	columnsAhead = 4
+	// A filter is selective if it leaves one row in so many. Its rows are fetched at once, within columnsAhead parts' worth.
+	selectiveShare = 8
 )
 
 // prefetcher goes ahead of a scan through the parts that are in an object store, and requests what it will read. Each has a
@@ -27,6 +31,8 @@ type prefetcher struct {
 	scan    *scan
 	timer   *time.Timer
 	running sync.WaitGroup
+	demand  demand
+	spare   atomic.Int64 // The rows whose columns may yet be fetched out of turn.
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -50,6 +56,12 @@ func (s *scan) newPrefetcher() *prefetcher {
 	p.running.Add(1)
 	p.timer = time.AfterFunc(prefetchAfter, func() {
 		defer p.running.Done()
+		if p.demand = (demand{limited: true}); s.Plan != nil {
+			if d, ok := demandOn(s.node, s.Plan.Root, demand{}); ok {
+				p.demand = d
+			}
+		}
+		p.spare.Store(columnsAhead * segment.MaxRows)
 		for i, part := range parts {
 			if !p.await(func() bool { return i < p.taken+searchAhead }) {
 				return
@@ -97,26 +109,18 @@ func (p *prefetcher) stop() {
 
 func (p *prefetcher) fetch(i int, part shard.Part) error {
 	s := p.scan
-	var searches crew
-	for j := 1; j < len(s.predicates); j++ {
-		searches.wg.Go(func() {
-			searches.do(func() error {
-				part.Table.Filter(s.predicates[j : j+1])
-				return nil
-			})
-		})
+	filter := part.Table.Filter(s.predicates)
+	selection := filter.Select(part.Dead, s.node.Access)
+	if selection.Pieces() == 0 || s.ranked != nil && s.ranked.narrows(part.Table, filter) {
+		return nil
 	}
-	defer searches.wg.Wait()
-	selection := part.Table.Filter(s.predicates).Select(part.Dead, s.node.Access)
-	// Many rows are fetched only as the scan nears them, since a limit may end it, and not at all if an order picks among them.
-	if selection.Examined() > vector.Size && (s.ranked != nil || s.ranker != nil || s.finders != nil ||
-		!p.await(func() bool { return i < p.taken+min(p.taken-1, columnsAhead) })) {
+	if selection.Examined() > vector.Size && (s.ranker != nil || s.finders != nil || !p.awaitTurn(i, part, selection)) {
 		return nil
 	}
 	var prefetch segment.Prefetch
 	defer prefetch.Wait()
-	runs := selection.Runs()
-	for _, path := range s.pathsRead(selection) {
+	runs := prefetch.Select(selection)
+	for _, path := range p.pathsRead(selection) {
 		for _, rows := range runs {
 			prefetch.Add(part.Table, path, rows)
 		}
@@ -124,26 +128,87 @@ func (p *prefetcher) fetch(i int, part shard.Part) error {
 	return nil
 }
 
-// pathsRead returns the paths of the scan's documents that it will probably read. Those that only an index has compared
-// with one value are seldom shown.
-func (s *scan) pathsRead(selection *segment.Selection) (paths []value.Path) {
-	settled := map[int]bool{}
-	for _, i := range selection.Indexed {
-		if i >= 0 && i < len(s.node.Filters) && s.exact[i] {
-			if e := s.node.Filters[i].Expr; e.Op == expr.Call && e.Func.Name == "=" && e.Args[0].Op == expr.Column {
-				settled[e.Args[0].Index] = true
-			}
+// awaitTurn waits until many rows of a part are worth fetching, and reports false if the scan ends first.
+func (p *prefetcher) awaitTurn(i int, part shard.Part, selection *segment.Selection) bool {
+	if p.demand.limited { // The longer it has gone on, the less likely it is to end soon.
+		return p.await(func() bool { return i < p.taken+min(p.taken-1, columnsAhead) })
+	}
+	return selection.Expected <= part.Table.Rows()/selectiveShare && p.spare.Add(-int64(selection.Reach())) >= 0 ||
+		p.await(func() bool { return i < p.taken+columnsAhead })
+}
+
+// pathsRead returns the paths that the scan will read in the selected documents.
+func (p *prefetcher) pathsRead(selection *segment.Selection) (paths []value.Path) {
+	n := p.scan.node
+	read := slices.Clone(p.demand.read)
+	if read == nil {
+		read = slices.Repeat([]bool{true}, n.Width())
+	}
+	for i, f := range n.Filters {
+		if !p.scan.exact[i] || !selection.Answered[i] {
+			expr.MarkColumns(f.Expr, read)
 		}
 	}
-	for i, c := range s.node.Columns {
-		if c.Level == 0 && !c.Ordinal && !settled[i] {
-			paths = append(paths, c.Path)
+	entered := make([]bool, len(n.Unnests)+1) // Whether some path leads through the level's arrays.
+	for _, u := range n.Unnests {
+		entered[u.Level] = true
+	}
+	for i, c := range n.Columns {
+		if read[i] && !c.Ordinal && c.Call == nil {
+			paths, entered[c.Level] = append(paths, levelPath(n, c.Level, c.Path)), true
 		}
 	}
-	for _, u := range s.node.Unnests {
-		if u.Level == 0 {
-			paths = append(paths, u.Path)
+	for level := 1; level < len(entered); level++ {
+		if !entered[level] {
+			paths = append(paths, levelPath(n, level, nil))
 		}
 	}
 	return paths
+}
+
+// demand is what the rest of a plan asks of an operator.
+type demand struct {
+	read    []bool // Its columns that are read; nil for any.
+	limited bool   // A limit may end it early.
+}
+
+// demandOn returns the demand on a scan, given that on a node, and whether the scan is under the node.
+func demandOn(scan *plan.Scan, n plan.Node, d demand) (demand, bool) {
+	var exprs []*expr.Node
+	aggregate := func(a *plan.Aggregate) {
+		d, exprs = demand{read: make([]bool, a.Input.Width())}, slices.Clone(a.Keys)
+		for _, call := range a.Calls {
+			exprs = append(append(exprs, call.Args...), call.Filter)
+		}
+	}
+	switch n := n.(type) {
+	case *plan.Scan:
+		return d, n == scan
+	case *plan.Project:
+		d.read, exprs = make([]bool, n.Input.Width()), n.Exprs
+	case *plan.Aggregate:
+		aggregate(n)
+	case *plan.Partial:
+		aggregate(&n.Aggregate)
+	case *plan.Gather:
+		d.read = n.Read
+	case *plan.Filter:
+		exprs = []*expr.Node{n.Cond}
+	case *plan.Sort:
+		d = demand{limited: len(n.Keys) == 0} // It carries every column.
+	default:
+		d.read = nil
+	}
+	d.read = slices.Clone(d.read)
+	for _, e := range exprs {
+		if e != nil && d.read != nil {
+			expr.MarkColumns(e, d.read)
+		}
+	}
+	for _, input := range plan.Inputs(n) {
+		if d, ok := demandOn(scan, input, d); ok {
+			return d, true
+		}
+	}
+	return d, false
 }

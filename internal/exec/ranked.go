@@ -33,6 +33,8 @@ const (
 	bandGrowth = 8
 	// Sorting this many rows costs less than narrowing them.
 	fewRanked = 64
+	// Fetching this many costs less than the round trips that each band takes.
+	fewDistant = 256
 )
 
 // rank returns the input of a sort, narrowed to the first rows if it is a scan that can do that.
@@ -80,11 +82,16 @@ func (k *rankedScan) band(worst, best value.Value) segment.Predicate {
 	return segment.Predicate{{Path: k.path, Cast: k.asTime, Ranges: []segment.Range{within}}}
 }
 
+// narrows reports whether the rows that pass a filter are too many to read them all.
+func (k *rankedScan) narrows(t *segment.Table, filter segment.Filter) bool {
+	return filter.Estimate() > fewRanked && (!t.Distant() || filter.Expected() > fewDistant)
+}
+
 // readRanked reads the best rows of a part, and returns false without reading any if it cannot narrow them.
 func (w *worker) readRanked(t *task) (bool, error) {
 	part, filter := t.part, t.filter
 	s, k, rows := w.scan, w.scan.ranked, part.Table.Rows()
-	if filter.Estimate() <= fewRanked {
+	if !k.narrows(part.Table, filter) {
 		return false, nil
 	}
 	var selections []*segment.Selection

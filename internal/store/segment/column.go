@@ -17,6 +17,7 @@ import (
 type column struct {
 	Kind    value.Kind `json:"kind"`
 	Present presence   `json:"present"`
+	file    *file      // Nil for fresh rows.
 
 	Dictionary *packed `json:"dictionary,omitzero"` // The entry of each position.
 	Entries    int     `json:"entries,omitzero"`    // With a Dictionary.
@@ -26,7 +27,6 @@ type column struct {
 	Numbers *numbers `json:"numbers,omitzero"`
 	Offsets offsets  `json:"offsets,omitzero"`
 	Text    part     `json:"text,omitzero"`
-	Marks   []uint32 `json:"marks,omitzero"`   // Offsets at even steps, in a long Text, by which the others can be guessed.
 	Symbols []byte   `json:"symbols,omitzero"` // The table that Text is compressed with.
 	symbols *symtab.Table
 	UUID    bool      `json:"uuid,omitzero"`    // Text is 16 bytes an entry, with no Offsets.
@@ -160,7 +160,7 @@ func (c *column) readUnprinted(at Slots, out *vector.Vector, s *scratch) {
 
 func (c *column) readEntries(at Slots, out *vector.Vector, s *scratch) {
 	if out.Reset(c.entryKind(), at.N); at.At != nil {
-		c.Text.expect(at.N)
+		c.expectEntries(at)
 	}
 	switch {
 	case c.Numbers != nil:

@@ -58,7 +58,7 @@ func (e *encoder) writeTexts(c *column, texts []string) {
 	e.writeTextEntries(c, entries, &e.sizes.Columns)
 	c.Dictionary, c.Entries = pack(e, &e.sizes.Columns, e.codes, codeWidth(top)), len(entries)
 	writeIndex(e, c, e.codes, top)
-	c.Index.TextSamples = sampleTexts(len(entries), func(i int) string { return entries[i] })
+	e.writeSamples(c, entries)
 	e.writeTextSketch(c, entries)
 }
 
@@ -158,13 +158,7 @@ func (e *encoder) writeTextEntries(c *column, texts []string, account *int64) {
 	}
 	offsets[len(texts)] = uint32(len(text))
 	e.starts, e.text = offsets, text
-	c.Text = e.put(account, text)
-	c.Offsets.Sealed = pack(e, account, offsets, widthOf(uint64(len(text))))
-	if steps := min(len(text)/(2*pageSize), len(texts), 4*samples); steps > 1 {
-		for i := range steps + 1 {
-			c.Marks = append(c.Marks, offsets[i*len(texts)/steps])
-		}
-	}
+	e.putTexts(c, account, text, offsets)
 	if symbols != nil {
 		c.Symbols = symbols.AppendBinary(nil)
 	}

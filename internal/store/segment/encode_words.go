@@ -67,12 +67,10 @@ func (e *encoder) writeWords(c *column, words []int64) {
 			codes[e.order[i]] = uint64(len(entries) - 1)
 		}
 	}
-	c.Numbers.Codes, c.Numbers.Top = *pack(e, &e.sizes.Columns, entries, width), top
+	c.Numbers.Top = top
+	packAscending(e, len(codes), &c.Numbers.Codes, &e.sizes.Columns, entries, markStride)
 	c.Dictionary, c.Entries = pack(e, &e.sizes.Columns, codes, entryWidth), distinct
 	writeIndex(e, c, codes, uint64(distinct-1))
-	for i := 0; i < samples && distinct >= minSampled; i++ {
-		c.Index.CodeSamples = append(c.Index.CodeSamples, entries[i*distinct/samples])
-	}
 	e.writeNumberSketch(c, entries)
 }
 

@@ -1,16 +1,14 @@
 package segment
 
 import (
-	"cmp"
 	"sync"
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/value"
-	"github.com/basalt-db/basalt/internal/vector"
 )
 
 // Reading from an object store costs a round trip for each step that depends on the last. So what is certain to be needed
-// is requested together, and what is likely is requested a step early. None of this changes what is read.
+// is requested together, and what the summary can locate is requested a step early. None of this changes what is read.
 
 // remote is a [File] whose pages take long to come.
 type remote interface {
@@ -21,12 +19,15 @@ type remote interface {
 }
 
 const (
-	// smallDictionary is the bytes up to which a dictionary is requested along with the codes that lead into it.
-	smallDictionary = pageSize
-	// guessMargin is how many bytes are requested on each side of a guess.
-	guessMargin = 4 << 10
-	// mostAhead is how many pages are requested beyond a run that is being read in order.
-	mostAhead = 64
+	// Pages that lie this close share a request. The gap doubles until a part takes no more than mostRequests.
+	sharedGap    = 2
+	mostRequests = 64
+	// mostBounded is the most text that is requested for one entry whose offsets are not yet known.
+	mostBounded = 16 * pageSize
+	// distantShare is the part of a column, one in so many, up to which a list of rows is requested as soon as it is found.
+	distantShare = 16
+	// mostSearches is how many searches in one table wait for the store at once.
+	mostSearches = 64
 )
 
 // Distant reports whether reading the table may have to wait for an object store. It counts as a use of the table.
@@ -35,60 +36,99 @@ func (t *Table) Distant() bool {
 		return false
 	}
 	t.file.remote.Touch()
-	return t.file.unchecked.Load() > 0
+	return t.distant()
 }
+
+func (t *Table) distant() bool { return t.file != nil && t.file.distant() }
+
+func (f *file) distant() bool { return f.remote != nil && f.unchecked.Load() > 0 }
+
+func (c *column) distant() bool { return c.file != nil && c.file.distant() }
+
+func (p *part) distant() bool { return p.lazy() && p.file.remote != nil }
+
+func (p *part) inSummary() bool { return p.file != nil && p.Offset >= p.file.summary }
 
 // Essentials returns where the bytes start that are needed to open a sealed table, to plan on it and to find its ids.
 func (t *Table) Essentials() int64 { return int64(t.ids.Table.Offset) }
 
-func (p *part) distant() bool { return p.lazy() && p.file.remote != nil }
+// TimeSpan returns the first and last [TimeField] of a sealed table, in microseconds, without reading any page.
+func (t *Table) TimeSpan() (first, last int64, ok bool) {
+	if n := t.root.child(TimeField); n != nil {
+		if c := n.column(value.Timestamp); c != nil && c.Numbers != nil && c.Index != nil {
+			return c.Numbers.word(c.Kind, 0), c.Numbers.word(c.Kind, c.topNumber()), true
+		}
+	}
+	return 0, 0, false
+}
 
 // request starts to fetch some bytes of the part.
 func (p *part) request(lo, hi int) {
-	if lo, hi = max(lo, 0), min(hi, p.Length); lo < hi && p.distant() {
+	if lo, hi = max(lo, 0), min(hi, p.Length); lo < hi && p.distant() && !p.file.has(p.Offset+lo, p.Offset+hi) {
 		p.file.remote.Prefetch(int64(p.Offset+lo), int64(hi-lo))
 	}
 }
 
-// readAhead requests as many pages after a byte as have been read without a gap before it.
-func (p *part) readAhead(at int) {
-	page, run := (p.Offset+at)/pageSize, 0
-	if page >= len(p.file.checked) || p.file.checked[page].Load() {
-		return
+// requestEach starts to fetch n ranges of a distant part, in any order, and returns the pages that they lack.
+func (p *part) requestEach(n int, locate func(i int) (lo, hi int)) (pages []uint32) {
+	for i := range n {
+		lo, hi := locate(i)
+		for page := (p.Offset + max(lo, 0)) / pageSize; lo < hi && page*pageSize < p.Offset+min(hi, p.Length); page++ {
+			if !p.file.isChecked(page) && (pages == nil || pages[len(pages)-1] != uint32(page)) {
+				pages = append(pages, uint32(page))
+			}
+		}
 	}
-	for run < mostAhead && page-run > p.Offset/pageSize && p.file.checked[page-run-1].Load() {
-		run++
+	pages = ascending(pages, 0)
+	gap := uint32(sharedGap)
+	apart := func(i int) bool { return i == len(pages) || pages[i]-pages[i-1] > gap+1 }
+	for ; len(pages) > mostRequests; gap *= 2 {
+		requests := 0
+		for i := range pages {
+			if apart(i + 1) {
+				requests++
+			}
+		}
+		if requests <= mostRequests {
+			break
+		}
 	}
-	if run > 2 {
-		p.request(at, at+run*pageSize)
+	first := 0
+	for i, page := range pages {
+		if apart(i + 1) {
+			p.file.remote.Prefetch(int64(pages[first])*pageSize, int64(page+1-pages[first])*pageSize)
+			first = i + 1
+		}
 	}
+	return pages
 }
 
-// requestEach requests the picked items, whose bytes locate gives, with a margin.
-func (p *part) requestEach(at Slots, margin int, locate func(item int) int) {
+// requestPicks is requestEach for picked items, given the bytes that hold those from one up to another.
+func (p *part) requestPicks(at Slots, locate func(first, end int) (lo, hi int)) (pages []uint32) {
 	if !p.distant() || at.N == 0 {
-		return
+		return nil
 	}
 	if at.At == nil {
-		p.request(locate(at.First)-margin, locate(at.First+at.N)+1+margin)
-		return
+		p.request(locate(at.First, at.First+at.N))
+		return nil
 	}
-	lo, hi := 0, 0 // Neighbours share a request.
-	for _, item := range at.At {
-		from, to := locate(int(item))-margin, locate(int(item)+1)+1+margin
-		if from < lo || from > hi+pageSize {
-			p.request(lo, hi)
-			lo, hi = from, to
-		}
-		hi = max(hi, to)
-	}
-	p.request(lo, hi)
+	return p.requestEach(at.N, func(i int) (lo, hi int) { return locate(int(at.At[i]), int(at.At[i])+1) })
 }
 
-func (p *packed) request(at Slots, margin int) {
-	if p != nil {
-		p.Bits.requestEach(at, margin, func(i int) int { return i * int(p.Width) / 8 })
+// request starts to fetch the picked numbers, each with so many of those that follow it.
+func (p *packed) request(at Slots, following int) (pages []uint32) {
+	if p == nil {
+		return nil
 	}
+	return p.Bits.requestPicks(at, func(first, end int) (lo, hi int) { return p.extent(first, end+following) })
+}
+
+// requestStretch requests what a search for target will read, and the number before that. It returns the stretch.
+func (p *packed) requestStretch(n int, target uint64) (lo, hi int) {
+	if lo, hi, _ = p.stretch(n, target); lo < hi {
+		p.Bits.request(p.extent(lo-1, hi+1))
+	}
+	return lo, hi
 }
 
 func (c *column) entryCount() int {
@@ -98,161 +138,157 @@ func (c *column) entryCount() int {
 	return c.Present.Count
 }
 
-// guessText returns about where an entry's text starts.
-func (c *column) guessText(entry int) int {
-	n := c.entryCount()
-	if entry = min(entry, n); len(c.Marks) == 0 {
-		return entry * c.Text.Length / n
-	}
-	steps := len(c.Marks) - 1
-	i := min(entry*steps/n, steps-1)
-	first, last := i*n/steps, (i+1)*n/steps
-	return int(c.Marks[i]) + (entry-first)*int(c.Marks[i+1]-c.Marks[i])/(last-first)
-}
-
-// requestEntries requests entries, and guesses where their texts are.
-func (c *column) requestEntries(at Slots, margin int) {
+// requestEntries requests entries, and the texts among which the marks show theirs to be.
+func (c *column) requestEntries(at Slots) {
 	if c.Numbers != nil {
-		c.Numbers.Codes.request(at, margin)
+		c.Numbers.Codes.request(at, 0)
 	}
-	c.Offsets.Sealed.request(at, margin+8)
-	if c.Offsets.Sealed != nil {
-		margin += guessMargin
-	}
-	c.Text.requestEach(at, margin, c.guessText)
-}
-
-// requestPositions requests what can be located from positions alone.
-func (c *column) requestPositions(at Slots, margin int) {
-	if c.Times != nil {
-		c.Times.Of.request(at, margin)
-	}
-	if c.Dictionary == nil {
-		c.requestEntries(at, margin)
-	} else if c.Dictionary.request(at, margin); at.At == nil || c.Text.Length <= smallDictionary {
-		c.requestEntries(Slots{N: c.Entries}, 0)
-	}
-}
-
-// requestRanks requests what a search among some entries, or ranks, will read.
-func (c *column) requestRanks(lo, hi int) {
-	switch run, x := (Slots{First: lo, N: hi - lo + 1}), c.Index; {
-	case c.Dictionary != nil:
-		c.requestEntries(run, 0)
-		x.Counts.request(run, 8)
-	case x.Order != nil && c.Numbers != nil && c.Numbers.Codes.Bits.distant():
-		// A search would take a round for each halving. The candidates are on a few pages if the column is nearly in
-		// order, and otherwise on all, which are still few enough.
-		run.N = min(run.N, c.Present.Count-lo)
-		candidates := ascending(x.Order.read(nil, run), c.Present.Count)
-		if n := len(candidates); n > 0 && int(candidates[n*3/4]-candidates[n/4]) > c.Present.Count/4 {
-			c.Numbers.Codes.Bits.needAll() // Which later searches then know.
-		} else {
-			c.requestEntries(listed(candidates), 0)
+	offsets := c.Offsets.Sealed
+	offsets.request(at, 1)
+	c.Text.requestPicks(at, func(first, end int) (lo, hi int) {
+		if offsets == nil {
+			size := c.Text.Length / c.entryCount()
+			return first * size, end * size
 		}
-	case x.Order != nil:
-		x.Order.request(run, 0)
-	default:
-		c.requestEntries(run, 0)
-	}
-}
-
-// A Prefetch requests the columns of a distant table for some rows, all at once.
-type Prefetch struct{ steps sync.WaitGroup }
-
-// Add starts on the values at a path and below it. The rows must not change before Wait.
-func (f *Prefetch) Add(t *Table, path value.Path, rows Slots) {
-	n := t.root
-	for _, step := range path {
-		if step.Index != 0 {
-			break
+		if lo, hi = offsets.bounds(first, end, c.Text.Length); end == first+1 && hi-lo > mostBounded {
+			return 0, 0
 		}
-		child := n.child(step.Key)
-		if child == nil {
-			f.column(n, n.residue, rows)
-			return
-		}
-		n = child
-	}
-	f.node(n, rows)
-}
-
-// Wait returns once everything has been requested. After that the table may be closed.
-func (f *Prefetch) Wait() { f.steps.Wait() }
-
-func (f *Prefetch) node(n *node, slots Slots) {
-	for _, c := range n.columns {
-		f.column(n, c, slots)
-	}
-	f.column(n, n.residue, slots)
-	for _, child := range n.children {
-		f.node(child, slots)
-	}
-}
-
-func (f *Prefetch) column(n *node, c *column, slots Slots) {
-	if c == nil || slots.N == 0 {
-		return
-	}
-	f.steps.Go(func() {
-		_ = fault.Guard(func() error { // The real read meets any failure again.
-			f.follow(n, c, slots)
-			return nil
-		})
+		return lo, hi
 	})
 }
 
-func (f *Prefetch) follow(n *node, c *column, slots Slots) {
-	if c.Present.Stored.distant() && slots.At != nil { // Values are probably spread evenly.
-		guesses := make([]uint32, slots.N)
-		for i, slot := range slots.At {
-			guesses[i] = uint32(int(slot) * c.Present.Count / n.slots)
-		}
-		c.requestPositions(listed(guesses), guessMargin)
-	}
-	s := new(scratch)
-	_, at := c.Present.locate(slots, s)
-	if at.N == 0 {
+// expectEntries prepares for the reading of listed entries.
+func (c *column) expectEntries(at Slots) {
+	if !c.Text.distant() {
+		c.Text.expect(at.N)
 		return
 	}
-	c.requestPositions(at, 0)
-	if c.Kind == value.Array {
-		elements, _ := c.Offsets.flatten(at, new([]uint32), new(scratch))
-		f.node(n.elem, elements)
-		return
-	}
-	if c.Dictionary != nil && at.At != nil {
-		at = listed(ascending(c.Dictionary.read(nil, at), c.Entries))
-		c.requestEntries(at, 0)
-	}
-	if c.Offsets.Sealed != nil && at.At != nil {
+	if c.requestEntries(at); c.Offsets.Sealed != nil {
 		c.Offsets.Sealed.need(at)
-		c.Text.requestEach(at, 0, func(entry int) int { return int(c.Offsets.at(entry)) })
+		c.Text.requestPicks(at, func(first, end int) (lo, hi int) { return int(c.Offsets.at(first)), int(c.Offsets.at(end)) })
 	}
 }
 
-// Runs returns the rows that the selection starts from: those that an index listed, or else each run of blocks.
-func (s *Selection) Runs() (runs []Slots) {
-	if len(s.rows) > 0 {
-		return []Slots{listed(s.rows)}
-	}
-	for i, block := range s.blocks {
-		if rows := s.blockRows(block); i > 0 && block-s.blocks[i-1] <= pageSize/vector.Size {
-			last := &runs[len(runs)-1]
-			last.N = rows.First + rows.N - last.First
-		} else {
-			runs = append(runs, rows)
+// requestValues requests the values of runs of ranks, in a column that has no dictionary.
+func (c *column) requestValues(ranks ...Slots) {
+	var positions []uint32
+	for _, run := range ranks {
+		for i := range run.N {
+			positions = append(positions, uint32(c.Index.position(run.First+i)))
 		}
 	}
-	return runs
+	c.requestEntries(listed(positions))
 }
 
-// TimeSpan returns the first and last [TimeField] of a sealed table, in microseconds, without reading any page.
-func (t *Table) TimeSpan() (first, last int64, ok bool) {
-	if n := t.root.child(TimeField); n != nil {
-		if c := n.column(value.Timestamp); c != nil && c.Numbers != nil && c.Index != nil {
-			return c.Numbers.word(c.Kind, 0), c.Numbers.word(c.Kind, cmp.Or(c.Numbers.Top, c.Index.Top)), true
+// requestRanks requests the positions of some ranks, and reports whether they were few enough for that.
+func (c *column) requestRanks(from, to int) bool {
+	x := c.Index
+	first, end := x.listedBefore(from), x.listedBefore(to)
+	few := end-first <= max(c.Present.Count/distantShare, 2*fencedSampleStride)
+	if few {
+		x.Order.request(Slots{First: first, N: end - first}, 0)
+	}
+	return few
+}
+
+// requestCounted requests what leads from the items of Counts, or of Steps, to positions. The first item that is wanted
+// lies in one stretch and the last in another. Each gives scale times its rank.
+func (c *column) requestCounted(counts *packed, scale int, first, last [2]int) {
+	if counts == nil {
+		return
+	}
+	ranks := func(lo, hi int) bool {
+		from, to := counts.bounds(lo, hi, scale*c.Present.Count)
+		return c.requestRanks(from/scale, to/scale)
+	}
+	together := ranks(first[0], last[1])
+	for _, items := range [...][2]int{first, last} {
+		if counts.request(Slots{First: items[0], N: items[1] - items[0]}, 1); !together && scale > 1 && items[1]-items[0] > 1 {
+			ranks(items[0], items[1]) // A step's positions are needed to search it.
 		}
 	}
-	return 0, 0, false
+}
+
+// requestCodes requests what is needed to find the ranks of the codes from lo to hi.
+func (c *column) requestCodes(lo, hi uint64) {
+	switch x := c.Index; {
+	case x.Counts != nil:
+		c.requestCounted(x.Counts, 1, [2]int{int(lo), int(lo)}, [2]int{int(hi), int(hi) + 1})
+	case x.Steps != nil:
+		first, last := x.Steps.Codes.requestEnds(x.Steps.Count, lo, hi, x.Top)
+		c.requestCounted(&x.Steps.Ranks, 2, first, last)
+	default:
+		c.codes().requestEnds(c.Present.Count, lo, hi, x.Top)
+	}
+}
+
+// requestNumbers requests what is needed to find, in a dictionary of numbers, the entries from one to another.
+func (c *column) requestNumbers(lo, hi uint64) {
+	first, last := c.Numbers.Codes.requestEnds(c.Entries, lo, hi, c.Numbers.Top)
+	c.requestCounted(c.Index.Counts, 1, first, last)
+}
+
+// requestEnds requests the stretches in which the numbers from lo to hi start and end, and returns them with a margin.
+func (p *packed) requestEnds(n int, lo, hi, top uint64) (first, last [2]int) {
+	first[0], first[1] = p.requestStretch(n, lo)
+	if last = [2]int{n, n}; hi < top {
+		last[0], last[1] = p.requestStretch(n, hi+1)
+	}
+	first[0], last[0] = max(first[0]-1, 0), max(last[0]-1, 0)
+	return first, last
+}
+
+// requestSearch requests what a search among the texts from lo up to hi, in order, will read first.
+func (c *column) requestSearch(lo, hi int) {
+	x, end := c.Index, min(hi+looksPast, c.entryCount())
+	if c.Dictionary != nil || x.Order == nil {
+		c.requestEntries(Slots{First: lo, N: end - lo})
+		c.requestCounted(x.Counts, 1, [2]int{lo, end}, [2]int{lo, end})
+		return
+	}
+	if c.requestRanks(lo, end); x.Fences != nil {
+		x.Fences.Texts.requestEntries(x.Fences.within(lo, hi))
+	}
+}
+
+// searchAhead makes all the searches at once that the filter's conditions and the predicates that it lacks will need.
+func (f *Filter) searchAhead(predicates []Predicate, running *sync.WaitGroup) {
+	var searches []func()
+	for _, c := range f.conditions {
+		for _, cl := range c.clauses {
+			for _, s := range cl.spans {
+				searches = append(searches, func() { cl.column.ranksOf(s.lo, s.hi) })
+			}
+		}
+	}
+	t := f.table
+	for _, p := range predicates {
+		for i := 0; i < len(p) && !t.onNumbers(p); i++ {
+			for j := range p[i].Ranges {
+				term := p[i]
+				term.Ranges = term.Ranges[j : j+1]
+				searches = append(searches, func() {
+					c, _ := t.resolve(Predicate{term}, new(arena))
+					c.rank()
+				})
+			}
+		}
+	}
+	for first := 0; first < min(len(searches), mostSearches) && len(searches) > 1; first++ {
+		ahead(running, func() {
+			for i := first; i < len(searches); i += mostSearches {
+				searches[i]()
+			}
+		})
+	}
+}
+
+// ahead runs reads whose only purpose is to fetch pages. The real read meets any failure again.
+func ahead(running *sync.WaitGroup, read func()) {
+	running.Go(func() {
+		_ = fault.Guard(func() error {
+			read()
+			return nil
+		})
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math"
+	"math/bits"
 	"sync/atomic"
 	"unsafe"
 
@@ -20,8 +21,8 @@ type File interface {
 	Fetch(offset, n int64) error
 }
 
-// pageSize is the span of one checksum.
-const pageSize = 64 << 10
+// pageSize is the span of one checksum, and so the least that is fetched from an object store.
+const pageSize = 4 << 10
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -30,11 +31,11 @@ type file struct {
 	name      string
 	source    File
 	remote    remote // The same, if it is that.
-	summary   int    // Where the zones and sketches start, which are fetched together.
+	summary   int    // Where the small parts start that guide searches, which are fetched together.
 	data      []byte
-	body      int    // The bytes that pages cover.
-	checksums []byte // Four bytes a page.
-	checked   []atomic.Bool
+	body      int             // The bytes that pages cover.
+	checksums []byte          // Four bytes a page.
+	checked   []atomic.Uint64 // A bit a page.
 	unchecked atomic.Int64
 	maxWeight atomic.Int64 // Of its table; zero until it is asked for.
 }
@@ -56,26 +57,44 @@ func newFile(name string, source File) *file {
 	return f
 }
 
-func (f *file) need(lo, hi int) {
-	requested := f.remote == nil
-	for page := lo / pageSize; page*pageSize < hi; page++ {
-		if f.checked[page].Load() {
-			continue
+func (f *file) isChecked(page int) bool { return f.checked[page/64].Load()>>(page%64)&1 != 0 }
+
+// nextUnchecked returns the first such page from one on, or at least end.
+func (f *file) nextUnchecked(page, end int) int {
+	for ; page < end; page = page&^63 + 64 {
+		if unchecked := ^f.checked[page/64].Load() >> (page % 64); unchecked != 0 {
+			return page + bits.TrailingZeros64(unchecked)
 		}
-		if !requested && lo >= f.summary {
-			f.remote.Prefetch(int64(f.summary), int64(f.body-f.summary))
-		} else if !requested {
-			f.remote.Prefetch(int64(lo), int64(hi-lo))
-		}
-		requested = true
-		data := f.fetch(page*pageSize, min((page+1)*pageSize, f.body))
+	}
+	return end
+}
+
+func pagesTo(offset int) int { return (offset + pageSize - 1) / pageSize }
+
+// has reports whether a range has been checked.
+func (f *file) has(lo, hi int) bool { return f.nextUnchecked(lo/pageSize, pagesTo(hi)) >= pagesTo(hi) }
+
+// need fetches and checks a range, and reports whether any of it had to be.
+func (f *file) need(lo, hi int) bool {
+	end := pagesTo(hi)
+	page := f.nextUnchecked(lo/pageSize, end)
+	if page >= end {
+		return false
+	}
+	if f.remote != nil && lo >= f.summary {
+		f.remote.Prefetch(int64(f.summary), int64(f.body-f.summary))
+	}
+	f.fetch(page*pageSize, min(end*pageSize, f.body))
+	for ; page < end; page = f.nextUnchecked(page+1, end) {
+		data := f.data[page*pageSize : min((page+1)*pageSize, f.body)]
 		if crc32.Checksum(data, castagnoli) != binary.LittleEndian.Uint32(f.checksums[4*page:]) {
 			panic(f.damaged("wrong checksum in the page at byte %d", page*pageSize))
 		}
-		if !f.checked[page].Swap(true) {
+		if bit := uint64(1) << (page % 64); f.checked[page/64].Or(bit)&bit == 0 {
 			f.unchecked.Add(-1)
 		}
 	}
+	return true
 }
 
 // Verify checks every page of a sealed table now, which also spares later queries that work.
@@ -106,24 +125,23 @@ func (p *part) bind(f *file) {
 func (p *part) lazy() bool { return p.file != nil && atomic.LoadUint32(&p.whole) == 0 }
 
 func (p *part) need(lo, hi int) {
-	if p.lazy() {
+	if p.lazy() && lo < hi {
 		p.check(lo, hi)
 	}
 }
 
 func (p *part) check(lo, hi int) {
-	if p.file.remote != nil {
-		p.readAhead(hi)
-	}
-	p.file.need(p.Offset+lo, p.Offset+min(hi, p.Length))
-	if lo == 0 && hi >= p.Length || p.file.unchecked.Load() == 0 {
+	if p.file.need(p.Offset+lo, p.Offset+min(hi, p.Length)) && p.has() || lo == 0 && hi >= p.Length || p.file.unchecked.Load() == 0 {
 		atomic.StoreUint32(&p.whole, 1)
 	}
 }
 
-// expect checks the whole part if so many scattered reads are coming that they would reach most of its pages anyway.
+// has reports whether all of a part of a file has been checked.
+func (p *part) has() bool { return p.file.has(p.Offset, p.Offset+p.Length) }
+
+// expect checks a whole local part if so many scattered reads are coming that they would reach much of it anyway.
 func (p *part) expect(reads int) {
-	if reads > 2*p.Length/pageSize {
+	if reads > p.Length/pageSize/2 {
 		p.needAll()
 	}
 }
@@ -137,21 +155,32 @@ func (p *part) bytes(lo, hi int) []byte {
 
 // packed is an array of unsigned numbers of Width bits each.
 type packed struct {
-	Bits  part `json:"bits"`
-	Width uint `json:"width"`
+	Bits  part   `json:"bits"`
+	Width uint   `json:"width"`
+	Marks *marks `json:"marks,omitzero"`
 }
 
-func (p *packed) needRun(first, n int) {
-	p.Bits.need(first*int(p.Width)/8, ((first+n)*int(p.Width)+7)/8)
+// extent returns the bytes that hold the numbers from first up to end.
+func (p *packed) extent(first, end int) (lo, hi int) {
+	return first * int(p.Width) / 8, (end*int(p.Width) + 7) / 8
 }
+
+func (p *packed) needRun(first, n int) { p.Bits.need(p.extent(first, first+n)) }
 
 func (p *packed) need(at Slots) {
-	if at.At == nil {
+	switch part := &p.Bits; {
+	case !part.lazy():
+	case at.At == nil:
 		p.needRun(at.First, at.N)
-	} else if p.Bits.expect(at.N); p.Bits.lazy() {
-		p.request(at, 0)
-		for _, i := range at.At {
-			p.needRun(int(i), 1)
+	case part.distant():
+		for _, page := range p.request(at, 0) {
+			part.check(int(page)*pageSize-part.Offset, int(page+1)*pageSize-part.Offset)
+		}
+	default:
+		if part.expect(at.N); part.lazy() {
+			for _, i := range at.At {
+				p.needRun(int(i), 1)
+			}
 		}
 	}
 }

@@ -17,7 +17,11 @@ const (
 	formatVersion = 1
 	// The trailer holds the body's length, a checksum of all that follows the body, the version and the magic.
 	trailerSize = 8 + 4 + 4 + len(magic)
+	usualFooter = 64 << 10
 )
+
+// ChecksumSize returns about how many bytes of a file of the given size are checksums, which opening it reads.
+func ChecksumSize(size int64) int64 { return 4 * (size/pageSize + 1) }
 
 // footer locates every part of a file.
 type footer struct {
@@ -25,7 +29,7 @@ type footer struct {
 	RawSize int64        `json:"raw_size"`
 	Order   string       `json:"order,omitzero"`
 	Sizes   Sizes        `json:"sizes"`
-	Summary int          `json:"summary"` // Where the zones and sketches start, after the row index and all else.
+	Summary int          `json:"summary"` // Where the small parts that guide searches start, after the row index and all else.
 	IDs     rowIndex     `json:"ids"`
 	Terms   *termIndex   `json:"terms,omitzero"`
 	Nodes   []footerNode `json:"nodes"` // The root first; parents before children; siblings in key order.
@@ -84,8 +88,9 @@ func (f *file) readFooter() (*footer, error) {
 	if size < trailerSize {
 		return nil, f.damaged("it is cut short")
 	}
-	if f.remote != nil { // Most footers then come with the trailer.
-		f.remote.Prefetch(int64(max(size-2*pageSize, 0)), 2*pageSize)
+	if f.remote != nil { // The checksums and most footers then come with the trailer.
+		tail := min(ChecksumSize(int64(size))+usualFooter, int64(size))
+		f.remote.Prefetch(int64(size)-tail, tail)
 	}
 	trailer := f.fetch(size-trailerSize, size)
 	if string(trailer[16:]) != magic {
@@ -103,8 +108,8 @@ func (f *file) readFooter() (*footer, error) {
 	if crc32.Checksum(end, castagnoli) != binary.LittleEndian.Uint32(trailer[8:]) {
 		return nil, f.damaged("wrong checksum in the footer")
 	}
-	pages := (f.body + pageSize - 1) / pageSize
-	f.checksums, f.checked = end[:4*pages], make([]atomic.Bool, pages)
+	pages := pagesTo(f.body)
+	f.checksums, f.checked = end[:4*pages], make([]atomic.Uint64, (pages+63)/64)
 	f.unchecked.Store(int64(pages))
 	foot := new(footer)
 	return foot, json.Unmarshal(end[4*pages:len(end)-8], foot)
@@ -147,6 +152,7 @@ func (f *footer) table(in *file) (*Table, error) {
 }
 
 func (c *column) bind(f *file) (err error) {
+	c.file = f
 	c.Present.Stored.bind(f)
 	c.Present.bind()
 	if c.Dictionary.bind(f); c.Dictionary != nil {
@@ -164,7 +170,12 @@ func (c *column) bind(f *file) (err error) {
 		x.Zones.bind(f)
 		x.Sketch.bind(f)
 		x.Counts.bind(f)
-		x.Order.bind(f)
+		if x.Order.bind(f); x.Steps != nil {
+			x.Steps.Codes.bind(f)
+			x.Steps.Ranks.bind(f)
+		}
+		x.Samples.bind(f)
+		x.Fences.bind(f)
 	}
 	if c.Symbols != nil {
 		c.symbols, err = symtab.Parse(c.Symbols)
@@ -173,7 +184,17 @@ func (c *column) bind(f *file) (err error) {
 }
 
 func (p *packed) bind(f *file) {
-	if p != nil {
-		p.Bits.bind(f)
+	if p == nil {
+		return
+	}
+	if p.Bits.bind(f); p.Marks != nil {
+		p.Marks.Values.bind(f)
+	}
+}
+
+func (s *fences) bind(f *file) {
+	if s != nil {
+		s.Texts.Text.bind(f)
+		s.Texts.Offsets.Sealed.bind(f)
 	}
 }

@@ -5,13 +5,11 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
 // index is the inverted and range index of one column: its positions in the order of their values. A value's rank is
 // its place in that order, so any range of values is a range of ranks, whose size is known before a row is read.
-// The values themselves are not repeated here; a search reads them from the column.
 type index struct {
 	// Top is the greatest code. A column's codes are its Dictionary, or else its Numbers.
 	Top uint64 `json:"top"`
@@ -19,17 +17,29 @@ type index struct {
 	Zones part `json:"zones,omitzero"`
 	// Counts, where codes are dense, is the first rank of each code and then the number of values.
 	Counts *packed `json:"counts,omitzero"`
+	// Steps take the place of Counts where codes are sparse, unless the column is in order.
+	Steps *steps `json:"steps,omitzero"`
 	// Order is the position of each rank, or nil if they are the same.
 	Order *packed `json:"order,omitzero"`
 	// Common are the ranks that Order leaves out: values so frequent that scanning the codes is as quick.
 	Common [][2]int `json:"common,omitzero"`
 
-	// Samples at even steps bound a search before it reads any page: numbers or texts, by entry or else by rank.
-	CodeSamples []uint64 `json:"code_samples,omitzero"`
-	TextSamples [][]byte `json:"text_samples,omitzero"`
+	// Samples, in the summary, and then Fences narrow a search among texts: by entry, or else by rank.
+	Samples *fences `json:"samples,omitzero"`
+	Fences  *fences `json:"fences,omitzero"`
 
+	// Examples are the starts of a few texts, which tell from the footer what the column holds.
+	Examples [][]byte `json:"examples,omitzero"`
 	// Sketch estimates the distinct values, and merges with those of other segments.
 	Sketch part `json:"sketch,omitzero"`
+}
+
+// steps cut the ranks of sparse codes into runs, each of one code or of at most stepRanks ranks. So a search reads the
+// column, where neighbours in rank are far apart, for few values or none.
+type steps struct {
+	Count int    `json:"count"`
+	Codes packed `json:"codes"` // The first of each step.
+	Ranks packed `json:"ranks"` // Twice the first of each, plus one if it has several codes; then twice their number.
 }
 
 const (
@@ -38,10 +48,10 @@ const (
 	// minCommon keeps small segments wholly listed.
 	minCommon = 256
 
-	samples          = 64
-	minSampled       = 128 * samples
-	maxSampledLength = 256
+	stepRanks = 16
 )
+
+func isCommon(count, of int) bool { return count >= max(of/commonShare, minCommon) }
 
 // codes returns the column's order-preserving codes, or nil if it has none.
 func (c *column) codes() *packed {
@@ -71,8 +81,10 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64)
 	if c.Unlisted {
 		return
 	}
-	n, order, sorted := len(codes), e.order, slices.IsSorted(codes)
-	if c.Dictionary != nil || counted(top, n) {
+	var order []uint32
+	n, sorted := len(codes), slices.IsSorted(codes)
+	switch {
+	case c.Dictionary != nil || counted(top, n):
 		counts := vector.Zeroed(e.starts, int(top)+2)
 		for _, code := range codes {
 			counts[code+1]++
@@ -80,14 +92,14 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64)
 		for code := range top + 1 {
 			counts[code+1] += counts[code]
 		}
-		e.starts, x.Counts = counts, pack(e, &e.sizes.Index, counts, widthOf(uint64(n)))
-		if !sorted {
+		e.starts, x.Counts = counts, new(packed)
+		if packAscending(e, n, x.Counts, &e.sizes.Index, counts, markStride); !sorted {
 			order = listRare(e, x, codes, counts)
 		}
-	} else if n >= minSampled {
-		for i := range samples {
-			x.CodeSamples = append(x.CodeSamples, e.keys[i*n/samples])
-		}
+	case sorted:
+		mark(e, c.codes(), codes, markStride)
+	default:
+		order = e.writeSteps(x)
 	}
 	if !sorted {
 		x.Order = pack(e, &e.sizes.Index, order, widthOf(uint64(n-1)))
@@ -99,7 +111,7 @@ func listRare[T uint32 | uint64](e *encoder, x *index, codes []T, counts []uint3
 	// Each code gets a cursor. Those of common values lie past the others, where what they write is cut off.
 	n, listed, last := len(codes), 0, len(codes)
 	for code := range len(counts) - 1 {
-		if lo, hi := int(counts[code]), int(counts[code+1]); hi-lo >= max(n/commonShare, minCommon) {
+		if lo, hi := int(counts[code]), int(counts[code+1]); isCommon(hi-lo, n) {
 			last -= hi - lo
 			x.Common, counts[code] = append(x.Common, [2]int{lo, hi}), uint32(last)
 		} else {
@@ -116,45 +128,34 @@ func listRare[T uint32 | uint64](e *encoder, x *index, codes []T, counts []uint3
 	return e.order[:listed]
 }
 
-// writeTextIndex indexes a column of texts that has no dictionary.
-func (e *encoder) writeTextIndex(c *column, texts []string) {
-	if c.Index = new(index); c.Unlisted {
-		return
-	}
-	e.order = vector.Sequence(e.order, 0, len(texts))
-	if !slices.IsSorted(texts) {
-		kernel.SortStrings(e.order, func(i uint32) string { return texts[i] }, &e.sort)
-		c.Index.Order = pack(e, &e.sizes.Index, e.order, widthOf(uint64(len(texts)-1)))
-	}
-	c.Index.TextSamples = sampleTexts(len(texts), func(i int) string { return texts[e.order[i]] })
-}
-
-func sampleTexts(n int, text func(int) string) (sampled [][]byte) {
-	if n < minSampled {
-		return nil
-	}
-	for i := range samples {
-		s := text(i * n / samples)
-		if len(s) > maxSampledLength {
-			return nil
+// writeSteps is listRare for the codes that sortCodes has sorted, and stores their steps.
+func (e *encoder) writeSteps(x *index) []uint32 {
+	keys, n := e.keys, len(e.keys)
+	codes, ranks := make([]uint64, 0, 2*n/stepRanks+1), e.starts[:0] // Any two steps have more than stepRanks.
+	for from, to := 0, 0; from < n; from = to {
+		several := uint32(0)
+		if to = min(from+stepRanks, n); to < n && keys[to] == keys[from] {
+			if to = gallop(to, n, func(i int) bool { return keys[i] != keys[from] }); isCommon(to-from, n) {
+				x.Common = append(x.Common, [2]int{from, to})
+			}
+		} else {
+			for to < n && keys[to] == keys[to-1] {
+				to--
+			}
+			if keys[to-1] != keys[from] {
+				several = 1
+			}
 		}
-		sampled = append(sampled, []byte(s))
+		codes, ranks = append(codes, keys[from]), append(ranks, uint32(2*from)+several)
 	}
-	return sampled
-}
-
-// search returns the first of n ordered items that passes, or n. It asks about the count samples first.
-func (c *column) search(n, count int, samplePasses, passes func(i int) bool) int {
-	lo, hi := 0, n
-	if count > 0 {
-		s := sort.Search(count, samplePasses)
-		if s == 0 {
-			return 0
-		}
-		lo, hi = (s-1)*n/count+1, s*n/count
+	e.starts, x.Steps = append(ranks, uint32(2*n)), &steps{Count: len(codes)}
+	packAscending(e, n, &x.Steps.Codes, &e.sizes.Index, codes, markStride)
+	packAscending(e, n, &x.Steps.Ranks, &e.sizes.Index, e.starts, markStride)
+	order := e.order
+	for _, common := range slices.Backward(x.Common) {
+		order = append(order[:common[0]], order[common[1]:]...)
 	}
-	c.requestRanks(lo, hi)
-	return lo + sort.Search(hi-lo, func(i int) bool { return passes(lo + i) })
+	return order
 }
 
 // gallop is a search for an item that is probably close to lo.
@@ -166,81 +167,87 @@ func gallop(lo, n int, passes func(i int) bool) int {
 	return lo + sort.Search(min(step-1, n-lo), func(i int) bool { return passes(lo + i) })
 }
 
-// searchCodes returns the first code up to top that passes, and false if none does.
-func searchCodes(top uint64, passes func(code uint64) bool) (uint64, bool) {
-	if !passes(top) {
-		return 0, false
-	}
-	lo, hi := uint64(0), top
-	for lo < hi {
-		if mid := lo + (hi-lo)/2; passes(mid) {
-			hi = mid
-		} else {
-			lo = mid + 1
-		}
-	}
-	return lo, true
-}
-
-// position returns where the value of a rank lies. The index must have no Common ranks.
+// position returns where the value of a rank lies, which must not be common.
 func (x *index) position(rank int) int {
 	if x.Order == nil {
 		return rank
 	}
-	return int(x.Order.at(rank))
+	return int(x.Order.at(x.listedBefore(rank)))
 }
 
 // ranksOf returns the ranks of the codes from lo to hi.
 func (c *column) ranksOf(lo, hi uint64) (from, to int) {
-	x, codes, n := c.Index, c.codes(), c.Present.Count
-	if x.Counts != nil {
-		x.Counts.request(Slots{First: int(hi), N: 2}, 0)
-		x.Counts.request(Slots{First: int(lo), N: 1}, 0)
-		return int(x.Counts.at(int(lo))), int(x.Counts.at(int(hi) + 1))
+	x, n := c.Index, c.Present.Count
+	if c.distant() {
+		c.requestCodes(lo, hi)
 	}
-	first := func(passes func(code uint64) bool) int {
-		return c.search(n, len(x.CodeSamples),
-			func(i int) bool { return passes(x.CodeSamples[i]) },
-			func(rank int) bool { return passes(codes.at(x.position(rank))) })
+	switch {
+	case x.Counts != nil:
+		from, to = int(x.Counts.at(int(lo))), int(x.Counts.at(int(hi)+1))
+	case x.Steps == nil:
+		if from, to = c.codes().search(n, lo), n; hi < x.Top {
+			to = c.codes().search(n, hi+1)
+		}
+	default:
+		first, past := x.Steps.around(lo), Slots{First: n}
+		if hi < x.Top {
+			past = x.Steps.around(hi + 1)
+		}
+		if c.distant() {
+			c.requestRanks(first.First, past.First+past.N)
+			c.requestValues(first, past)
+		}
+		from, to = c.rankAmong(first, lo), c.rankAmong(past, hi+1)
 	}
-	if x.Order != nil && x.Order.Bits.distant() && len(x.CodeSamples) > 0 && hi < x.Top { // For the second search.
-		s, step := sort.Search(len(x.CodeSamples), func(i int) bool { return x.CodeSamples[i] > hi }), n/len(x.CodeSamples)
-		x.Order.request(Slots{First: max(s-1, 0) * step, N: step + samples}, 0)
+	if c.distant() {
+		c.requestRanks(from, to)
 	}
-	if lo > 0 {
-		from = first(func(code uint64) bool { return code >= lo })
+	return from, to
+}
+
+// around returns some ranks before which all codes are below the given one, and after which none is.
+func (s *steps) around(code uint64) Slots {
+	i := s.Codes.search(s.Count, code)
+	next := int(s.Ranks.at(i) / 2)
+	if i > 0 && (i == s.Count || s.Codes.at(i) != code) {
+		if before := int(s.Ranks.at(i - 1)); before%2 == 1 {
+			return Slots{First: before/2 + 1, N: next - before/2 - 1}
+		}
 	}
-	switch hi {
-	case x.Top:
-		return from, n
-	case lo:
-		return from, gallop(from, n, func(rank int) bool { return codes.at(x.position(rank)) > hi })
-	}
-	return from, first(func(code uint64) bool { return code > hi })
+	return Slots{First: next}
+}
+
+// rankAmong returns the first of a run of ranks whose code reaches the given one, or the rank after them.
+func (c *column) rankAmong(ranks Slots, code uint64) int {
+	codes := c.codes()
+	return ranks.First + sort.Search(ranks.N, func(i int) bool { return codes.at(c.Index.position(ranks.First+i)) >= code })
 }
 
 // codeAt returns the code of a rank.
 func (c *column) codeAt(rank int) uint64 {
 	x := c.Index
-	if x.Counts == nil {
-		return c.codes().at(x.position(rank))
+	if x.Counts != nil {
+		return uint64(x.Counts.search(int(x.Top)+2, uint64(rank+1)) - 1)
 	}
-	code, _ := searchCodes(x.Top, func(code uint64) bool { return int(x.Counts.at(int(code)+1)) > rank })
-	return code
-}
-
-// listing returns where in Order the given ranks start, and false if it lacks some of them.
-func (x *index) listing(from, to int) (first int, ok bool) {
-	first = from
-	for _, common := range x.Common {
-		if common[1] <= from {
-			first -= common[1] - common[0]
-		} else if common[0] < to {
-			return 0, false
+	if s := x.Steps; s != nil {
+		if i := s.Ranks.search(s.Count+1, uint64(2*rank+2)) - 1; s.Ranks.at(i)%2 == 0 {
+			return s.Codes.at(i)
 		}
 	}
-	return first, true
+	return c.codes().at(x.position(rank))
 }
+
+// listedBefore returns how many of the ranks before one are in Order.
+func (x *index) listedBefore(rank int) int {
+	listed := rank
+	for _, common := range x.Common {
+		listed -= max(min(common[1], rank)-common[0], 0)
+	}
+	return listed
+}
+
+// lists reports whether Order has all the ranks from one up to another.
+func (x *index) lists(from, to int) bool { return x.listedBefore(to)-x.listedBefore(from) == to-from }
 
 // zone returns bounds on the codes at a run of positions.
 func (x *index) zone(positions Slots) (lo, hi uint64) {

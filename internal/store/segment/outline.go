@@ -36,7 +36,7 @@ func (o Outline) Member(key string) Outline { return Outline{o.node.child(key)} 
 // Samples returns some of the path's strings, at even steps in their order, if there are many different ones.
 func (o Outline) Samples() [][]byte {
 	if c := o.node.column(value.String); c != nil && c.Index != nil {
-		return c.Index.TextSamples
+		return c.Index.Examples
 	}
 	return nil
 }

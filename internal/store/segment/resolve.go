@@ -2,6 +2,7 @@ package segment
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/value"
@@ -18,6 +19,9 @@ type condition struct {
 	source int   // Which predicate it answers.
 }
 
+// uncounted is the count of a condition whose spans have no ranks yet.
+const uncounted = math.MaxInt
+
 // clause is the values of one column that pass.
 type clause struct {
 	column *column
@@ -26,7 +30,8 @@ type clause struct {
 	accept []uint64
 }
 
-// span is a range of values: their codes, if the column has any, from lo to hi, and their ranks from up to to.
+// span is a range of values: their codes from lo to hi, and their ranks from up to to. In a column without codes, the ranks
+// stand in for them.
 type span struct {
 	lo, hi   uint64
 	from, to int
@@ -34,7 +39,7 @@ type span struct {
 
 // resolve returns false if the table's indexes cannot narrow the predicate at all.
 func (t *Table) resolve(p Predicate, a *arena) (c condition, ok bool) {
-	c.exact = true
+	c.exact, c.count = true, uncounted
 	for _, term := range p {
 		n, arrays, rest := t.root.descend(term.Path)
 		switch {
@@ -60,7 +65,6 @@ func (t *Table) resolve(p Predicate, a *arena) (c condition, ok bool) {
 			}
 		}
 	}
-	c.recount()
 	return c, true
 }
 
@@ -78,16 +82,31 @@ func (t *Table) findKeys(term Term, c *condition) bool {
 	return true
 }
 
-func (c *condition) recount() {
+// rank finds the ranks of every span, drops those that have none, and counts the rest.
+func (c *condition) rank() {
 	c.count = len(c.hits)
+	clauses := c.clauses[:0]
 	for _, cl := range c.clauses {
 		if cl.spans == nil {
-			c.count += cl.column.Present.Count
+			c.count, clauses = c.count+cl.column.Present.Count, append(clauses, cl)
+			continue
 		}
+		kept := cl.spans[:0]
 		for _, s := range cl.spans {
-			c.count += s.to - s.from
+			if s.from, s.to = int(s.lo), int(s.hi)+1; cl.column.codes() != nil {
+				s.from, s.to = cl.column.ranksOf(s.lo, s.hi)
+			}
+			if c.count += s.to - s.from; len(kept) > 0 && kept[len(kept)-1].to == s.from {
+				kept[len(kept)-1].hi, kept[len(kept)-1].to = s.hi, s.to
+			} else if s.from < s.to {
+				kept = append(kept, s)
+			}
+		}
+		if cl.spans = kept; len(kept) > 0 {
+			clauses = append(clauses, cl)
 		}
 	}
+	c.clauses = clauses
 }
 
 // addClause adds the values of a column that pass a term, and returns false if the index cannot tell which they are.
@@ -148,95 +167,7 @@ func instantsAround(r Range) (around Range, ok bool) {
 	return around, ok
 }
 
-// find returns the values of an indexed column that lie in a range, and false if there are none.
-func (c *column) find(r Range, asTime bool, a *arena) (s span, ok bool) {
-	var at func(i uint64) value.Value
-	x, codes, top := c.Index, c.codes(), c.Index.Top
-	if codes != nil {
-		at = func(code uint64) value.Value { return c.decode(code, asTime, a) }
-	} else {
-		top = uint64(c.Present.Count - 1)
-		at = func(rank uint64) value.Value {
-			a.reset()
-			return c.entry(x.position(int(rank)), a)
-		}
-	}
-	// first returns the first code, or rank, whose value is above the bound or, if orEqual, equals it.
-	first := func(bound value.Value, orEqual bool, near int) (uint64, bool) {
-		passes := func(v value.Value) bool {
-			order, _ := value.CompareSQL(v, bound)
-			return order > 0 || order == 0 && orEqual
-		}
-		if c.Numbers != nil && c.Dictionary == nil {
-			return searchCodes(top, func(code uint64) bool { return passes(at(code)) })
-		}
-		n, entryPasses := int(top)+1, func(i int) bool { return passes(at(uint64(i))) }
-		if near >= 0 {
-			near = gallop(near, n, entryPasses)
-		} else if c.Numbers != nil {
-			near = c.search(n, len(x.CodeSamples), func(i int) bool {
-				return passes(c.spell(value.NewWord(c.entryKind(), c.Numbers.word(c.Kind, x.CodeSamples[i])), asTime, a))
-			}, entryPasses)
-		} else {
-			near = c.search(n, len(x.TextSamples),
-				func(i int) bool { return passes(value.NewText(c.Kind, value.Borrow(x.TextSamples[i]))) }, entryPasses)
-		}
-		return uint64(near), near < n
-	}
-
-	// A bound compares with all of a column's values or with none.
-	for _, bound := range [...]value.Value{r.Lo, r.Hi} {
-		if bound.Kind() != value.Undefined && (asTime || bound.Kind() != c.Kind) {
-			if _, alike := value.CompareSQL(at(0), bound); !alike {
-				return s, false
-			}
-		}
-	}
-	s.hi = top
-	if r.Lo.Kind() != value.Undefined {
-		if s.lo, ok = first(r.Lo, !r.LoOpen, -1); !ok {
-			return s, false
-		}
-	}
-	if r.Hi.Kind() != value.Undefined {
-		near := -1
-		if r.isPoint() {
-			near = int(s.lo)
-		}
-		if past, ok := first(r.Hi, r.HiOpen, near); ok {
-			if past <= s.lo {
-				return s, false
-			}
-			s.hi = past - 1
-		}
-	}
-	if s.from, s.to = int(s.lo), int(s.hi)+1; codes != nil {
-		s.from, s.to = c.ranksOf(s.lo, s.hi)
-	}
-	return s, s.from < s.to
-}
-
-// decode returns the value that a code stands for, valid until the next use of a. Text stored as instants must have
-// one layout unless it is wanted asTime.
-func (c *column) decode(code uint64, asTime bool, a *arena) (v value.Value) {
-	a.reset()
-	if c.Dictionary != nil {
-		v = c.entry(int(code), a)
-	} else {
-		v = value.NewWord(c.entryKind(), c.Numbers.word(c.Kind, code))
-	}
-	return c.spell(v, asTime, a)
-}
-
-// spell returns an entry as a search compares it.
-func (c *column) spell(v value.Value, asTime bool, a *arena) value.Value {
-	if c.Times != nil && !asTime {
-		return c.Times.print(v, 0, a)
-	}
-	return v
-}
-
-// unite sorts spans and joins those that touch.
+// unite sorts spans and joins those whose codes touch.
 func unite(spans []span) []span {
 	if len(spans) < 2 {
 		return spans
@@ -244,8 +175,8 @@ func unite(spans []span) []span {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.lo, b.lo) })
 	united := spans[:1]
 	for _, s := range spans[1:] {
-		if last := &united[len(united)-1]; s.from <= last.to {
-			last.hi, last.to = max(last.hi, s.hi), max(last.to, s.to)
+		if last := &united[len(united)-1]; s.lo <= last.hi || s.lo == last.hi+1 {
+			last.hi = max(last.hi, s.hi)
 		} else {
 			united = append(united, s)
 		}
@@ -271,40 +202,20 @@ func (c condition) intersect(other condition) condition {
 		cl.accept = nil
 		clauses = append(clauses, cl)
 	}
-	c.clauses = clauses
-	c.recount()
+	c.clauses, c.count = clauses, uncounted
 	return c
 }
 
 func overlap(a, b []span) (both []span) {
 	for len(a) > 0 && len(b) > 0 {
-		s := span{max(a[0].lo, b[0].lo), min(a[0].hi, b[0].hi), max(a[0].from, b[0].from), min(a[0].to, b[0].to)}
-		if s.from < s.to {
+		if s := (span{lo: max(a[0].lo, b[0].lo), hi: min(a[0].hi, b[0].hi)}); s.lo <= s.hi {
 			both = append(both, s)
 		}
-		if a[0].to < b[0].to {
+		if a[0].hi < b[0].hi {
 			a = a[1:]
 		} else {
 			b = b[1:]
 		}
 	}
 	return both
-}
-
-// Ranked returns the value that is k-th from the least, or from the greatest, at a path. It returns false unless every
-// row has a value of one kind there and a range of them is always answered exactly.
-func (t *Table) Ranked(path value.Path, asTime, greatest bool, k int) (value.Value, bool) {
-	n, rest := t.root.follow(path)
-	if len(rest) > 0 || len(n.columns) != 1 {
-		return value.Value{}, false
-	}
-	c := n.columns[0]
-	if c.codes() == nil || c.Unlisted || c.Present.Count != t.rows ||
-		asTime && c.entryKind() != value.Timestamp || !asTime && c.Times != nil && len(c.Times.Layouts) > 1 {
-		return value.Value{}, false
-	}
-	if k = min(k, t.rows-1); greatest {
-		k = t.rows - 1 - k
-	}
-	return c.decode(c.codeAt(k), asTime, new(arena)), true
 }

@@ -138,7 +138,7 @@ func TestEveryAccessPathFindsTheRows(t *testing.T) {
 			for access := range ByScan + 1 {
 				got, exact := selected(table, Predicate{{Path: value.Path{{Key: member.Key}}, Ranges: []Range{{Lo: lo, Hi: hi}}}}, access)
 				if !exact {
-					got = common(got, want)
+					got = slices.DeleteFunc(got, func(row uint32) bool { return !slices.Contains(want, row) })
 				}
 				if !slices.Equal(got, want) {
 					t.Fatalf("%s from %s to %s, access %d: %d rows, want %d", member.Key, lo, hi, access, len(got), len(want))

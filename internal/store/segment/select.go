@@ -3,18 +3,20 @@ package segment
 import (
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/store/dead"
-	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
 // Costs, in nanoseconds or so, that choose between an index and a scan.
 const (
-	listCost  = 2   // Taking a row from an index.
-	probeCost = 10  // Putting it in order and testing other columns there.
-	blockCost = 150 // Comparing a block of codes.
+	listCost   = 2   // Taking a row from an index.
+	probeCost  = 10  // Putting it in order and testing other columns there.
+	meetCost   = 1   // Looking for it among the rows of another index.
+	gatherCost = 5   // Testing one column at a row.
+	blockCost  = 150 // Comparing a block of codes.
 
 	// Fewer rows than this are read from the index without weighing a scan.
 	fewRows = 128
@@ -32,31 +34,58 @@ type Filter struct {
 
 // Filter resolves predicates, all of which a row must pass. A nil predicate is left to the caller.
 func (t *Table) Filter(predicates []Predicate) Filter {
-	f := Filter{table: t, answers: make([]int, 0, len(predicates)+1)}
+	f := Filter{table: t, answers: slices.Repeat([]int{-1}, len(predicates)), conditions: make([]condition, 0, len(predicates))}
+	// Numbers become codes by arithmetic, which may rule the table out before anything is read.
 	var a arena
-	for _, p := range predicates {
-		f.add(p, &a)
+	for i, p := range predicates {
+		if t.onNumbers(p) {
+			f.add(i, p, &a)
+		}
 	}
+	if t.distant() && !f.isEmpty() {
+		var searches sync.WaitGroup
+		defer searches.Wait()
+		f.searchAhead(predicates, &searches)
+	}
+	for i, p := range predicates {
+		if !t.onNumbers(p) {
+			f.add(i, p, &a)
+		}
+	}
+	f.rank()
 	return f
+}
+
+// onNumbers reports whether a predicate is on one column of numbers, and needs no search beyond the summary to find their codes.
+func (t *Table) onNumbers(p Predicate) bool {
+	if len(p) != 1 {
+		return false
+	}
+	n, rest := t.root.follow(p[0].Path)
+	if len(rest) > 0 || len(n.columns) != 1 {
+		return false
+	}
+	c := n.columns[0]
+	return c.Numbers != nil && (c.Dictionary == nil || c.Numbers.Codes.Bits.inSummary())
 }
 
 // With returns f with one more predicate.
 func (f Filter) With(p Predicate) Filter {
-	f.conditions, f.answers = slices.Clone(f.conditions), slices.Clone(f.answers)
-	f.add(p, new(arena))
+	f.conditions, f.answers = slices.Clone(f.conditions), append(slices.Clip(f.answers), -1)
+	f.add(len(f.answers)-1, p, new(arena))
+	f.rank()
 	return f
 }
 
-func (f *Filter) add(p Predicate, a *arena) {
-	f.answers = append(f.answers, -1)
-	if p == nil || f.Estimate() == 0 {
+func (f *Filter) add(source int, p Predicate, a *arena) {
+	if p == nil || f.isEmpty() {
 		return
 	}
 	c, ok := f.table.resolve(p, a)
 	if !ok {
 		return
 	}
-	c.source = len(f.answers) - 1
+	c.source = source
 	i := slices.IndexFunc(f.conditions, func(o condition) bool { return o.node != nil && o.node == c.node })
 	if i >= 0 {
 		f.conditions[i] = f.conditions[i].intersect(c)
@@ -64,8 +93,31 @@ func (f *Filter) add(p Predicate, a *arena) {
 		i, f.conditions = len(f.conditions), append(f.conditions, c)
 	}
 	if c.exact {
-		f.answers[c.source] = i
+		f.answers[source] = i
 	}
+	if c := &f.conditions[i]; len(c.clauses) == 0 {
+		c.count = len(c.hits)
+	}
+}
+
+func (f *Filter) isEmpty() bool { return f.Estimate() == 0 }
+
+// rank counts the conditions, until one shows that no row passes.
+func (f *Filter) rank() {
+	for i := range f.conditions {
+		if c := &f.conditions[i]; c.count == uncounted && !f.isEmpty() {
+			c.rank()
+		}
+	}
+}
+
+// Expected returns how many rows pass if the conditions are independent.
+func (f Filter) Expected() int {
+	rows := float64(f.table.rows)
+	for i := range f.conditions {
+		rows *= float64(min(f.conditions[i].count, f.table.rows)) / float64(f.table.rows)
+	}
+	return int(rows)
 }
 
 // Estimate returns the most rows that can pass.
@@ -105,7 +157,7 @@ func (f Filter) Select(gone *dead.Set, access Access) *Selection {
 	for i := range byCount {
 		byCount[i] = &f.conditions[i]
 	}
-	slices.SortStableFunc(byCount, func(a, b *condition) int { return a.count - b.count })
+	slices.SortStableFunc(byCount, fewer)
 
 	var listed []*condition
 	share := 1.0
@@ -135,17 +187,25 @@ func (f Filter) Select(gone *dead.Set, access Access) *Selection {
 	if access == ByScan || lead >= 0 && len(listed) > 0 && listed[0].count <= s.tests[lead].count {
 		lead = -1
 	}
-	zoned := f.Estimate() > fewRows || lead < 0 && len(listed) == 0
+	distant := t.distant()
+	zoned := f.Estimate() > fewRows || lead < 0 && len(listed) == 0 || distant
 	if zoned {
 		s.findBlocks()
 	}
+	left := float64(len(s.blocks)*vector.Size) / float64(t.rows)
+	if !zoned {
+		left = 1
+	}
 	if lead >= 0 {
-		count, left := s.tests[lead].count, float64(len(s.blocks)*vector.Size)/float64(t.rows)
-		if access == ByIndex || !zoned || len(listed) > 0 ||
-			float64(count)*(listCost+probeCost*left) < float64(len(s.blocks)*blockCost) {
-			listed = append(listed, s.tests[lead])
+		c := s.tests[lead]
+		if access == ByIndex || !zoned || len(listed) > 0 || distant && c.count <= max(t.rows/distantShare, fewRows) ||
+			float64(c.count)*(listCost+probeCost*left) < float64(len(s.blocks)*blockCost) {
+			listed = append(listed, c)
 			s.tests = slices.Delete(s.tests, lead, lead+1)
 		}
+	}
+	if len(listed) > 0 && access != ByScan {
+		listed = s.moreLists(listed, left, distant)
 	}
 	if len(listed) > 0 {
 		s.listRows(listed, zoned)
@@ -155,6 +215,27 @@ func (f Filter) Select(gone *dead.Set, access Access) *Selection {
 	}
 	return s
 }
+
+// moreLists moves from the tests to the listed conditions those whose own rows cost less to list than the rows so far do
+// to probe. The zones leave a share of those.
+func (s *Selection) moreLists(listed []*condition, share float64, distant bool) []*condition {
+	all := float64(s.table.rows)
+	rows := share * float64(slices.MinFunc(listed, fewer).count)
+	s.tests = slices.DeleteFunc(s.tests, func(c *condition) bool {
+		cheaper := float64(c.count)*meetCost < rows*gatherCost && rows > fewRows
+		if distant { // Its list is on the way already.
+			cheaper = c.count <= s.table.rows/distantShare && rows >= 1
+		}
+		if !cheaper || !c.listable() {
+			return false
+		}
+		listed, rows = append(listed, c), rows*float64(c.count)/all
+		return true
+	})
+	return listed
+}
+
+func fewer(a, b *condition) int { return a.count - b.count }
 
 // findBlocks keeps the blocks in which the zones allow every test to pass.
 func (s *Selection) findBlocks() {
@@ -201,20 +282,25 @@ func (s *Selection) blockRows(block uint32) Slots {
 
 // listRows takes the live rows that all the conditions list, and if zoned only those in s.blocks.
 func (s *Selection) listRows(conditions []*condition, zoned bool) {
-	var open [MaxRows / vector.Size]bool
-	for _, block := range s.blocks {
-		open[block] = true
+	rows := conditions[0].list(nil)
+	if zoned && len(s.blocks)*vector.Size < s.table.rows {
+		var open [MaxRows / vector.Size]uint8
+		for _, block := range s.blocks {
+			open[block] = 1
+		}
+		kept := 0
+		for _, row := range rows {
+			rows[kept] = row
+			kept += int(open[row/vector.Size%uint32(len(open))])
+		}
+		rows = rows[:kept]
 	}
 	for i, c := range conditions {
-		rows := c.list()
-		if zoned && len(s.blocks)*vector.Size < s.table.rows {
-			rows = slices.DeleteFunc(rows, func(row uint32) bool { return !open[row/vector.Size] })
+		if s.Indexed = append(s.Indexed, c.source); i > 0 && len(rows) > 0 {
+			rows = c.meet(rows)
 		}
-		if rows = ascending(rows, s.table.rows); i > 0 {
-			rows = common(rows, s.rows)
-		}
-		s.rows, s.Indexed = rows, append(s.Indexed, c.source)
 	}
+	s.rows = ascending(rows, s.table.rows)
 	if s.gone.Count() > 0 {
 		s.rows = slices.DeleteFunc(s.rows, s.gone.Has)
 	}
@@ -239,111 +325,4 @@ func (s *Selection) Piece(i int, m *Matcher) Slots {
 		return block
 	}
 	return m.scan(s.tests, block, gone)
-}
-
-// scannable reports whether the condition can be tested on columns.
-func (c *condition) scannable() bool {
-	return c.hits == nil && !slices.ContainsFunc(c.clauses, func(cl clause) bool {
-		return cl.arrays != nil || cl.spans != nil && cl.column.codes() == nil
-	})
-}
-
-// listable reports whether indexes can list the condition's rows.
-func (c *condition) listable() bool {
-	for _, cl := range c.clauses {
-		for _, s := range cl.spans {
-			if _, ok := cl.column.Index.listing(s.from, s.to); !ok {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// list returns the rows that pass, in any order and perhaps repeated.
-func (c *condition) list() []uint32 {
-	rows := append(make([]uint32, 0, c.count), c.hits...)
-	for _, cl := range c.clauses {
-		start, col := len(rows), cl.column
-		if cl.spans == nil {
-			rows = rows[:start+col.Present.Count]
-			vector.Sequence(rows[start:], 0, col.Present.Count)
-		}
-		for _, s := range cl.spans {
-			room := rows[len(rows) : len(rows)+s.to-s.from]
-			if first, _ := col.Index.listing(s.from, s.to); col.Index.Order == nil {
-				vector.Sequence(room, first, len(room))
-			} else {
-				col.Index.Order.read(room, Slots{First: first, N: len(room)})
-			}
-			rows = rows[:len(rows)+len(room)]
-		}
-		found := rows[start:]
-		col.Present.toSlots(found)
-		for _, n := range slices.Backward(cl.arrays) {
-			found = n.holders(found)
-		}
-		rows = append(rows[:start], found...)
-	}
-	return rows
-}
-
-func (p *presence) toSlots(positions []uint32) {
-	if !p.isPrefix() {
-		for i, position := range positions {
-			positions[i] = p.slot(position)
-		}
-	}
-}
-
-// holders replaces slots of n's elements by the slots of the arrays that hold them.
-func (n *node) holders(elements []uint32) []uint32 {
-	arrays, position := n.column(value.Array), 0
-	elements = ascending(elements, n.elem.slots)
-	for i, element := range elements {
-		// Arrays of the mean length put a guess within a few cache lines, where a gallop from the last would miss often.
-		for range 2 {
-			guess := position + (int(element)-int(arrays.Offsets.at(position)))*arrays.Present.Count/n.elem.slots*31/32
-			if guess-position > 64 && guess < arrays.Present.Count && arrays.Offsets.at(guess) <= element {
-				position = guess
-			}
-		}
-		position = gallop(position, arrays.Present.Count, func(p int) bool { return arrays.Offsets.at(p+1) > element })
-		elements[i] = uint32(position)
-	}
-	arrays.Present.toSlots(elements)
-	return elements
-}
-
-// ascending sorts numbers below limit and drops repeats.
-func ascending(numbers []uint32, limit int) []uint32 {
-	if slices.IsSorted(numbers) {
-		return slices.Compact(numbers)
-	}
-	if len(numbers) < limit/2048+fewRows {
-		slices.Sort(numbers)
-		return slices.Compact(numbers)
-	}
-	lo, hi := slices.Min(numbers)&^63, slices.Max(numbers)
-	bitmap := make([]uint64, (hi-lo)/64+1)
-	for _, n := range numbers {
-		bitmap[(n-lo)/64] |= 1 << (n % 64)
-	}
-	var buf [vector.Size]uint32
-	numbers = numbers[:0]
-	for words := range slices.Chunk(bitmap, blockWords) {
-		numbers = append(numbers, buf[:kernel.Select(buf[:], words, lo)]...)
-		lo += vector.Size
-	}
-	return numbers
-}
-
-// common keeps the numbers of a that b has too. Both ascend.
-func common(a, b []uint32) []uint32 {
-	return slices.DeleteFunc(a, func(n uint32) bool {
-		for len(b) > 0 && b[0] < n {
-			b = b[1:]
-		}
-		return len(b) == 0 || b[0] != n
-	})
 }

@@ -2,7 +2,6 @@ package segment
 
 import (
 	"math"
-	"sort"
 
 	"github.com/zeebo/xxh3"
 
@@ -13,8 +12,9 @@ import (
 // termIndex keeps the residue searchable. It lists rows under a hash of path and value, the path in the upper half, so
 // that the rows with a path are a range and those with one value a range within it. Hits are only candidates.
 type termIndex struct {
-	Keys part    `json:"keys"`
-	Rows *packed `json:"rows"`
+	Count int     `json:"count"`
+	Keys  *packed `json:"keys"`
+	Rows  *packed `json:"rows"`
 }
 
 // stepHash extends the hash of a path. All subscripts hash alike.
@@ -41,7 +41,9 @@ func (e *encoder) writeTerms(t *Table) *termIndex {
 		return nil
 	}
 	kernel.SortPairs(e.keys, e.order, &e.sort)
-	return &termIndex{e.put(&e.sizes.Index, bytesOf(e.keys)), pack(e, &e.sizes.Index, e.order, widthOf(uint64(t.rows)))}
+	x := &termIndex{len(e.keys), new(packed), pack(e, &e.sizes.Index, e.order, widthOf(uint64(t.rows)))}
+	packAscending(e, 0, x.Keys, &e.sizes.Index, e.keys, markStride)
+	return x
 }
 
 func (e *encoder) addNodeTerms(n *node, path uint64, rows Slots) {
@@ -90,19 +92,35 @@ func (x *termIndex) find(term Term) (runs []Slots) {
 		narrow = narrow && r.isPoint() && !r.Lo.Kind().IsTemporal()
 	}
 	if !narrow {
+		x.request(first, first|math.MaxUint32)
 		return []Slots{x.between(first, first|math.MaxUint32)}
 	}
-	runs = append(runs, x.between(first, first))
+	keys := []uint64{first}
 	for _, r := range term.Ranges {
-		key := termKey(path, r.Lo)
+		keys = append(keys, termKey(path, r.Lo))
+	}
+	for _, key := range keys {
+		x.request(key, key)
+	}
+	for _, key := range keys {
 		runs = append(runs, x.between(key, key))
 	}
 	return runs
 }
 
+// request starts to fetch what a search for some keys will read, and their rows if those are few.
+func (x *termIndex) request(lo, hi uint64) {
+	if x.Keys.Bits.distant() {
+		if first, last := x.Keys.requestEnds(x.Count, lo, hi, math.MaxUint64); last[1]-first[0] <= x.Count/distantShare {
+			x.Rows.request(Slots{First: first[0], N: last[1] - first[0]}, 0)
+		}
+	}
+}
+
 func (x *termIndex) between(lo, hi uint64) Slots {
-	n := x.Keys.Length / 8
-	key := func(i int) uint64 { return view[uint64](x.Keys.bytes(8*i, 8*i+8))[0] }
-	from := sort.Search(n, func(i int) bool { return key(i) >= lo })
-	return Slots{First: from, N: gallop(from, n, func(i int) bool { return key(i) > hi }) - from}
+	from, to := x.Keys.search(x.Count, lo), x.Count
+	if hi < math.MaxUint64 {
+		to = x.Keys.search(x.Count, hi+1)
+	}
+	return Slots{First: from, N: to - from}
 }

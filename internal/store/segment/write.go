@@ -295,5 +295,6 @@ func (w *writer) writeArrays(c *column, slots int, sources []source) (elements [
 	})
 	c.Present = w.writePresence(e.slots, slots)
 	c.Offsets.Sealed = pack(e, &w.sizes.Columns, offsets, widthOf(uint64(offsets[len(offsets)-1])))
+	mark(e, c.Offsets.Sealed, offsets, markStride)
 	return elements
 }

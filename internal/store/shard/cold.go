@@ -6,9 +6,10 @@ import (
 
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/store/index"
+	"github.com/basalt-db/basalt/internal/store/segment"
 )
 
-// sideEnd is how much of an optional index's file stays local: enough for most footers and headers.
+// sideEnd is how much of an optional index's file stays local, beside its checksums: enough for most footers and headers.
 const sideEnd = 128 << 10
 
 // coolsAt returns when all of a segment's documents are older than the rules keep local.
@@ -60,7 +61,8 @@ func (s *Shard) coolStep(ctx context.Context) error {
 		return nil
 	}
 	for f := range p.files {
-		keep := max(int64(len(f.data.Bytes()))-sideEnd, 0)
+		size := int64(len(f.data.Bytes()))
+		keep := max(size-segment.ChecksumSize(size)-sideEnd, 0)
 		if f == p.file {
 			keep = p.Table.Essentials()
 		}

@@ -1,0 +1,141 @@
+package segment
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/basalt-db/basalt/internal/kernel"
+	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
+)
+
+// scannable reports whether the condition can be tested on columns.
+func (c *condition) scannable() bool {
+	return c.hits == nil && !slices.ContainsFunc(c.clauses, func(cl clause) bool {
+		return cl.arrays != nil || cl.spans != nil && cl.column.codes() == nil
+	})
+}
+
+// listable reports whether indexes can list the condition's rows.
+func (c *condition) listable() bool {
+	for _, cl := range c.clauses {
+		for _, s := range cl.spans {
+			if !cl.column.Index.lists(s.from, s.to) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// meeting is the memory for finding the rows that two lists share.
+type meeting struct {
+	has  [MaxRows / 64]uint64 // Empty between uses.
+	rows []uint32
+}
+
+var meetings = sync.Pool{New: func() any { return new(meeting) }}
+
+// meet returns those of the rows that the condition lists. Both are in any order, and perhaps repeated.
+func (c *condition) meet(rows []uint32) []uint32 {
+	m := meetings.Get().(*meeting)
+	m.rows = c.list(m.rows)
+	for _, row := range rows {
+		m.has[row%MaxRows/64] |= 1 << (row % 64)
+	}
+	shared, n := m.rows, 0
+	for _, row := range shared {
+		shared[n] = row
+		n += int(m.has[row%MaxRows/64] >> (row % 64) & 1)
+	}
+	for _, row := range rows {
+		m.has[row%MaxRows/64] = 0
+	}
+	rows = append(rows[:0], shared[:n]...)
+	meetings.Put(m)
+	return rows
+}
+
+// list returns the rows that pass, in any order and perhaps repeated. It may keep them in room.
+func (c *condition) list(room []uint32) []uint32 {
+	rows := append(vector.Resize(room, c.count)[:0], c.hits...)
+	for _, cl := range c.clauses {
+		start, col := len(rows), cl.column
+		if cl.spans == nil {
+			rows = rows[:start+col.Present.Count]
+			vector.Sequence(rows[start:], 0, col.Present.Count)
+		}
+		for _, s := range cl.spans {
+			room := rows[len(rows) : len(rows)+s.to-s.from]
+			if first := col.Index.listedBefore(s.from); col.Index.Order == nil {
+				vector.Sequence(room, first, len(room))
+			} else {
+				col.Index.Order.read(room, Slots{First: first, N: len(room)})
+			}
+			rows = rows[:len(rows)+len(room)]
+		}
+		found := rows[start:]
+		col.Present.toSlots(found)
+		for _, n := range slices.Backward(cl.arrays) {
+			found = n.holders(found)
+		}
+		rows = append(rows[:start], found...)
+	}
+	return rows
+}
+
+func (p *presence) toSlots(positions []uint32) {
+	if !p.isPrefix() {
+		for i, position := range positions {
+			positions[i] = p.slot(position)
+		}
+	}
+}
+
+// holders replaces slots of n's elements by the slots of the arrays that hold them.
+func (n *node) holders(elements []uint32) []uint32 {
+	arrays := n.column(value.Array)
+	offsets, count := arrays.Offsets.Sealed, arrays.Present.Count
+	elements = ascending(elements, n.elem.slots)
+	distant := offsets.Bits.distant()
+	if distant {
+		offsets.Bits.requestEach(len(elements), func(i int) (lo, hi int) {
+			lo, hi, _ = offsets.stretch(count+1, uint64(elements[i])+1)
+			return offsets.extent(lo-1, hi+1)
+		})
+	}
+	position, before := 0, uint32(0)
+	for i, element := range elements {
+		if element-before < markStride/8 && !distant {
+			position = gallop(position, count, func(p int) bool { return offsets.at(p+1) > uint64(element) })
+		} else {
+			position = offsets.search(count+1, uint64(element)+1) - 1
+		}
+		elements[i], before = uint32(position), element
+	}
+	arrays.Present.toSlots(elements)
+	return elements
+}
+
+// ascending sorts numbers below limit and drops repeats.
+func ascending(numbers []uint32, limit int) []uint32 {
+	if slices.IsSorted(numbers) {
+		return slices.Compact(numbers)
+	}
+	if len(numbers) < limit/2048+fewRows {
+		slices.Sort(numbers)
+		return slices.Compact(numbers)
+	}
+	lo, hi := slices.Min(numbers)&^63, slices.Max(numbers)
+	bitmap := make([]uint64, (hi-lo)/64+1)
+	for _, n := range numbers {
+		bitmap[(n-lo)/64] |= 1 << (n % 64)
+	}
+	var buf [vector.Size]uint32
+	numbers = numbers[:0]
+	for words := range slices.Chunk(bitmap, blockWords) {
+		numbers = append(numbers, buf[:kernel.Select(buf[:], words, lo)]...)
+		lo += vector.Size
+	}
+	return numbers
+}
