@@ -239,11 +239,11 @@ func (a *aggregation) find(keys []*vector.Vector) []uint32 {
 }
 
 func (a *aggregation) add(b *vector.Batch) error {
-	keys, err := a.keys.eval(b)
+	keys, err := a.coders.eval(a.keys, a.node.Keys, b)
 	if err != nil {
 		return err
 	}
-	if keys = a.coders.encode(keys); a.isRun(keys) {
+	if a.isRun(keys) {
 		return a.addRun(keys, b)
 	}
 	return a.addKeyed(keys, b)

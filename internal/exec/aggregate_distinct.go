@@ -62,12 +62,12 @@ func (a *aggregation) note(keys []*vector.Vector, all *vector.Batch) error {
 		} else if b == nil {
 			continue
 		}
-		args, err := c.args.eval(b)
+		args, err := c.seen.argCoders.eval(c.args, a.node.Calls[i].Args, b)
 		if err != nil {
 			return err
 		}
 		s := c.seen
-		s.columns = append(append(s.columns[:0], keys...), s.argCoders.encode(args)...)
+		s.columns = append(append(s.columns[:0], keys...), args...)
 		for k := 0; k < len(keys) && rows != nil; k++ {
 			s.own[k].Take(keys[k], rows)
 			s.columns[k] = &s.own[k]

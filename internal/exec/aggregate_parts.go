@@ -55,7 +55,7 @@ func (a *aggregation) openBacklog(keys []*vector.Vector) *backlog {
 		shared.vocabularies = make([]*group.Vocabulary, len(keys))
 		for i, key := range keys {
 			if lease := a.Memory.Lease(); key.Dict != nil && key.Kind == value.String && (i >= len(a.coders) || a.coders[i] == nil) {
-				shared.vocabularies[i] = group.NewVocabulary(0, func(bytes int) bool { return a.hold(&lease, bytes) })
+				shared.vocabularies[i] = group.NewVocabulary(true, func(bytes int) bool { return a.hold(&lease, bytes) })
 			}
 		}
 	})

@@ -26,6 +26,9 @@ type worker struct {
 	since               time.Duration // When it last began to filter.
 	gathered            []uint32      // Rows for the next batch.
 	buffers             [3][]uint32
+	sized               *task                // That expected is for:
+	expected            int                  // about how many rows were left when the worker came to it.
+	dictionaries        segment.Dictionaries // For the column being read.
 	masked              []uint32
 	computed            []computed // For each column.
 }
@@ -63,7 +66,7 @@ func (w *worker) retire() {
 	w.scan.fetching.Add(int64(w.fetching))
 	w.scan.filtering.Add(int64(w.filtering))
 	w.filtering = 0
-	w.scan, w.next, w.task, w.computed = nil, nil, nil, nil
+	w.scan, w.next, w.task, w.sized, w.computed = nil, nil, nil, nil, nil
 	for i := range w.stages {
 		clear(w.stages[i].filters)
 		w.stages[i].level = segment.Level{}
@@ -186,6 +189,7 @@ func (st *stage) pick(rows []uint32, buf *[]uint32) segment.Level {
 // Fill implements [vector.Source].
 func (st *stage) Fill(column int, rows []uint32, out *vector.Vector) {
 	c := &st.scan.node.Columns[column]
+	dictionaries := st.dictionariesFor(rows)
 	owner, rows := st.ancestor(c.Level, rows)
 	if c.Call != nil {
 		st.compute(column, owner.pick(rows, &st.buffers[2]).Slots, out)
@@ -201,8 +205,30 @@ func (st *stage) Fill(column int, rows []uint32, out *vector.Vector) {
 		return
 	}
 	began := cpu.Now()
-	owner.pick(rows, &st.buffers[2]).Read(c.Path, c.AsTime, &st.task.dictionaries, out)
+	owner.pick(rows, &st.buffers[2]).Read(c.Path, c.AsTime, dictionaries, out)
 	st.fetching += cpu.Now() - began
+}
+
+// dictionariesFor says how many rows of the task a column may be read for, if it is read for such rows of each batch.
+func (st *stage) dictionariesFor(rows []uint32) *segment.Dictionaries {
+	if t := st.task; st.sized != t {
+		pieces := t.selection.Pieces()
+		st.sized, st.expected = t, t.dictionaries.Expected*min(max(t.left(), 0)+maxStride, pieces)/max(pieces, 1)
+	}
+	if st.dictionaries.Expected = st.expected; rows != nil {
+		st.dictionaries.Expected = st.expected * min(len(rows), st.batch.N) / st.batch.N
+	}
+	return &st.dictionaries
+}
+
+// Spell implements [vector.Speller].
+func (st *stage) Spell(column int, rows []uint32, out *vector.Spelling) bool {
+	c := &st.scan.node.Columns[column]
+	if out.Expected = st.dictionariesFor(rows).Expected; out.Expected == 0 || c.Call != nil || c.Ordinal {
+		return false
+	}
+	owner, rows := st.ancestor(c.Level, rows)
+	return owner.pick(rows, &st.buffers[2]).Spell(c.Path, out)
 }
 
 // Enter implements [vector.Lister].

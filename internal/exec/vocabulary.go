@@ -18,7 +18,7 @@ const (
 	vocabularyShare = 4
 	maxVocabularies = 4 << 30
 	// entryBytes is about what a vocabulary takes for each entry of a dictionary.
-	entryBytes = 150
+	entryBytes = 100
 )
 
 type vocabularyKey struct {
@@ -74,7 +74,7 @@ func newVocabulary(key vocabularyKey, room int64) *group.Vocabulary {
 		lease.Release()
 		expired = true
 	})
-	return group.NewVocabulary(vector.Size, func(bytes int) bool {
+	return group.NewVocabulary(false, func(bytes int) bool {
 		vocabularies.Lock()
 		defer vocabularies.Unlock()
 		more := int64(bytes) - lease.Size()
@@ -87,7 +87,12 @@ func newVocabulary(key vocabularyKey, room int64) *group.Vocabulary {
 }
 
 // coders stands ints in for those of some expressions' values that have a vocabulary. The zero coders changes nothing.
-type coders []*group.Coder
+type coders []*coder
+
+type coder struct {
+	group.Coder
+	spelling vector.Spelling
+}
 
 func (r *run) vocabularies(input plan.Node, exprs []*expr.Node) (found []*group.Vocabulary) {
 	for i, e := range exprs {
@@ -101,7 +106,7 @@ func (r *run) vocabularies(input plan.Node, exprs []*expr.Node) (found []*group.
 func newCoders(vocabularies []*group.Vocabulary) (c coders) {
 	for _, v := range vocabularies {
 		if c = append(c, nil); v != nil {
-			c[len(c)-1] = &group.Coder{Vocabulary: v}
+			c[len(c)-1] = &coder{Coder: group.Coder{Vocabulary: v}}
 		}
 	}
 	return c
@@ -115,6 +120,23 @@ func (c coders) encode(columns []*vector.Vector) []*vector.Vector {
 		}
 	}
 	return columns
+}
+
+// eval returns the encoded values of some expressions. It does not read the strings that the coders know by their codes.
+func (c coders) eval(p programs, exprs []*expr.Node, b *vector.Batch) (_ []*vector.Vector, err error) {
+	for i, program := range p.compiled {
+		coded := i < len(c) && c[i] != nil
+		if coded && b.Spell(exprs[i].Index, &c[i].spelling) {
+			p.results[i] = c[i].EncodeSpelling(&c[i].spelling)
+			continue
+		}
+		if p.results[i], err = program.Eval(b); err != nil {
+			return nil, err
+		} else if coded {
+			p.results[i] = c[i].Encode(p.results[i])
+		}
+	}
+	return p.results, nil
 }
 
 // decode returns a column as it was before it was encoded, in out if that differs.

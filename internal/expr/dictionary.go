@@ -8,9 +8,9 @@ import (
 const (
 	// recentDictionaries is how many a step remembers. A scan finishes with one segment before it starts the next.
 	recentDictionaries = 8
-	// A dictionary is evaluated once the rows met reach this fraction of its entries, so that a query of a few rows
-	// never pays for a large one, and a scan wastes little before it does.
-	dictionaryFraction = 4
+	// A dictionary is evaluated if as many rows are expected as it has entries, or once the rows met reach this fraction
+	// of them. So a query of a few rows never pays for a large one.
+	dictionaryFraction = 2
 )
 
 // perDictionary evaluates a subtree that reads one column. If that is coded, it evaluates the dictionary instead.
@@ -19,13 +19,15 @@ type perDictionary struct {
 	column int
 	recent []mapping // Newest last.
 	out    vector.Vector
+	stored vector.Spelling
 }
 
 // mapping is what is known of one dictionary.
 type mapping struct {
-	from, to *vector.Vector
-	rows     int
-	failed   bool // Perhaps in an entry that no row uses, so the rows must decide.
+	from   vector.Lexicon
+	to     *vector.Vector
+	rows   int
+	failed bool // Perhaps in an entry that no row uses, so the rows must decide.
 }
 
 func (p *perDictionary) eval(s *scope) (*vector.Vector, error) {
@@ -44,26 +46,33 @@ func (p *perDictionary) filter(s *scope, into *selection) ([]uint32, error) {
 
 // coded returns the result as a coded vector, or nil if the rows must be evaluated.
 func (p *perDictionary) coded(s *scope) *vector.Vector {
-	v := s.batch.Column(p.column)
-	if v.Dict == nil {
-		return nil
+	var spelling vector.Spelling
+	if !unchanged(p.inner.step, &someStrings) && s.batch.Spell(p.column, &p.stored) {
+		spelling = p.stored
+	} else {
+		v := s.batch.Column(p.column)
+		if v.Dict == nil {
+			return nil
+		} else if unchanged(p.inner.step, v) {
+			return v
+		}
+		spelling = v.Spelling()
 	}
-	if unchanged(p.inner.step, v) {
-		return v
-	}
-	m := p.mapping(v.Dict)
-	if m.to == nil && !m.failed {
-		if m.rows += v.N; m.rows*dictionaryFraction >= v.Dict.N {
-			m.to = p.evaluate(v.Dict)
+	m := p.mapping(spelling.Lexicon)
+	if n := m.from.Len(); m.to == nil && !m.failed {
+		if m.rows += s.batch.N; m.rows*dictionaryFraction >= n || spelling.Expected >= n {
+			m.to = p.evaluate(m.from)
 			m.failed = m.to == nil
 		}
 	}
 	if m.to == nil {
 		return nil
 	}
-	p.out = vector.Vector{N: v.N, Kind: m.to.Kind, Dict: m.to, Codes: v.Codes}
+	p.out = vector.Vector{N: s.batch.N, Kind: m.to.Kind, Dict: m.to, Codes: spelling.Codes}
 	return &p.out
 }
+
+var someStrings = vector.Vector{Kind: value.String}
 
 // unchanged reports whether a step only casts the column v to the kind that it has.
 func unchanged(s step, v *vector.Vector) bool {
@@ -78,7 +87,7 @@ func unchanged(s step, v *vector.Vector) bool {
 	return false
 }
 
-func (p *perDictionary) mapping(dict *vector.Vector) *mapping {
+func (p *perDictionary) mapping(dict vector.Lexicon) *mapping {
 	for i := len(p.recent) - 1; i >= 0; i-- {
 		if p.recent[i].from == dict {
 			return &p.recent[i]
@@ -92,34 +101,23 @@ func (p *perDictionary) mapping(dict *vector.Vector) *mapping {
 }
 
 // evaluate returns a new dictionary of the results for dict's entries, or nil if any fails.
-func (p *perDictionary) evaluate(dict *vector.Vector) *vector.Vector {
+func (p *perDictionary) evaluate(dict vector.Lexicon) *vector.Vector {
 	var (
 		batch      vector.Batch
 		part, flat vector.Vector
 	)
 	columns := make([]*vector.Vector, p.column+1)
 	columns[p.column] = &part
-	s, result, heap := &scope{batch: &batch}, new(vector.Vector), dict.Heap
-	for first := 0; first < dict.N; first += vector.Size {
-		end := min(first+vector.Size, dict.N)
-		part = vector.Vector{
-			N: end - first, Kind: dict.Kind, Packed: dict.Packed, Tags: window(dict.Tags, first, end),
-			Words: window(dict.Words, first, end), Texts: window(dict.Texts, first, end), Nested: window(dict.Nested, first, end),
-		}
-		if dict.Packed {
-			size := 0
-			for _, text := range part.Texts {
-				size += len(text)
-			}
-			part.Heap, heap = heap[:size], heap[size:]
-		}
+	s, result := &scope{batch: &batch}, new(vector.Vector)
+	for first := 0; first < dict.Len(); first += vector.Size {
+		dict.Read(vector.Picks{First: first, N: min(vector.Size, dict.Len()-first)}, &part)
 		batch.Hold(part.N, columns...)
 		v, err := p.inner.eval(s)
 		if err != nil {
 			return nil
 		}
 		if first == 0 {
-			result.Reset(v.Value(0).Kind(), dict.N)
+			result.Reset(v.Value(0).Kind(), dict.Len())
 		}
 		if !keep(result, v.Flat(&flat), first) {
 			return nil
@@ -127,13 +125,6 @@ func (p *perDictionary) evaluate(dict *vector.Vector) *vector.Vector {
 	}
 	result.Hoist()
 	return result
-}
-
-func window[T any](s []T, first, end int) []T {
-	if len(s) == 0 {
-		return nil
-	}
-	return s[first:end]
 }
 
 // keep copies the flat vector src into dst from row first on, borrowing nothing. It reports false if src's texts are

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/basalt-db/basalt/internal/kernel"
@@ -155,6 +156,49 @@ func TestKeysThatShareAHash(t *testing.T) {
 		m.add(t, table, keys(3, 2, 1, 3))
 		if width == 1 {
 			m.find(t, table.Finder(), keys(5, 4, 3, 2, 1, 0))
+		}
+	}
+}
+
+func TestVocabulariesKeepValuesApart(t *testing.T) {
+	long := value.NewString(strings.Repeat("x", chunkMask+5))
+	for trial := range 60 {
+		r := rand.New(rand.NewPCG(uint64(trial), 2))
+		room := []int{1 << 30, 30_000}[trial%2]
+		coder := Coder{Vocabulary: NewVocabulary(trial%3 == 0, func(bytes int) bool { return bytes < room })}
+		table, m := New(1), map[string]uint32{}
+		var dict, back vector.Vector
+		dict.Push(value.NewString(""))
+		if dict.Append(randomColumn(r, 7, 3000)); trial%20 == 0 {
+			dict.Push(long)
+		}
+		for range 8 {
+			column := randomColumn(r, 7, 1+r.IntN(300))
+			var encoded *vector.Vector
+			if r.IntN(2) == 0 {
+				encoded = coder.Encode(column)
+			} else {
+				column.SetCoded(&dict, column.N)
+				for i := range column.Codes {
+					column.Codes[i] = r.Uint32N(uint32(dict.N))
+				}
+				column.Codes[0] = uint32(dict.N - 1)
+				spelling := column.Spelling()
+				spelling.Expected = []int{1, 100, 5000}[r.IntN(3)]
+				encoded = coder.EncodeSpelling(&spelling)
+			}
+			groups := table.Add([]*vector.Vector{encoded})
+			coder.Decode(encoded, &back)
+			for row, g := range groups {
+				key := spell([]*vector.Vector{column}, row)
+				if want, ok := m[key]; ok && g != want || spell([]*vector.Vector{&back}, row) != key {
+					t.Fatalf("trial %d: %.40q is of group %d, and comes back as %.40s; want group %d", trial, key, g, back.Value(row), want)
+				}
+				m[key] = g
+			}
+		}
+		if table.Len() != len(m) {
+			t.Fatalf("trial %d: %d groups, want %d", trial, table.Len(), len(m))
 		}
 	}
 }

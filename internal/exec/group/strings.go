@@ -10,12 +10,18 @@ import (
 
 // stringTable finds the numbers of strings.
 type stringTable struct {
-	index     index
-	textBytes int
+	index index
 
 	scratch
-	admitted vector.Vector
-	known    []string
+	some []string
+}
+
+// stringKeeper holds strings by number.
+type stringKeeper interface {
+	len() int
+	at(number uint32) string
+	// keep copies strings under the next numbers.
+	keep(texts []string)
 }
 
 const (
@@ -24,33 +30,39 @@ const (
 	cachedStrings = 1 << 12
 )
 
-// number finds or gives the number of each string, which is its row in distinct. If frozen, a new one is [Missing].
-func (t *stringTable) number(texts []string, numbers []uint32, distinct *vector.Vector, frozen bool) {
-	if frozen && t.index.count == 0 {
+// hashStrings returns hashes resized and filled. Strings that lie scattered are read ahead.
+func hashStrings(hashes []uint32, texts []string, scattered bool) []uint32 {
+	hashes = vector.Resize(hashes, len(texts))
+	for i, text := range texts {
+		if scattered && i%lookahead == 0 {
+			kernel.Touch(texts[i:min(i+lookahead, len(texts))])
+		}
+		hashes[i] = max(uint32(xxh3.HashStringSeed(text, seed)), 1)
+	}
+	return hashes
+}
+
+func (t *stringTable) large() bool { return t.index.count > cachedStrings }
+
+// number finds or gives the number of each string. If frozen, a new one is [Missing].
+func (t *stringTable) number(texts []string, hashes, numbers []uint32, kept stringKeeper, frozen bool) {
+	if len(texts) == 0 || frozen && t.index.count == 0 {
 		window(numbers).clear()
 		return
 	}
-	large := t.index.count > cachedStrings
-	t.codes = vector.Resize(t.codes, len(texts))
-	for i, text := range texts {
-		if large && i%lookahead == 0 {
-			kernel.Touch(texts[i:min(i+lookahead, len(texts))])
-		}
-		t.codes[i] = max(uint32(xxh3.HashStringSeed(text, seed)), 1)
-	}
-	k := keeper{next: uint32(distinct.N), differs: func(from, to int) int {
+	k := keeper{next: uint32(kept.len()), differs: func(from, to int) int {
 		for ; from < to; from += lookahead {
 			some := numbers[from:min(from+lookahead, to)]
-			t.known = append(t.known[:0], texts[from:][:len(some)]...)
+			t.some = append(t.some[:0], texts[from:][:len(some)]...)
 			for i, number := range some {
 				if number != Missing {
-					t.known[i] = distinct.Texts[number]
+					t.some[i] = kept.at(number)
 				}
 			}
-			if large {
-				kernel.Touch(t.known)
+			if t.large() {
+				kernel.Touch(t.some)
 			}
-			for i, text := range t.known {
+			for i, text := range t.some {
 				if text != texts[from+i] {
 					return from + i
 				}
@@ -60,12 +72,50 @@ func (t *stringTable) number(texts []string, numbers []uint32, distinct *vector.
 	}}
 	if !frozen {
 		k.admit = func(rows []uint32) {
-			t.admitted.Reset(value.String, len(rows))
-			for _, text := range vector.Gather(t.admitted.Texts, texts, rows) {
-				t.textBytes += len(text)
-			}
-			distinct.Append(&t.admitted)
+			t.some = vector.Gather(t.some, texts, rows)
+			kept.keep(t.some)
 		}
 	}
-	t.index.number(t.codes, numbers, &t.scratch, k)
+	t.index.number(hashes, numbers, &t.scratch, k)
+}
+
+// stringStore is a [stringKeeper] that holds no pointer for each string, so it costs the collector nothing to keep.
+// A copy of it may be read while it grows.
+type stringStore struct {
+	chunks [][]byte
+	free   int      // In the last chunk.
+	size   int      // Of all.
+	places []uint64 // A chunk, an offset and a length; the greatest length stands for the whole chunk.
+}
+
+const (
+	chunkBits = 20
+	chunkMask = 1<<chunkBits - 1
+)
+
+func (s *stringStore) len() int { return len(s.places) }
+
+func (s *stringStore) bytes() int { return s.size + 8*cap(s.places) }
+
+func (s *stringStore) at(number uint32) string {
+	place := s.places[number]
+	chunk := s.chunks[place>>(2*chunkBits)]
+	if n := place & chunkMask; n < chunkMask {
+		chunk = chunk[place>>chunkBits&chunkMask:][:n]
+	}
+	return value.Borrow(chunk)
+}
+
+func (s *stringStore) keep(texts []string) {
+	s.places = vector.Room(s.places, len(texts))
+	for _, text := range texts {
+		if len(text) > s.free || s.chunks == nil {
+			s.free = max(len(text), min(s.size+256, chunkMask))
+			s.chunks, s.size = append(s.chunks, make([]byte, s.free)), s.size+s.free
+		}
+		last := len(s.chunks) - 1
+		offset := len(s.chunks[last]) - s.free
+		s.free -= copy(s.chunks[last][offset:], text)
+		s.places = append(s.places, uint64(last)<<(2*chunkBits)|uint64(offset&chunkMask)<<chunkBits|uint64(min(len(text), chunkMask)))
+	}
 }

@@ -19,7 +19,7 @@ type values struct {
 	null    uint32            // Its number plus one.
 	key     []byte
 	frozen  bool // The tables are shared, and only read.
-	// otherBytes is about what others and their values hold.
+	// otherBytes is about what others and the bytes of strings take.
 	otherBytes int
 
 	dictionary *vector.Vector
@@ -55,7 +55,7 @@ func (t *values) number(v *vector.Vector, numbers []uint32) {
 	case v.Dict != nil:
 		t.numberCodes(v, numbers)
 	case v.Tags == nil && v.Kind == value.String:
-		t.strings.number(v.Texts, numbers, &t.distinct, t.frozen)
+		t.numberStrings(v.Texts, numbers)
 	case v.Tags == nil && v.Kind.IsWord() && v.Kind != value.Float:
 		t.numberWords(v.Kind, v.Words, numbers)
 	case v.Kind.IsWord() && v.Kind != value.Float:
@@ -91,6 +91,22 @@ func (t *values) numberCodes(v *vector.Vector, numbers []uint32) {
 		t.byCode[code] = t.numbers[i]
 	}
 	kernel.Lookup32(numbers, t.byCode, v.Codes)
+}
+
+func (t *values) numberStrings(texts []string, numbers []uint32) {
+	t.codes = hashStrings(t.codes, texts, t.strings.large())
+	t.strings.number(texts, t.codes, numbers, t, t.frozen)
+}
+
+func (t *values) len() int { return t.distinct.N }
+
+func (t *values) at(number uint32) string { return t.distinct.Texts[number] }
+
+func (t *values) keep(texts []string) {
+	for _, text := range texts {
+		t.otherBytes += len(text)
+	}
+	t.distinct.Append(&vector.Vector{N: len(texts), Kind: value.String, Texts: texts})
 }
 
 // numberNull returns the number of null and undefined.
@@ -150,7 +166,7 @@ func (t *values) numberMixed(v *vector.Vector, numbers []uint32) {
 			continue
 		}
 		if p.numbers = vector.Resize(p.numbers, len(p.rows)); kind == value.String {
-			t.strings.number(p.texts, p.numbers, &t.distinct, t.frozen)
+			t.numberStrings(p.texts, p.numbers)
 		} else {
 			t.numberWords(kind, p.words, p.numbers)
 		}
@@ -205,12 +221,12 @@ func (t *values) clear() {
 		}
 	}
 	t.strings.index.clear()
-	t.strings.textBytes, t.others, t.otherBytes, t.null, t.dictionary = 0, nil, 0, 0, nil
+	t.others, t.otherBytes, t.null, t.dictionary = nil, 0, 0, nil
 }
 
 func (t *values) bytes() int {
 	n := 8*cap(t.distinct.Words) + 16*cap(t.distinct.Texts) + 24*cap(t.distinct.Nested) +
-		t.strings.index.bytes() + t.strings.textBytes + t.otherBytes
+		t.strings.index.bytes() + t.otherBytes
 	for _, table := range t.words {
 		if table != nil {
 			n += 4*len(table.window) + table.index.bytes()

@@ -77,6 +77,7 @@ func (t *values) numberWords(kind value.Kind, words []int64, numbers []uint32) {
 // arrange lays a table out anew, with room for the coming words.
 func (t *values) arrange(kind value.Kind, coming []int64) {
 	w := t.words[kind]
+	old, oldBase := w.window, w.base
 	w.window, w.index = nil, index{}
 	if lo, span := w.span(coming); span < 2*uint64(windowLimit(w.count, len(coming))) {
 		// Room where the range has been drifting keeps it from being copied at every batch.
@@ -88,6 +89,10 @@ func (t *values) arrange(kind value.Kind, coming []int64) {
 			below = min(below, uint64(lo))
 		}
 		w.base, w.window = lo-int64(below), newWindow(int(below+span+above)+2)
+		if old != nil && w.count > 0 && w.lo-oldBase <= w.hi-oldBase {
+			copy(w.window[w.lo-w.base:], old[w.lo-oldBase:w.hi-oldBase+1])
+			return
+		}
 	}
 	var words []int64
 	var numbers, hashes []uint32

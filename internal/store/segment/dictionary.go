@@ -4,6 +4,7 @@ import (
 	"sync"
 	"weak"
 
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -20,13 +21,54 @@ type decoded struct {
 	entries weak.Pointer[vector.Vector]
 }
 
-// get returns a column's entries, followed by undefined and null unless it fills every slot.
-func (*Dictionaries) get(c *column, full bool) *vector.Vector {
+// lexicon is the dictionary of a node's only column. Unless that fills every slot, undefined and null follow its entries.
+type lexicon struct {
+	node   *node
+	column *column
+}
+
+func (l lexicon) full() bool { return l.column.Present.Count == l.node.slots }
+
+// Len implements [vector.Lexicon].
+func (l lexicon) Len() int {
+	if l.full() {
+		return l.column.Entries
+	}
+	return l.column.Entries + 2
+}
+
+// Read implements [vector.Lexicon].
+func (l lexicon) Read(at vector.Picks, out *vector.Vector) {
+	s, _ := out.Backing.(*scratch)
+	if s == nil {
+		s = new(scratch)
+		out.Backing = s
+	}
+	c := l.column
+	if at.At == nil && at.First+at.N <= c.Entries || at.At != nil && int(kernel.Max32(at.At)) < c.Entries {
+		c.readEntries(Slots(at), out, s)
+		return
+	}
+	s.entries = vector.Resize(s.entries, at.N)
+	for i := range s.entries {
+		s.entries[i] = min(at.Get(i), uint32(c.Entries-1))
+	}
+	c.readEntries(listed(s.entries), out, s)
+	for i := range at.N {
+		if past := int(at.Get(i)) - c.Entries; past >= 0 {
+			out.Set(i, [...]value.Value{{}, value.NewNull()}[past])
+		}
+	}
+}
+
+// whole returns all the entries.
+func (l lexicon) whole() *vector.Vector {
+	c := l.column
 	c.decoded.mu.Lock()
 	defer c.decoded.mu.Unlock()
 	entries := c.decoded.entries.Value()
 	if entries == nil {
-		entries = c.decodeDictionary(full)
+		entries = c.decodeDictionary(l.full())
 		c.decoded.entries = weak.Make(entries)
 	}
 	return entries
@@ -45,10 +87,9 @@ func (t *Table) Entries(path value.Path) int {
 func (c *column) decodeDictionary(full bool) *vector.Vector {
 	entries := &vector.Vector{Texts: make([]string, 0, c.Entries+2)}
 	c.readEntries(Slots{N: c.Entries}, entries, new(scratch))
-	if packed := entries.Packed; !full {
+	if !full {
 		entries.Push(value.Value{})
 		entries.Push(value.NewNull())
-		entries.Packed = packed
 	}
 	return entries
 }

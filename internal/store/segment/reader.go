@@ -125,25 +125,52 @@ func (n *node) codedColumn() (coded *column) {
 
 // readCoded returns codes into the whole dictionary.
 func (r *Reader) readCoded(n *node, c *column, slots Slots, out *vector.Vector) {
-	full := c.Present.Count == n.slots
-	out.SetCoded(r.Dictionaries.get(c, full), slots.N)
-	if full {
-		c.Dictionary.read(out.Codes, slots)
+	out.SetCoded(lexicon{n, c}.whole(), slots.N)
+	r.readCodes(lexicon{n, c}, slots, out.Codes)
+}
+
+// Spell sets out to the codes of the strings at a path from each slot. It reports false if they have no dictionary.
+func (l Level) Spell(path value.Path, out *vector.Spelling) bool {
+	if l.node == nil {
+		return false
+	}
+	n, rest := l.node.follow(path)
+	c := n.codedColumn()
+	if len(rest) > 0 || c == nil {
+		return false
+	}
+	r, _ := out.Backing.(*Reader)
+	if r == nil {
+		r = new(Reader)
+		out.Backing = r
+	}
+	if words := (lexicon{n, c}); out.Lexicon != words {
+		out.Lexicon = words
+	}
+	out.Codes = vector.Resize(out.Codes, l.Slots.N)
+	r.readCodes(lexicon{n, c}, l.Slots, out.Codes)
+	return true
+}
+
+func (r *Reader) readCodes(words lexicon, slots Slots, codes []uint32) {
+	n, c := words.node, words.column
+	if words.full() {
+		c.Dictionary.read(codes, slots)
 		return
 	}
 	undefined := uint32(c.Entries)
-	for i := range out.Codes {
-		out.Codes[i] = undefined
+	for i := range codes {
+		codes[i] = undefined
 	}
 	which, positions := c.Present.locate(slots, &r.scratch)
 	r.entries = c.Dictionary.read(r.entries, positions)
 	for i, row := range r.list(which) {
-		out.Codes[row] = r.entries[i]
+		codes[row] = r.entries[i]
 	}
 	if nulls := n.column(value.Null); nulls != nil {
 		which, _ = nulls.Present.locate(slots, &r.scratch)
 		for _, row := range r.list(which) {
-			out.Codes[row] = undefined + 1
+			codes[row] = undefined + 1
 		}
 	}
 }
