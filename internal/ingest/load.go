@@ -168,7 +168,7 @@ func (t Target) LoadFile(ctx context.Context, in format.Input, opts LoadOptions)
 		})
 		return cmp.Or(err, failure)
 	}
-	p := pipeline{target: t, next: chunks.Next, chunkSize: record.ChunkSize, maxRefusals: MaxErrors, hash: tracked, accept: accept}
+	p := pipeline{target: t, next: chunks.Next, chunkSize: record.MostReused, maxRefusals: MaxErrors, hash: tracked, pack: load.Packs(), accept: accept}
 	if opts.Reject != nil {
 		p.maxRefusals = math.MaxInt
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -69,6 +70,7 @@ type pipeline struct {
 	next        func() (record.Chunk, error)
 	hash        bool // Whether batches need their hash.
 	statuses    bool // Whether each record must be accounted for.
+	pack        bool // Whether large chunks go through [segment.Table.Pack].
 	chunkSize   int
 	maxRefusals int                // To keep for each batch.
 	accept      func(*batch) error // Called in input order, by the goroutine that calls run.
@@ -177,18 +179,20 @@ func (t Target) transformPatch(item *Item, now time.Time) {
 // readColumns reports false if the chunk must be read again, as values.
 func (p pipeline) readColumns(chunk record.Columnar, now time.Time, b *batch, refuse func(record.Refusal)) (done bool, err error) {
 	builder, t := builders.Get().(*segment.Builder), p.target
-	if b.size <= 2*record.ChunkSize {
+	if b.size <= record.MostReused {
 		defer builders.Put(builder)
 		defer builder.Reset()
 	}
 	transforms := len(t.Transforms) > 0
-	if b.generated, err = chunk.Columns(builder, now, refuse); errors.Is(err, record.ErrNeedsValues) {
+	generated, err := chunk.Columns(builder, now, refuse)
+	if errors.Is(err, record.ErrNeedsValues) {
 		return false, nil
 	} else if err != nil || transforms && b.refused > 0 { // The transformation may mend a special field.
 		return false, err
 	}
-	b.piece.Rows, done, err = t.finish(builder, now)
-	b.dropped, b.generated = builder.Rows()-b.piece.Len(), b.generated || transforms
+	b.piece.Rows, done, err = t.finish(builder, now, p.pack && b.size >= record.ChunkSize/2)
+	b.dropped, b.generated = builder.Rows()-b.piece.Len(), generated > 0 || transforms
+	b.piece.Novel = generated == builder.Rows() && !slices.ContainsFunc(t.Transforms, func(x Transform) bool { return !x.Keeps(document.ID) })
 	// The shard refuses a row that has no version, and the refusal needs the row's line.
 	version := t.Shard.Rules().Version
 	return done && (!p.statuses || b.dropped == 0) && (version == "" || versioned(b.piece.Rows, version)), err

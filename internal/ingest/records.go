@@ -110,7 +110,7 @@ func (t Target) shredRecords(records []Record, now time.Time) (out Prepared, ok 
 			return out, false, nil
 		}
 	}
-	out.Piece.Rows, ok, err = t.finish(builder, now)
+	out.Piece.Rows, ok, err = t.finish(builder, now, false)
 	out.Dropped = len(records) - out.Piece.Len()
 	return out, ok, err
 }

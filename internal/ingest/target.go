@@ -200,7 +200,7 @@ func (tx Txn) Add(op shard.Op, docs ...value.Value) error {
 // ID returns the _id that a document names, by itself or through the hook, or "" and false if it would be given one.
 func (t Target) ID(doc value.Value) (id string, named bool, err error) {
 	p := t.newPreparer(time.Now())
-	if err := p.add(shard.Upsert, doc); err != nil || p.stamper.Generated() {
+	if err := p.add(shard.Upsert, doc); err != nil || p.stamper.Generated() > 0 {
 		return "", false, err
 	}
 	return p.changes[0].ID, true, nil

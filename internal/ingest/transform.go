@@ -25,6 +25,8 @@ type Transform interface {
 	Derive() func(doc value.Value) (value.Value, error)
 	// Reads reports whether the transformation names a top-level field.
 	Reads(field string) bool
+	// Keeps reports whether a top-level field is stored as it came.
+	Keeps(field string) bool
 }
 
 // An Item is a record on its way through transformations.
@@ -60,8 +62,8 @@ func (t Target) columnar() bool {
 	return t.Hook == nil && len(t.Shard.Rules().Merge) == 0 && !t.WantsMeta() && !t.reads(document.ID) && !t.reads(document.EventTime)
 }
 
-// finish transforms a builder's rows and copies them out of it. It reports false if they must go as values.
-func (t Target) finish(b *segment.Builder, now time.Time) (rows *segment.Table, ok bool, err error) {
+// finish transforms a builder's rows and copies them out of it, packed if asked. It reports false if they must go as values.
+func (t Target) finish(b *segment.Builder, now time.Time, pack bool) (rows *segment.Table, ok bool, err error) {
 	rows = b.View()
 	for _, x := range t.Transforms {
 		if rows.Rows() > 0 {
@@ -72,6 +74,8 @@ func (t Target) finish(b *segment.Builder, now time.Time) (rows *segment.Table, 
 	}
 	if rows.Rows() == 0 {
 		return nil, true, nil
+	} else if pack {
+		return rows.Pack(), true, nil
 	}
 	rows, err = segment.Decode(rows.Encode(nil))
 	return rows, true, err
@@ -138,7 +142,7 @@ func (t Target) prepare(items []Item, records []Record, now time.Time) (out Prep
 			out.From = append(out.From, int32(from))
 		}
 	}
-	out.Piece, out.generated = p.piece(), p.stamper.Generated()
+	out.Piece, out.generated = p.piece(), p.stamper.Generated() > 0
 	return out
 }
 

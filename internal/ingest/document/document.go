@@ -82,17 +82,17 @@ type Stamper struct {
 	random  uint64
 	counter uint64
 	text    []byte
-	made    bool
+	made    int
 }
 
 // Reset starts a batch that arrived at the given time.
 func (s *Stamper) Reset(now time.Time) {
 	s.now, s.random, s.counter = now.UnixMicro(), rand.Uint64(), rand.Uint64()>>3
-	s.made = false
+	s.made = 0
 }
 
-// Generated reports whether an id has been made up for this batch.
-func (s *Stamper) Generated() bool { return s.made }
+// Generated returns how many ids have been made up for this batch.
+func (s *Stamper) Generated() int { return s.made }
 
 // Stamp checks a document's special fields and returns what to store. The id is valid until the next call.
 func (s *Stamper) Stamp(special *Special) (id string, eventTime int64, err error) {
@@ -125,7 +125,7 @@ func (s *Stamper) Stamp(special *Special) (id string, eventTime int64, err error
 // nextUUID returns a version 7 UUID: the batch's time to the microsecond, then a counter that starts at random. The
 // ids of a batch ascend, and cost no clock reading or system call.
 func (s *Stamper) nextUUID() (id [16]byte) {
-	s.counter, s.made = s.counter+1, true
+	s.counter, s.made = s.counter+1, s.made+1
 	binary.BigEndian.PutUint64(id[:], uint64(s.now/1000)<<16|7<<12|uint64(s.now%1000)<<2|s.random&3)
 	binary.BigEndian.PutUint64(id[8:], 1<<63|s.counter)
 	return id

@@ -252,7 +252,7 @@ func (q *Query) Patch(steps value.Value, now time.Time) (value.Value, error) {
 		switch verb := strings.ToUpper(op.Text()); {
 		case verb == "TEST", verb == "REMOVE":
 			kept = append(kept, step)
-		case path.Text() != "" && (q.keeps(field) || q.named(field) != nil && !q.Reads(field)):
+		case path.Text() != "" && (q.Keeps(field) || q.named(field) != nil && !q.Reads(field)):
 			kept = append(kept, step)
 		case path.Text() != "" && !nested && (verb == "ADD" || verb == "REPLACE"):
 			set = append(set, value.Member{Key: field, Value: step.Field("value")})

@@ -376,3 +376,6 @@ func (r *Rollup) Fold(doc value.Value, whole bool) (value.Value, error) {
 	}
 	return value.NewObject(members), nil
 }
+
+// Keeps implements ingest.Transform.
+func (*Rollup) Keeps(string) bool { return false }

@@ -164,8 +164,8 @@ func (q *Query) flatten() {
 	}
 	for i := range q.outputs {
 		o := &q.outputs[i]
-		o.derived = !o.Spread && !o.whole && len(o.inputs) > 0 && !document.IsSpecial(o.Name) && !q.keeps(o.Name) &&
-			!slices.ContainsFunc(o.inputs, func(field string) bool { return !q.keeps(field) || document.IsSpecial(field) })
+		o.derived = !o.Spread && !o.whole && len(o.inputs) > 0 && !document.IsSpecial(o.Name) && !q.Keeps(o.Name) &&
+			!slices.ContainsFunc(o.inputs, func(field string) bool { return !q.Keeps(field) || document.IsSpecial(field) })
 	}
 }
 
@@ -201,8 +201,8 @@ func (q *Query) implied(field string) bool {
 	return (q.star || document.IsSpecial(field)) && !slices.Contains(q.except, field) && q.named(field) == nil
 }
 
-// keeps reports whether a field is stored as it came.
-func (q *Query) keeps(field string) bool {
+// Keeps implements ingest.Transform.
+func (q *Query) Keeps(field string) bool {
 	o := q.named(field)
 	return q.implied(field) || o != nil && o.copies && o.inputs[0] == field
 }

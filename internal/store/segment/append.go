@@ -11,7 +11,7 @@ import (
 // Append copies rows of src, which must ascend, or all of them if rows is nil.
 func (b *Builder) Append(src *Table, rows []uint32) {
 	picked := Input{Table: src, Rows: rows}.slots()
-	c := copier{ahead: max(1, 1.1*float64(b.expected-b.rows)/float64(max(picked.N, 1)))}
+	c := copier{growth: min(mostGrowth, 1.1*float64(b.expected)/float64(max(b.rows+picked.N, 1)))}
 	c.copy(b.root, src.root, picked, uint32(b.rows))
 	b.rows += picked.N
 }
@@ -21,14 +21,58 @@ type copier struct {
 	scratch
 	arena
 	values vector.Vector
-	ahead  float64 // A column that is full gets room for so many times what is being added.
+	direct vector.Vector // Over the end of a buffer.
+	growth float64       // How many times as long the columns are expected to become.
 }
 
-func reserve[T any](s []T, n int, ahead float64) []T {
+// mostGrowth limits the trust that is put in a few rows, which may be unlike the rest.
+const mostGrowth = 18
+
+// reserve returns s with room for n more, and if it must move, for what is expected after them.
+func reserve[T any](s []T, n int, growth float64) []T {
 	if len(s)+n <= cap(s) {
 		return s
+	} else if growth <= 1 {
+		return vector.Room(s, n)
 	}
-	return vector.Room(s, int(float64(n)*ahead))
+	return slices.Grow(s, int(float64(len(s)+n)*growth)-len(s))
+}
+
+// AddWords is [Node.AddWord] for each of some slots, of which there must be one or more.
+func (n *Node) AddWords(slots Slots, kind value.Kind, words []int64) {
+	b := n.claimAll(0, slots, kind)
+	b.words = append(b.words, words...)
+}
+
+// AddTexts is [Node.AddText] likewise. The texts lie one after another, from offsets[0] on.
+func (n *Node) AddTexts(slots Slots, kind value.Kind, text []byte, offsets []uint32) {
+	n.claimAll(0, slots, kind).addTexts(text, offsets)
+}
+
+// AddNulls is [Node.AddNull] likewise.
+func (n *Node) AddNulls(slots Slots) { n.claimAll(0, slots, value.Null) }
+
+func (b *buffer) addTexts(text []byte, offsets []uint32) {
+	shift, had := uint32(len(b.text))-offsets[0], len(b.offsets)
+	b.text, b.offsets = append(b.text, text[offsets[0]:offsets[len(offsets)-1]]...), append(b.offsets, offsets[1:]...)
+	for i := had; i < len(b.offsets) && shift != 0; i++ {
+		b.offsets[i] += shift
+	}
+}
+
+// runs yields the stretches of the picks that follow each other.
+func (s Slots) runs(yield func(first, n int) bool) {
+	if s.At == nil {
+		yield(s.First, s.N)
+	}
+	for start, end := 0, 1; start < len(s.At); start, end = end, end+1 {
+		for end < len(s.At) && s.At[end] == s.At[end-1]+1 {
+			end++
+		}
+		if !yield(int(s.At[start]), end-start) {
+			return
+		}
+	}
 }
 
 // copy adds the values in src's given slots to dst's slots from base on.
@@ -44,28 +88,28 @@ func (c *copier) copy(dst *Node, src *node, slots Slots, base uint32) {
 				dst.AddArray(base+which.Get(i), int(bounds[i+1]-bounds[i]))
 			}
 			c.copy(elem, src.elem, elements, first)
-		case positions.At == nil && col.words != nil:
-			b := dst.claimAll(base, which, col.Kind)
-			b.words = append(vector.Room(b.words, which.N), col.words[positions.First:][:which.N]...)
-		case positions.At == nil && col.Offsets.fresh != nil:
-			b := dst.claimAll(base, which, col.Kind)
-			offsets := col.Offsets.fresh[positions.First:][:which.N+1]
-			text, shift := col.Text.data[offsets[0]:offsets[which.N]], uint32(len(b.text))-offsets[0]
-			b.text, b.offsets = append(vector.Room(b.text, len(text)), text...), vector.Room(b.offsets, which.N)
-			for _, offset := range offsets[1:] {
-				b.offsets = append(b.offsets, offset+shift)
-			}
 		case col.Kind.IsWord():
-			col.read(positions, &c.values, &c.scratch)
 			b := dst.claimAll(base, which, col.Kind)
-			b.words = append(reserve(b.words, which.N, c.ahead), c.values.Words...)
+			had := len(b.words)
+			b.words = reserve(b.words, which.N, c.growth)[:had+which.N]
+			c.direct = vector.Vector{Words: b.words[had:]}
+			col.read(positions, &c.direct, &c.scratch)
+		case col.Offsets.fresh != nil && col.Dictionary == nil:
+			b, offsets, size := dst.claimAll(base, which, col.Kind), col.Offsets.fresh, 0
+			for first, n := range positions.runs {
+				size += int(offsets[first+n] - offsets[first])
+			}
+			b.text, b.offsets = reserve(b.text, size, c.growth), reserve(b.offsets, which.N, c.growth)
+			for first, n := range positions.runs {
+				b.addTexts(col.Text.data, offsets[first:][:n+1])
+			}
 		case col.Kind.IsText():
 			col.read(positions, &c.values, &c.scratch)
 			b, size := dst.claimAll(base, which, col.Kind), 0
 			for _, text := range c.values.Texts {
 				size += len(text)
 			}
-			b.text, b.offsets = reserve(b.text, size, c.ahead), reserve(b.offsets, which.N, c.ahead)
+			b.text, b.offsets = reserve(b.text, size, c.growth), reserve(b.offsets, which.N, c.growth)
 			for _, text := range c.values.Texts {
 				b.text = append(b.text, text...)
 				b.offsets = append(b.offsets, uint32(len(b.text)))
@@ -90,8 +134,9 @@ func (c *copier) copy(dst *Node, src *node, slots Slots, base uint32) {
 
 // claimAll is claim for one or more slots, counted from base.
 func (n *Node) claimAll(base uint32, which Slots, kind value.Kind) *buffer {
+	filled := max(n.filled, base+which.Get(which.N-1)+1)
 	b := n.claim(base+which.Get(0), kind)
-	if n.filled = base + which.Get(which.N-1) + 1; which.At == nil && !b.sparse {
+	if n.filled = filled; which.At == nil && !b.sparse {
 		b.count += uint32(which.N - 1)
 		return b
 	}

@@ -1,10 +1,7 @@
 package segment
 
 import (
-	"math/bits"
 	"slices"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/store/symtab"
@@ -13,10 +10,6 @@ import (
 )
 
 const (
-	// maxLayouts is the most spellings of a time that one column can have and still be stored as numbers.
-	maxLayouts = 1024
-	// uniqueProbe is how many texts are looked at before deciding that a dictionary would save nothing.
-	uniqueProbe = 1 << 16
 	// A symbol table is trained on one part in sampleShare of the text, and on at most symbolSample bytes.
 	sampleShare  = 256
 	symbolSample = 32 << 10
@@ -24,14 +17,8 @@ const (
 	minCompressed = 2 << 20
 )
 
-// writeTexts stores and indexes a column of texts.
-func (e *encoder) writeTexts(c *column, texts []string) {
-	if c.Kind == value.String && e.writeTimes(c, texts) {
-		return
-	}
-	// Only strings and bytes sort as their bytes do. The other kinds always get a dictionary, which fixes their order.
-	bytewise := c.Kind == value.String || c.Kind == value.Bytes
-	distinct := e.distinct(texts, !bytewise)
+// writeTexts stores and indexes a column as gatherTexts left it.
+func (e *encoder) writeTexts(c *column, texts, distinct []string) {
 	if distinct == nil {
 		e.writeTextEntries(c, texts, &e.sizes.Columns)
 		e.writeTextIndex(c, texts)
@@ -40,7 +27,7 @@ func (e *encoder) writeTexts(c *column, texts []string) {
 	}
 
 	order := vector.Sequence(nil, 0, len(distinct))
-	if bytewise {
+	if sortsBytewise(c.Kind) {
 		kernel.SortStrings(order, func(i uint32) string { return distinct[i] }, &e.sort)
 	} else {
 		slices.SortFunc(order, func(a, b uint32) int {
@@ -60,76 +47,6 @@ func (e *encoder) writeTexts(c *column, texts []string) {
 	writeIndex(e, c, e.codes, top)
 	e.writeSamples(c, entries)
 	e.writeTextSketch(c, entries)
-}
-
-// writeTimes stores strings as the instants they spell, if every one can be printed back.
-func (e *encoder) writeTimes(c *column, texts []string) bool {
-	var layouts []value.TimeLayout
-	e.words, e.codes = vector.Resize(e.words, len(texts)), vector.Resize(e.codes, len(texts))
-	known, current := map[value.TimeLayout]int{}, 0
-	for i, text := range texts {
-		micros, layout, ok := value.ParseTimeText(text)
-		if !ok || len(layouts) > maxLayouts {
-			return false
-		}
-		if i == 0 || layout != layouts[current] {
-			if current, ok = known[layout]; !ok {
-				current, known[layout] = len(layouts), len(layouts)
-				layouts = append(layouts, layout)
-			}
-		}
-		e.words[i], e.codes[i] = micros, uint32(current)
-	}
-	c.Times = &timeText{layouts, *pack(e, &e.sizes.Columns, e.codes, widthOf(uint64(len(layouts)-1)))}
-	e.writeWords(c, e.words)
-	return true
-}
-
-// distinct returns the different texts, and leaves each text's index among them in e.codes. Unless told to go on
-// regardless, it returns nil when there are too many for a dictionary to pay.
-func (e *encoder) distinct(texts []string, regardless bool) []string {
-	const group = 64 // Hashing ahead lets the table's cache misses overlap.
-	var slots [group]uint32
-	distinct, hashes := e.unique[:0], e.hashes[:0]
-	defer func() { e.unique, e.hashes = distinct, hashes }()
-	e.codes, e.table = vector.Resize(e.codes, len(texts)), vector.Zeroed(e.table, 4*group)
-	for start := 0; start < len(texts); start += group {
-		if !regardless && (start == uniqueProbe && len(distinct) > start*49/50 || start == 2*uniqueProbe && len(distinct) > start*9/10) {
-			return nil
-		}
-		if 2*(len(distinct)+group) > len(e.table) {
-			e.table = vector.Zeroed(e.table, 1<<bits.Len(uint(4*len(distinct))))
-			for id, hash := range hashes {
-				*e.slotFor(hash, func(uint32) bool { return false }) = uint32(id + 1)
-			}
-		}
-		batch := texts[start:min(start+group, len(texts))]
-		for i, text := range batch {
-			slots[i] = uint32(xxh3.HashString(text))
-		}
-		for i, text := range batch {
-			hash := slots[i]
-			slot := e.slotFor(hash, func(id uint32) bool { return hashes[id] == hash && distinct[id] == text })
-			if *slot == 0 {
-				distinct, hashes = append(distinct, text), append(hashes, hash)
-				*slot = uint32(len(distinct))
-			}
-			e.codes[start+i] = *slot - 1
-		}
-	}
-	if !regardless && len(distinct) > len(texts)*4/5 {
-		return nil
-	}
-	return distinct
-}
-
-// slotFor returns the slot of e.table that holds a matching id plus one, or else the free slot where it belongs.
-func (e *encoder) slotFor(hash uint32, matches func(id uint32) bool) *uint32 {
-	for ; ; hash++ {
-		if slot := &e.table[hash&uint32(len(e.table)-1)]; *slot == 0 || matches(*slot-1) {
-			return slot
-		}
-	}
 }
 
 // writeTextEntries stores texts as UUIDs, compressed, or as they are.

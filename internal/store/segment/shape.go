@@ -19,6 +19,7 @@ func reshape(inputs []Input, rows int) *Table {
 		counter.Add(in.Table, nil)
 	}
 	b := NewBuilder()
+	b.Expect(rows)
 	b.shape(&counter.Root, int64(max(2, rows/rareShare)))
 	for _, in := range inputs {
 		b.Append(in.Table, in.Rows)

@@ -17,6 +17,8 @@ type Table struct {
 	order   string // Names what its rows are sorted by, if anything.
 	memo    *sync.Map
 
+	packedSize int64 // Not zero if it came from [Table.Pack].
+
 	// Only a sealed table has these.
 	file  *file
 	ids   rowIndex

@@ -58,6 +58,8 @@ type Change struct {
 type Piece struct {
 	Rows    *segment.Table // Unsealed. Each row is a [Put].
 	Changes []Change
+	// Novel says that every id was made up for these rows, so that a [Load] need not look for others that have them.
+	Novel bool
 }
 
 // Len returns the number of changes.

@@ -31,12 +31,19 @@ type Load struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	tables   []*segment.Table // For the next segment.
-	size     amount
+	collected
 	lease    memory.Lease // For the tables.
-	mark     Mark
-	building chan error // Not nil while a segment is being built.
+	building chan error   // Not nil while a segment is being built.
 	err      error
+}
+
+// collected is the rows for the next segment.
+type collected struct {
+	tables []*segment.Table
+	size   amount
+	held   int64 // Their memory.
+	named  bool  // Some piece is not [Piece.Novel].
+	mark   Mark
 }
 
 // NewLoad begins a bulk load, which ctx can cancel.
@@ -45,6 +52,9 @@ func (s *Shard) NewLoad(ctx context.Context) *Load {
 	l.ctx, l.cancel = context.WithCancel(ctx)
 	return l
 }
+
+// Packs reports whether tables are best given to Add after [segment.Table.Pack].
+func (l *Load) Packs() bool { return l.spread == nil && l.rules().plain() && l.rules().Order == "" }
 
 // Add adds changes. The load keeps a table, so its builder must not be reset. While a segment is being built Add takes
 // only so much more, and then waits.
@@ -55,6 +65,9 @@ func (l *Load) Add(p Piece, mark func([]Skip) Mark) error {
 	size := p.measure()
 	l.err = cmp.Or(l.err, l.ctx.Err(), l.shard.checkSize(size))
 	if size.rows > 0 && (p.Rows == nil || !l.rules().plain()) {
+		if p.Rows != nil {
+			p.Rows = p.Rows.Unpacked()
+		}
 		if _, l.err = l.Flush(); l.err == nil {
 			_, l.err = l.write(&Batch{Pieces: []Piece{p}, Check: l.Check, marker: mark})
 		}
@@ -63,22 +76,26 @@ func (l *Load) Add(p Piece, mark func([]Skip) Mark) error {
 	if l.err == nil && !l.size.plus(size).within(l.most) {
 		l.build()
 	}
-	if l.size.bytes >= l.shard.limits.ahead {
+	if l.held >= l.shard.limits.ahead {
 		l.wait()
 	}
-	if l.err == nil && !l.lease.Resize(l.size.bytes+size.bytes) {
+	var held int64
+	if size.rows > 0 {
+		held = p.Rows.Held()
+	}
+	if l.err == nil && !l.lease.Resize(l.held+held) {
 		// Memory is short: let the build under way return its share, and failing that make a smaller segment.
-		if l.wait(); !l.lease.Resize(l.size.bytes+size.bytes) && l.size.bytes >= l.shard.limits.tail.bytes {
+		if l.wait(); !l.lease.Resize(l.held+held) && l.size.bytes >= l.shard.limits.tail.bytes {
 			l.build()
 			l.wait()
 		}
-		l.lease.Force(l.size.bytes + size.bytes)
+		l.lease.Force(l.held + held)
 	}
 	if l.err != nil {
 		return l.err
 	}
 	if size.rows > 0 {
-		l.tables, l.size = append(l.tables, p.Rows), l.size.plus(size)
+		l.tables, l.size, l.held, l.named = append(l.tables, p.Rows), l.size.plus(size), l.held+held, l.named || !p.Novel
 	}
 	if mark != nil {
 		l.mark = mark(nil)
@@ -107,7 +124,7 @@ func (l *Load) rules() *Rules {
 func batchOf(tables []*segment.Table, mark Mark) *Batch {
 	b := &Batch{Mark: mark, resumes: true}
 	for _, t := range tables {
-		b.Pieces = append(b.Pieces, Piece{Rows: t})
+		b.Pieces = append(b.Pieces, Piece{Rows: t.Unpacked()})
 	}
 	return b
 }
@@ -119,7 +136,7 @@ func (l *Load) Flush() (offset uint64, err error) {
 	}
 	if l.wait(); l.err == nil {
 		b := batchOf(l.tables, l.mark) // What is left is too little for a segment.
-		l.tables, l.size, l.mark = nil, amount{}, Mark{}
+		l.collected = collected{}
 		offset, l.err = l.write(b)
 		l.lease.Release()
 	}
@@ -137,7 +154,7 @@ func (l *Load) Abort() {
 	l.cancel()
 	l.wait()
 	l.lease.Release()
-	l.tables, l.size, l.err = nil, amount{}, errLoadEnded
+	l.collected, l.err = collected{}, errLoadEnded
 }
 
 // wait waits for the segment being built, if any.
@@ -152,16 +169,16 @@ func (l *Load) build() {
 	if l.wait(); l.err != nil {
 		return
 	}
-	s, tables, mark, done := l.shard, l.tables, l.mark, make(chan error, 1)
-	l.tables, l.size, l.mark, l.building = nil, amount{}, Mark{}, done
+	s, rows, done := l.shard, l.collected, make(chan error, 1)
+	l.collected, l.building = collected{}, done
 	lease := l.lease
 	l.lease = s.opts.Memory.Lease()
 	go func() {
 		var err error
 		if l.spread != nil {
-			_, err = l.spread.applySpread(l.ctx, *batchOf(tables, mark), true)
+			_, err = l.spread.applySpread(l.ctx, *batchOf(rows.tables, rows.mark), true)
 		} else {
-			err = s.run(l.ctx, func(ctx context.Context) error { return s.loadSegment(ctx, tables, mark) })
+			err = s.run(l.ctx, func(ctx context.Context) error { return s.loadSegment(ctx, rows) })
 		}
 		lease.Release()
 		done <- err
@@ -169,12 +186,16 @@ func (l *Load) build() {
 }
 
 // loadSegment builds and commits one segment of a load.
-func (s *Shard) loadSegment(ctx context.Context, tables []*segment.Table, mark Mark) error {
-	e := &entry{fields: s.current.Load().fields.missing(tables)}
-	e.note(mark, Result{})
-	ids, superseded := indexed(keysOf(tables...))
-	slices.Sort(superseded)
-	return s.addSorted(ctx, largeSlots, distinctInputs(tables, superseded), func(built Part, _ []uint32) error {
+func (s *Shard) loadSegment(ctx context.Context, rows collected) error {
+	e := &entry{fields: s.current.Load().fields.missing(rows.tables)}
+	e.note(rows.mark, Result{})
+	var ids idIndex
+	var superseded []uint32
+	if rows.named {
+		ids, superseded = indexed(keysOf(rows.tables...))
+		slices.Sort(superseded)
+	}
+	return s.addSorted(ctx, largeSlots, distinctInputs(rows.tables, superseded), func(built Part, _ []uint32) error {
 		e.add = parts{built}
 		_, err := s.commitSegments(ctx, e, &ids, nil, func() error { return nil })
 		return err

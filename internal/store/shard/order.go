@@ -25,7 +25,8 @@ func (s *Shard) addSorted(ctx context.Context, slots turn, inputs []segment.Inpu
 		defer lease.Release()
 		err := slots.do(ctx, func() error {
 			var bytes int64
-			for _, in := range inputs {
+			for i, in := range inputs {
+				inputs[i].Table = in.Table.Unpacked()
 				bytes += int64(cmp.Or(len(in.Rows), in.Table.Rows())) * buildBytesPerRow
 				if len(inputs) > 1 { // They are copied into one.
 					bytes += in.Table.RawSize()

@@ -106,7 +106,7 @@ func (p *Part) extend(tables []*segment.Table) {
 func (st *state) anticipate(limits limits) {
 	if open := st.parts.open(); open.tail.fills && open.size.rows > limits.idleRows {
 		open.tail.fills = false
-		open.tail.builder.Grow(1.1 * min(float64(limits.tail.rows)/float64(open.size.rows), float64(limits.tail.bytes)/float64(open.size.bytes)))
+		open.tail.builder.Expect(min(limits.tail.rows, int(int64(open.size.rows)*limits.tail.bytes/open.size.bytes)))
 	}
 }
 

@@ -291,11 +291,11 @@ func (f *File) misfit(i int, in cell) error {
 	return fault.New(fault.Invalid, "%.60q in column %.60q is not of type %s", in.text, f.names[i], f.columns[i].kind)
 }
 
-func (c *chunk) Columns(b *segment.Builder, now time.Time, refuse func(record.Refusal)) (generated bool, err error) {
+func (c *chunk) Columns(b *segment.Builder, now time.Time, refuse func(record.Refusal)) (generated int, err error) {
 	f := c.file
 	rows, err := record.NewRows(b, now, f.names)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	usual := f.opts.Null == nil && !f.padded && f.formats == nil
 	err = c.rows(func(s *scanner, problem error) error {

@@ -52,7 +52,7 @@ func (o *owned) Values(keep record.Keep, refuse func(Refusal)) error {
 	return o.shredder.Parse(o.Chunk, refuse, keep)
 }
 
-func (o *owned) Columns(b *segment.Builder, now time.Time, refuse func(Refusal)) (generated bool, err error) {
+func (o *owned) Columns(b *segment.Builder, now time.Time, refuse func(Refusal)) (generated int, err error) {
 	err = o.shredder.Shred(o.Chunk, now, b, refuse)
 	return o.shredder.Generated(), err
 }

@@ -58,8 +58,8 @@ func (s *Shredder) Shred(chunk Chunk, now time.Time, b *segment.Builder, refuse 
 	})
 }
 
-// Generated reports whether the last Shred made up an id.
-func (s *Shredder) Generated() bool { return s.stamper.Generated() }
+// Generated returns how many ids the last Shred made up.
+func (s *Shredder) Generated() int { return s.stamper.Generated() }
 
 // Parse is like Shred, but passes each document to keep, which may refuse it. The documents borrow the chunk and the
 // shredder's memory, until its next use.

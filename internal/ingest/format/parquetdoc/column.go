@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow/float16"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -22,22 +23,19 @@ type run struct {
 	defs, reps []int16 // Levels of each entry. Only a column within a list has reps.
 	words      []int64
 	text       []byte
-	ends       []int // Of each value in text.
+	offsets    []uint32 // Where each value in text starts, and where the last ends.
 }
 
-func (r *run) size() int { return 4*len(r.defs) + 8*(len(r.words)+len(r.ends)) + len(r.text) }
+// size is about what the run takes in a builder.
+func (r *run) size() int { return 2*len(r.defs) + 8*len(r.words) + 4*len(r.offsets) + len(r.text) }
 
-func (r *run) bytes(i int) []byte {
-	if i == 0 {
-		return r.text[:r.ends[0]]
-	}
-	return r.text[r.ends[i-1]:r.ends[i]]
-}
+func (r *run) bytes(i int) []byte { return r.text[r.offsets[i]:r.offsets[i+1]] }
 
 // column reads one leaf of the schema.
 type column struct {
 	maxDef, maxRep int16
 	convert        func(r *run, i int) value.Value
+	plain          value.Kind // If convert leaves words, or valid text, as they are: the kind that it gives them.
 
 	reader  file.ColumnChunkReader
 	read    func(entries int) (int, error)
@@ -54,7 +52,7 @@ type pageReader[T any] interface {
 const maxRead = 4096
 
 // reading returns the function that adds entries to a column, and values by way of add.
-func reading[T any](c *column, reader pageReader[T], add func(T)) func(int) (int, error) {
+func reading[T any](c *column, reader pageReader[T], add func([]T)) func(int) (int, error) {
 	var values []T
 	return func(n int) (int, error) {
 		r, had := &c.pending, len(c.pending.defs)
@@ -69,12 +67,11 @@ func reading[T any](c *column, reader pageReader[T], add func(T)) func(int) (int
 		if c.maxRep > 0 {
 			r.reps = r.reps[:len(r.defs)]
 		}
-		if err == nil && entries > 0 && (count != countOf(r.defs[had:], c.maxDef) || slices.Max(r.defs[had:]) > c.maxDef) {
+		// The library reads a value for each entry at the top level, so as many values as entries leave nothing to check.
+		if err == nil && count != int(entries) && (count != countOf(r.defs[had:], c.maxDef) || slices.Max(r.defs[had:]) > c.maxDef) {
 			err = errDamaged
 		}
-		for _, v := range values[:count] {
-			add(v)
-		}
+		add(values[:count])
 		return int(entries), err
 	}
 }
@@ -95,35 +92,68 @@ const julianEpoch = 2440588
 func (c *column) start(reader file.ColumnChunkReader) {
 	c.reader, c.ended = reader, false
 	r := &c.pending
-	word := func(w int64) { r.words = append(r.words, w) }
-	text := func(b []byte) {
-		if len(r.text)+len(b) > maxPending {
-			panic(errTooLarge)
-		}
-		r.text = append(r.text, b...)
-		r.ends = append(r.ends, len(r.text))
-	}
 	switch reader := reader.(type) {
 	case *file.BooleanColumnChunkReader:
-		c.read = reading(c, reader, func(b bool) { word(value.NewBool(b).Word()) })
+		c.read = reading(c, reader, asWords(r, func(b bool) int64 { return value.NewBool(b).Word() }))
 	case *file.Int32ColumnChunkReader:
-		c.read = reading(c, reader, func(n int32) { word(int64(n)) })
-	case *file.Int64ColumnChunkReader:
-		c.read = reading(c, reader, word)
-	case *file.Int96ColumnChunkReader:
-		c.read = reading(c, reader, func(t parquet.Int96) {
-			nanos, day := int64(binary.LittleEndian.Uint64(t[:])), int32(binary.LittleEndian.Uint32(t[8:]))
-			word((int64(day)-julianEpoch)*value.MicrosPerDay + nanos/1000)
+		c.read = reading(c, reader, func(values []int32) {
+			words := r.moreWords(len(values))
+			for i, n := range values {
+				words[i] = int64(n)
+			}
 		})
+	case *file.Int64ColumnChunkReader:
+		c.read = reading(c, reader, func(values []int64) { r.words = append(r.words, values...) })
+	case *file.Int96ColumnChunkReader:
+		c.read = reading(c, reader, asWords(r, func(t parquet.Int96) int64 {
+			nanos, day := int64(binary.LittleEndian.Uint64(t[:])), int32(binary.LittleEndian.Uint32(t[8:]))
+			return (int64(day)-julianEpoch)*value.MicrosPerDay + nanos/1000
+		}))
 	case *file.Float32ColumnChunkReader:
-		c.read = reading(c, reader, func(f float32) { word(value.NewFloat(float64(f)).Word()) })
+		c.read = reading(c, reader, asWords(r, func(f float32) int64 { return value.NewFloat(float64(f)).Word() }))
 	case *file.Float64ColumnChunkReader:
-		c.read = reading(c, reader, func(f float64) { word(value.NewFloat(f).Word()) })
+		c.read = reading(c, reader, func(values []float64) {
+			words := r.moreWords(len(values))
+			for i, f := range values {
+				words[i] = value.NewFloat(f).Word()
+			}
+		})
 	case *file.ByteArrayColumnChunkReader:
-		c.read = reading(c, reader, func(b parquet.ByteArray) { text(b) })
+		c.read = reading(c, reader, func(values []parquet.ByteArray) { addTexts(r, values) })
 	case *file.FixedLenByteArrayColumnChunkReader:
-		c.read = reading(c, reader, func(b parquet.FixedLenByteArray) { text(b) })
+		c.read = reading(c, reader, func(values []parquet.FixedLenByteArray) { addTexts(r, values) })
 	}
+}
+
+// moreWords adds n words, for the caller to set.
+func (r *run) moreWords(n int) []int64 {
+	r.words = slices.Grow(r.words, n)[:len(r.words)+n]
+	return r.words[len(r.words)-n:]
+}
+
+func asWords[T any](r *run, word func(T) int64) func([]T) {
+	return func(values []T) {
+		words := r.moreWords(len(values))
+		for i, v := range values {
+			words[i] = word(v)
+		}
+	}
+}
+
+func addTexts[T ~[]byte](r *run, values []T) {
+	text, offsets := r.text, r.offsets
+	if len(offsets) == 0 {
+		offsets = append(offsets, 0)
+	}
+	for _, b := range values {
+		if len(text)+len(b) > maxPending {
+			panic(errTooLarge)
+		} else if len(b) > 0 {
+			text = append(text, b...)
+		}
+		offsets = append(offsets, uint32(len(text)))
+	}
+	r.text, r.offsets = text, offsets
 }
 
 // whole returns how many rows are pending in full. A row with lists is known to have ended only when the next begins.
@@ -160,64 +190,91 @@ func (c *column) fill(rows int) error {
 	return nil
 }
 
-// take removes the first rows that are pending.
-func (c *column) take(rows int) run {
-	r, entries := c.pending, rows
+// take removes the first rows that are pending. The column goes on in the memory of a run that is no longer needed.
+func (c *column) take(rows int, spare run) run {
+	r, entries, next := c.pending, rows, &c.pending
 	if c.begun -= rows; c.maxRep > 0 {
 		for entries = 0; entries < len(r.reps) && (rows > 0 || r.reps[entries] > 0); entries++ {
 			if r.reps[entries] == 0 {
 				rows--
 			}
 		}
-		c.pending.reps, r.reps = rest(r.reps, entries), r.reps[:entries]
+		next.reps, r.reps = rest(spare.reps, r.reps, entries), r.reps[:entries]
 	}
-	c.pending.defs, r.defs = rest(r.defs, entries), r.defs[:entries]
-	values := countOf(r.defs, c.maxDef)
-	if len(r.ends) == 0 {
-		c.pending.words, r.words = rest(r.words, values), r.words[:values]
+	values := len(r.words) + max(len(r.offsets)-1, 0) - countOf(r.defs[entries:], c.maxDef)
+	next.defs, r.defs = rest(spare.defs, r.defs, entries), r.defs[:entries]
+	if len(r.offsets) == 0 {
+		next.words, r.words = rest(spare.words, r.words, values), r.words[:values]
 		return r
 	}
-	used := 0
-	if values > 0 {
-		used = r.ends[values-1]
-	}
-	c.pending.text, r.text = rest(r.text, used), r.text[:used]
-	c.pending.ends, r.ends = rest(r.ends, values), r.ends[:values]
-	for i := range c.pending.ends {
-		c.pending.ends[i] -= used
+	used := r.offsets[values]
+	next.text, r.text = rest(spare.text, r.text, int(used)), r.text[:used]
+	next.offsets, r.offsets = rest(spare.offsets, r.offsets, values), r.offsets[:values+1]
+	for i := range next.offsets {
+		next.offsets[i] -= used
 	}
 	return r
 }
 
+// rest copies what follows the first n into spare, with room for as many again.
+func rest[T any](spare, s []T, n int) []T {
+	if cap(spare) < len(s) {
+		spare = make([]T, 0, len(s)+len(s)/8)
+	}
+	return append(spare[:0], s[n:]...)
+}
+
 // store adds a run that has an entry for each row to a node.
 func (c *column) store(n *segment.Node, r *run) {
-	i := 0
-	for row, def := range r.defs {
-		if def != c.maxDef {
-			n.AddNull(uint32(row))
-			continue
+	filled := segment.Slots{N: len(r.words) + max(len(r.offsets)-1, 0)}
+	if filled.N < len(r.defs) {
+		rows, values, nulls := make([]uint32, len(r.defs)), 0, filled.N
+		for row, def := range r.defs {
+			if def == c.maxDef {
+				rows[values], values = uint32(row), values+1
+			} else {
+				rows[nulls], nulls = uint32(row), nulls+1
+			}
 		}
-		if v := c.convert(r, i); v.Kind().IsWord() {
-			n.AddWord(uint32(row), v.Kind(), v.Word())
-		} else {
-			n.AddValue(uint32(row), v)
+		filled.At = rows[:filled.N]
+		defer n.AddNulls(segment.Slots{N: len(rows) - filled.N, At: rows[filled.N:]})
+	}
+	switch {
+	case filled.N == 0:
+	case c.plain.IsWord():
+		n.AddWords(filled, c.plain, r.words)
+	case c.plain == value.Bytes || c.plain == value.String && r.allUTF8():
+		n.AddTexts(filled, c.plain, r.text, r.offsets)
+	default:
+		for i := range filled.N {
+			n.AddValue(filled.Get(i), c.convert(r, i))
 		}
-		i++
 	}
 }
 
-// rest copies what follows the first n, with room for as many again.
-func rest[T any](s []T, n int) []T { return append(make([]T, 0, len(s)+len(s)/8), s[n:]...) }
+// allUTF8 reports whether each text is valid, which it is if they are together and none starts within a character.
+func (r *run) allUTF8() bool {
+	for _, offset := range r.offsets {
+		if int(offset) < len(r.text) && !utf8.RuneStart(r.text[offset]) {
+			return false
+		}
+	}
+	return utf8.Valid(r.text)
+}
 
 var unitsPerSecond = map[schema.TimeUnitType]int64{schema.TimeUnitMillis: 1e3, schema.TimeUnitMicros: 1e6, schema.TimeUnitNanos: 1e9}
 
-// converter returns the function that gives a column's values their logical type.
-func converter(c *schema.Column) func(*run, int) value.Value {
+// converter returns the function that gives a column's values their logical type, and sets plain as in a [column].
+func converter(c *schema.Column, plain *value.Kind) func(*run, int) value.Value {
 	word := func(kind value.Kind) func(*run, int) value.Value {
+		*plain = kind
 		return func(r *run, i int) value.Value { return value.NewWord(kind, r.words[i]) }
 	}
 	micros := func(kind value.Kind, unit schema.TimeUnitType) func(*run, int) value.Value {
 		perSecond := unitsPerSecond[unit]
+		if perSecond == value.MicrosPerSecond && kind != value.Time {
+			return word(kind)
+		}
 		return func(r *run, i int) value.Value { return record.Micros(kind, r.words[i], perSecond) }
 	}
 	bytes := func(convert func([]byte) value.Value) func(*run, int) value.Value {
@@ -234,6 +291,7 @@ func converter(c *schema.Column) func(*run, int) value.Value {
 	physical := c.PhysicalType()
 	switch t := c.LogicalType().(type) {
 	case schema.StringLogicalType, schema.EnumLogicalType:
+		*plain = value.String
 		return func(r *run, i int) value.Value { return record.Text(value.Borrow(r.bytes(i))) }
 	case schema.JSONLogicalType:
 		return document(value.ParseJSON)
@@ -283,6 +341,7 @@ func converter(c *schema.Column) func(*run, int) value.Value {
 	case parquet.Types.Float, parquet.Types.Double:
 		return word(value.Float)
 	}
+	*plain = value.Bytes
 	return bytes(func(b []byte) value.Value { return value.NewText(value.Bytes, value.Borrow(b)) })
 }
 

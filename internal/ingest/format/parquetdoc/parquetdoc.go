@@ -5,7 +5,10 @@
 package parquetdoc
 
 import (
+	"cmp"
 	"io"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,15 +16,21 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest/format/record"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
-// maxPending limits the bytes of a page, and of the rows that are read ahead.
-const maxPending = 256 << 20
+const (
+	// maxPending limits the bytes of a page, and of the rows that are read ahead.
+	maxPending = 256 << 20
+	// chunkSize is larger than that of text, so that even a wide table gives each column thousands of values at a time.
+	chunkSize = 4 * record.ChunkSize
+)
 
 var (
 	errDamaged  = fault.New(fault.Invalid, "the Parquet file is damaged: its columns do not fit together")
@@ -52,9 +61,10 @@ type File struct {
 	names   []string
 	columns []column
 
-	groups int   // That were started.
-	left   int64 // Rows of the present group, by its own count.
-	row    int64 // The number of the next.
+	groups int       // That were started.
+	left   int64     // Rows of the present group, by its own count.
+	row    int64     // The number of the next.
+	spare  sync.Pool // The runs of released chunks.
 }
 
 // Open reads a file's footer.
@@ -79,7 +89,8 @@ func Open(r *io.SectionReader) (*File, error) {
 	f.names = record.Distinct(f.names)
 	for i := range f.columns {
 		c := layout.Column(i)
-		f.columns[i] = column{maxDef: c.MaxDefinitionLevel(), maxRep: c.MaxRepetitionLevel(), convert: converter(c)}
+		f.columns[i] = column{maxDef: c.MaxDefinitionLevel(), maxRep: c.MaxRepetitionLevel()}
+		f.columns[i].convert = converter(c, &f.columns[i].plain)
 	}
 	return f, nil
 }
@@ -110,26 +121,24 @@ func (f *File) Next() (record.Chunk, error) {
 			return nil, err
 		}
 	}
-	c := &chunk{file: f, first: f.row, runs: make([]run, len(f.columns))}
+	c := &chunk{file: f, first: f.row}
 	// Rows may be of any size, so the first few show how many more to read.
-	for size := 0; size < record.ChunkSize*7/8 && int64(c.rows) < f.left || c.rows == 0; {
-		c.rows = int(min(f.left, int64(max(c.rows+1, min(16*c.rows, c.rows*record.ChunkSize/max(size, 1))))))
-		size = 0
-		for i := range f.columns {
-			col := &f.columns[i]
-			if err := col.fill(c.rows); err != nil {
-				return nil, err
-			} else if col.whole() < c.rows {
-				return nil, errDamaged
-			} else if size += col.pending.size(); size > maxPending {
-				return nil, errTooLarge
-			}
+	for size := 0; size < chunkSize*7/8 && int64(c.rows) < f.left || c.rows == 0; {
+		c.rows = int(min(f.left, int64(max(c.rows+1, min(16*c.rows, c.rows*chunkSize/max(size, 1))))))
+		var err error
+		if size, err = f.fill(c.rows, size >= chunkSize/32); err != nil {
+			return nil, err
 		}
 	}
 	f.row, f.left = f.row+int64(c.rows), f.left-int64(c.rows)
+	if spare, ok := f.spare.Get().(*[]run); ok {
+		c.runs = *spare
+	} else {
+		c.runs = make([]run, len(f.columns))
+	}
 	for i := range f.columns {
 		col := &f.columns[i]
-		c.runs[i] = col.take(c.rows)
+		c.runs[i] = col.take(c.rows, c.runs[i])
 		if c.size += c.runs[i].size(); f.left > 0 {
 			continue
 		} else if len(col.pending.defs) > 0 || col.reader.HasNext() {
@@ -141,6 +150,31 @@ func (f *File) Next() (record.Chunk, error) {
 	return c, nil
 }
 
+// fill reads until so many rows are pending in every column, and returns their size.
+func (f *File) fill(rows int, parallel bool) (int, error) {
+	var next, size atomic.Int64
+	work := func() error {
+		for i := next.Add(1) - 1; i < int64(len(f.columns)); i = next.Add(1) - 1 {
+			col := &f.columns[i]
+			if err := col.fill(rows); err != nil {
+				return err
+			} else if col.whole() < rows {
+				return errDamaged
+			} else if size.Add(int64(col.pending.size())) > maxPending {
+				return errTooLarge
+			}
+		}
+		return nil
+	}
+	var helpers errgroup.Group
+	for i := 1; parallel && i < min(cpu.Cores(), len(f.columns)); i++ {
+		helpers.Go(func() error { return fault.Guard(work) })
+	}
+	err := fault.Guard(work)
+	err = cmp.Or(err, helpers.Wait())
+	return int(size.Load()), err
+}
+
 type chunk struct {
 	file       *File
 	first      int64
@@ -150,7 +184,11 @@ type chunk struct {
 
 func (c *chunk) Size() int { return c.size }
 
-func (c *chunk) Release() {}
+func (c *chunk) Release() {
+	if c.size <= record.MostReused {
+		c.file.spare.Put(&c.runs)
+	}
+}
 
 func (c *chunk) Hash() (hash uint64) {
 	for _, r := range c.runs {
@@ -175,10 +213,10 @@ func (c *chunk) assemble(fn func(*assembler)) error {
 	return err
 }
 
-func (c *chunk) Columns(b *segment.Builder, now time.Time, _ func(record.Refusal)) (generated bool, err error) {
+func (c *chunk) Columns(b *segment.Builder, now time.Time, _ func(record.Refusal)) (generated int, err error) {
 	rows, err := record.NewRows(b, now, c.file.names)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	var ids []value.Value
 	err = c.assemble(func(a *assembler) {

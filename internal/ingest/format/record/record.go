@@ -23,6 +23,9 @@ import (
 // ChunkSize is about how many bytes a chunk holds. It is part of the meaning of a stored position.
 const ChunkSize = 1 << 20
 
+// MostReused is the size of the largest chunk whose memory is kept for the next.
+const MostReused = 6 * ChunkSize
+
 // A Splitter cuts one file into chunks. Next returns [io.EOF] after the last.
 type Splitter interface {
 	Next() (Chunk, error)
@@ -45,9 +48,9 @@ type Keep = func(doc value.Value, line int64) error
 
 // A Columnar chunk can go to columns without being made into values.
 type Columnar interface {
-	// Columns adds the records to an empty builder, each with an _id and an _event_time, and reports whether it made up
-	// an id. After [ErrNeedsValues] the caller must forget the rows and refusals, and call [Chunk.Values].
-	Columns(b *segment.Builder, now time.Time, refuse func(Refusal)) (generated bool, err error)
+	// Columns adds the records to an empty builder, each with an _id and an _event_time, and returns how many ids it
+	// made up. After [ErrNeedsValues] the caller must forget the rows and refusals, and call [Chunk.Values].
+	Columns(b *segment.Builder, now time.Time, refuse func(Refusal)) (generated int, err error)
 }
 
 // An Open chunk is text, whose writer may have stopped within a record.
@@ -180,8 +183,8 @@ func (r *Rows) End(id value.Value) error {
 	return nil
 }
 
-// Generated reports whether an id was made up.
-func (r *Rows) Generated() bool { return r.stamper.Generated() }
+// Generated returns how many ids were made up.
+func (r *Rows) Generated() int { return r.stamper.Generated() }
 
 // Distinct gives a name to the columns that lack one, and a suffix to those that repeat one.
 func Distinct(names []string) []string {
