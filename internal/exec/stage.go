@@ -211,7 +211,9 @@ func (st *stage) Fill(column int, rows []uint32, out *vector.Vector) {
 
 // dictionariesFor says how many rows of the task a column may be read for, if it is read for such rows of each batch.
 func (st *stage) dictionariesFor(rows []uint32) *segment.Dictionaries {
-	if t := st.task; st.sized != t {
+	if t := st.task; t.dictionaries.Expected == 0 {
+		return &t.dictionaries
+	} else if st.sized != t {
 		pieces := t.selection.Pieces()
 		st.sized, st.expected = t, t.dictionaries.Expected*min(max(t.left(), 0)+maxStride, pieces)/max(pieces, 1)
 	}
