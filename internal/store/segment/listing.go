@@ -97,24 +97,45 @@ func (n *node) holders(elements []uint32) []uint32 {
 	arrays := n.column(value.Array)
 	offsets, count := arrays.Offsets.Sealed, arrays.Present.Count
 	elements = ascending(elements, n.elem.slots)
-	distant := offsets.Bits.distant()
-	if distant {
+	if offsets.Bits.distant() {
 		offsets.Bits.requestEach(len(elements), func(i int) (lo, hi int) {
 			lo, hi, _ = offsets.stretch(count+1, uint64(elements[i])+1)
 			return offsets.extent(lo-1, hi+1)
 		})
-	}
-	position, before := 0, uint32(0)
-	for i, element := range elements {
-		if element-before < markStride/8 && !distant {
-			position = gallop(position, count, func(p int) bool { return offsets.at(p+1) > uint64(element) })
-		} else {
-			position = offsets.search(count+1, uint64(element)+1) - 1
+		for i, element := range elements {
+			elements[i] = uint32(offsets.search(count+1, uint64(element)+1) - 1)
 		}
-		elements[i], before = uint32(position), element
+	} else {
+		for batch := range slices.Chunk(elements, probeGroup) {
+			offsets.holders(count, batch)
+		}
 	}
 	arrays.Present.toSlots(elements)
 	return elements
+}
+
+// holders replaces at most a probeGroup of ascending elements by the positions of their arrays, of which p has the offsets.
+func (p *packed) holders(count int, elements []uint32) {
+	var room, touched [probeGroup]uint32
+	guesses, apart := room[:0], elements[len(elements)-1]-elements[0] > 16*uint32(len(elements))
+	for i, element := range elements {
+		if i == 0 || apart {
+			_, _, guess := p.stretch(count+1, uint64(element)+1)
+			guesses = append(guesses, uint32(max(guess-1, 0)))
+		}
+	}
+	p.read(touched[:], listed(guesses)) // So that the cache misses overlap.
+	position := 0
+	for i, element := range elements {
+		if i < len(guesses) {
+			position = int(guesses[i])
+		}
+		for step := 4; p.at(position) > uint64(element); step *= 2 {
+			position = max(position-step, 0)
+		}
+		position = gallop(position, count, func(at int) bool { return p.at(at+1) > uint64(element) })
+		elements[i] = uint32(position)
+	}
 }
 
 // ascending sorts numbers below limit and drops repeats.

@@ -10,14 +10,7 @@ import (
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// Costs, in nanoseconds or so, that choose between an index and a scan.
 const (
-	listCost   = 2   // Taking a row from an index.
-	probeCost  = 10  // Putting it in order and testing other columns there.
-	meetCost   = 1   // Looking for it among the rows of another index.
-	gatherCost = 5   // Testing one column at a row.
-	blockCost  = 150 // Comparing a block of codes.
-
 	// Fewer rows than this are read from the index without weighing a scan.
 	fewRows = 128
 	// A condition that only an index can answer is left to the caller if it passes more than one row in so many.
@@ -183,29 +176,21 @@ func (f Filter) Select(gone *dead.Set, access Access) *Selection {
 		}
 	}
 
-	lead := slices.IndexFunc(s.tests, (*condition).listable)
-	if access == ByScan || lead >= 0 && len(listed) > 0 && listed[0].count <= s.tests[lead].count {
-		lead = -1
-	}
-	distant := t.distant()
-	zoned := f.Estimate() > fewRows || lead < 0 && len(listed) == 0 || distant
+	distant, canList := t.distant(), access != ByScan && slices.ContainsFunc(s.tests, (*condition).listable)
+	zoned := f.Estimate() > fewRows || !canList && len(listed) == 0 || distant
+	left := 1.0
 	if zoned {
-		s.findBlocks()
+		s.findBlocks(canList && !distant)
+		left = float64(s.Examined()) / float64(t.rows)
 	}
-	left := float64(len(s.blocks)*vector.Size) / float64(t.rows)
-	if !zoned {
-		left = 1
-	}
-	if lead >= 0 {
-		c := s.tests[lead]
-		if access == ByIndex || !zoned || len(listed) > 0 || distant && c.count <= max(t.rows/distantShare, fewRows) ||
-			float64(c.count)*(listCost+probeCost*left) < float64(len(s.blocks)*blockCost) {
-			listed = append(listed, c)
-			s.tests = slices.Delete(s.tests, lead, lead+1)
+	if canList {
+		more, cost := listsFor(s.tests, listed, t.rows, left, distant)
+		if len(listed) > 0 || access == ByIndex || !zoned || cost < scanCost(s.tests, t.rows, len(s.blocks)) ||
+			distant && more[0].count <= t.rows/distantShare {
+			s.tests = slices.DeleteFunc(s.tests, func(c *condition) bool { return slices.Contains(more, c) })
+			listed = append(listed, more...)
+			slices.SortStableFunc(listed, fewer)
 		}
-	}
-	if len(listed) > 0 && access != ByScan {
-		listed = s.moreLists(listed, left, distant)
 	}
 	if len(listed) > 0 {
 		s.listRows(listed, zoned)
@@ -216,34 +201,19 @@ func (f Filter) Select(gone *dead.Set, access Access) *Selection {
 	return s
 }
 
-// moreLists moves from the tests to the listed conditions those whose own rows cost less to list than the rows so far do
-// to probe. The zones leave a share of those.
-func (s *Selection) moreLists(listed []*condition, share float64, distant bool) []*condition {
-	all := float64(s.table.rows)
-	rows := share * float64(slices.MinFunc(listed, fewer).count)
-	s.tests = slices.DeleteFunc(s.tests, func(c *condition) bool {
-		cheaper := float64(c.count)*meetCost < rows*gatherCost && rows > fewRows
-		if distant { // Its list is on the way already.
-			cheaper = c.count <= s.table.rows/distantShare && rows >= 1
-		}
-		if !cheaper || !c.listable() {
-			return false
-		}
-		listed, rows = append(listed, c), rows*float64(c.count)/all
-		return true
-	})
-	return listed
-}
-
 func fewer(a, b *condition) int { return a.count - b.count }
 
-// findBlocks keeps the blocks in which the zones allow every test to pass.
-func (s *Selection) findBlocks() {
+// findBlocks keeps the blocks in which the zones allow every test to pass. If roughly, it passes over the tests that
+// seem to rule out none.
+func (s *Selection) findBlocks(roughly bool) {
 	blocks := (s.table.rows + vector.Size - 1) / vector.Size
 	var all, some [MaxRows / vector.Size / 64]uint64
 	open := all[:(blocks+63)/64]
 	copy(open, fill(new([blockWords]uint64), blocks))
 	for _, c := range s.tests {
+		if roughly && s.seemsEverywhere(c, blocks) {
+			continue
+		}
 		clear(some[:])
 		for i := range c.clauses {
 			s.markBlocks(&c.clauses[i], open, some[:])
@@ -254,6 +224,20 @@ func (s *Selection) findBlocks() {
 	}
 	s.blocks = make([]uint32, 64*len(open))
 	s.blocks = s.blocks[:kernel.Select(s.blocks, open, 0)]
+}
+
+// seemsEverywhere reports whether the zones let a condition hold in each of a few of many blocks.
+func (s *Selection) seemsEverywhere(c *condition, blocks int) bool {
+	const tried = 6
+	if blocks < 8*tried || len(c.clauses) != 1 {
+		return false
+	}
+	for i := range tried {
+		if _, extent := c.clauses[0].extent(s.blockRows(uint32(i * (blocks - 2) / (tried - 1)))); extent == noValues {
+			return false
+		}
+	}
+	return true
 }
 
 // markBlocks sets the bits of at least those open blocks where a clause may hold.
