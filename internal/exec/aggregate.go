@@ -31,6 +31,8 @@ type aggregation struct {
 	coded   vector.Vector
 	groups  *group.Table // Nil without keys, when there is one group.
 	calls   []call
+	shared  expr.Shared // By the calls' arguments.
+	out     vector.Batch
 	rows    []uint32         // The groups being put out,
 	results []*vector.Vector // and their columns after the keys.
 	picked  []uint32
@@ -49,6 +51,7 @@ type aggregation struct {
 // call is the state of one aggregate function.
 type call struct {
 	args    programs
+	of      *function.Aggregate
 	state   function.Accumulator
 	sieve   *sieve
 	seen    *seen // With DISTINCT.
@@ -57,8 +60,12 @@ type call struct {
 
 // newAggregation returns an aggregation that takes shelved rows and states.
 func (r *run) newAggregation(n *grouping, splits int) *aggregation {
-	a := &aggregation{run: r, node: n, coders: newCoders(n.keys), calls: make([]call, len(n.Calls)), lease: r.Memory.Lease(), splits: splits}
-	a.forget()
+	a := r.blankAggregation(n)
+	a.coders, a.lease, a.splits = newCoders(n.keys), r.Memory.Lease(), splits
+	if len(n.Keys) > 0 {
+		a.groups = group.NewLean(len(n.Keys))
+	}
+	a.grow()
 	return a
 }
 
@@ -76,11 +83,12 @@ func (r *run) newFolder(n *grouping) *aggregation {
 
 // takeRows readies a for the input of n. Any groups that it has must be of the same keys and calls.
 func (a *aggregation) takeRows(n *grouping) {
-	a.node, a.keys = n, a.compile(n.Keys)
-	var shared expr.Shared
+	a.node, a.shared = n, expr.Shared{}
+	a.keys.compile(n.Keys, &a.Env, nil)
 	for i, spec := range n.Calls {
 		if c := &a.calls[i]; spec.Filter == nil {
-			c.args, c.sieve = a.compileShared(spec.Args, &shared), nil
+			c.sieve = nil
+			c.args.compile(spec.Args, &a.Env, &a.shared)
 		} else {
 			c.args, c.sieve = a.compile(spec.Args), &sieve{condition: expr.Compile(spec.Filter, &a.Env)}
 		}
@@ -118,6 +126,7 @@ func (r *run) aggregate(node *plan.Aggregate, open opener) error {
 	if err != nil {
 		return err
 	}
+	defer parts[0].retire()
 	return r.conclude(parts, open)
 }
 
@@ -296,7 +305,7 @@ func (c *call) sift(b *vector.Batch) (*vector.Batch, []uint32, error) {
 
 func (a *aggregation) addCall(i int, b *vector.Batch, groups []uint32) error {
 	c := &a.calls[i]
-	if groups == nil && a.node.Calls[i].Func.Name == "sum" { // ARRAY_SUM's elements can be added directly.
+	if groups == nil && a.node.Calls[i].Func.Name == "sum" && c.args.compiled[0] != nil { // ARRAY_SUM's elements can be added directly.
 		return c.args.compiled[0].Addends(b, func(v *vector.Vector) error {
 			c.args.results[0] = v
 			return c.state.Add(v.N, nil, c.args.results)
@@ -356,7 +365,6 @@ func (a *aggregation) merge(from *aggregation) error {
 }
 
 func (a *aggregation) finish(next sink) error {
-	var b vector.Batch
 	return a.batches(a.len(), func(first, n int) error {
 		a.rows = vector.Sequence(a.rows, first, n)
 		a.results = a.results[:0]
@@ -371,8 +379,8 @@ func (a *aggregation) finish(next sink) error {
 			}
 			a.results = append(a.results, &c.results)
 		}
-		b.Defer(n, len(a.node.Keys)+len(a.results), a)
-		return next(&b)
+		a.out.Defer(n, len(a.node.Keys)+len(a.results), a)
+		return next(&a.out)
 	})
 }
 

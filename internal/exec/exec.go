@@ -262,23 +262,41 @@ func (r *run) node(n plan.Node, open opener) error {
 
 // programs are expressions compiled for one goroutine, with room for their results.
 type programs struct {
-	compiled []*expr.Program
+	exprs    []*expr.Node
+	compiled []*expr.Program // Nil for a column, which needs none.
 	results  []*vector.Vector
 }
 
-func (r *run) compile(exprs []*expr.Node) programs { return r.compileShared(exprs, new(expr.Shared)) }
-
-func (r *run) compileShared(exprs []*expr.Node, shared *expr.Shared) programs {
-	p := programs{make([]*expr.Program, len(exprs)), make([]*vector.Vector, len(exprs))}
-	for i, e := range exprs {
-		p.compiled[i] = shared.Compile(e, &r.Env)
-	}
+func (r *run) compile(exprs []*expr.Node) (p programs) {
+	p.compile(exprs, &r.Env, nil)
 	return p
 }
 
-func (p programs) eval(b *vector.Batch) (results []*vector.Vector, err error) {
-	for i, program := range p.compiled {
-		if p.results[i], err = program.Eval(b); err != nil {
+// compile reuses p's memory. shared may be nil.
+func (p *programs) compile(exprs []*expr.Node, env *expr.Env, shared *expr.Shared) {
+	p.exprs, p.compiled, p.results = exprs, vector.Zeroed(p.compiled, len(exprs)), vector.Resize(p.results, len(exprs))
+	for i, e := range exprs {
+		if e.Op == expr.Column {
+			continue
+		}
+		if shared == nil {
+			shared = new(expr.Shared)
+		}
+		p.compiled[i] = shared.Compile(e, env)
+	}
+}
+
+// evalOne returns the values of expression i.
+func (p *programs) evalOne(i int, b *vector.Batch) (*vector.Vector, error) {
+	if p.compiled[i] == nil {
+		return b.Column(p.exprs[i].Index), nil
+	}
+	return p.compiled[i].Eval(b)
+}
+
+func (p *programs) eval(b *vector.Batch) (results []*vector.Vector, err error) {
+	for i := range p.exprs {
+		if p.results[i], err = p.evalOne(i, b); err != nil {
 			return nil, err
 		}
 	}

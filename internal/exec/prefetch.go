@@ -195,7 +195,10 @@ func demandOn(scan *plan.Scan, n plan.Node, d demand) (demand, bool) {
 	case *plan.Filter:
 		exprs = []*expr.Node{n.Cond}
 	case *plan.Sort:
-		d = demand{limited: len(n.Keys) == 0} // It carries every column.
+		d.limited = len(n.Keys) == 0
+		for _, key := range n.Keys {
+			exprs = append(exprs, key.Expr)
+		}
 	default:
 		d.read = nil
 	}

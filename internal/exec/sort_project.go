@@ -7,7 +7,7 @@ import (
 	"github.com/basalt-db/basalt/internal/plan"
 )
 
-// leanSort is a sort that does not carry the columns which only its keys read, such as the vectors that it ranks.
+// leanSort is a sort that does not carry the columns which only its keys or its input read, such as the vectors that it ranks.
 type leanSort struct {
 	*plan.Sort
 	read []bool // The columns that are wanted. The first key takes the place of each other one.
@@ -16,10 +16,13 @@ type leanSort struct {
 // lean returns a projection that does the same, and lets a sort under it leave columns behind.
 func (r *run) lean(n *plan.Project) *plan.Project {
 	sort, ok := n.Input.(*plan.Sort)
-	if !ok || len(sort.Keys) == 0 || sort.Limit == nil || sort.Keys[0].Expr.Op == expr.Column {
+	if !ok || len(sort.Keys) == 0 {
 		return n
 	}
 	key := sort.Keys[0].Expr
+	if key.Op == expr.Column {
+		key = nil
+	}
 	read := make([]bool, sort.Width())
 	for _, e := range n.Exprs {
 		if e != key {
@@ -30,11 +33,10 @@ func (r *run) lean(n *plan.Project) *plan.Project {
 	if spare < 0 {
 		return n
 	}
-	exprs := slices.Clone(n.Exprs)
-	for i, e := range exprs {
-		if e == key {
-			exprs[i] = &expr.Node{Op: expr.Column, Index: spare}
-		}
+	exprs := n.Exprs
+	for i := slices.Index(exprs, key); i >= 0; i = slices.Index(exprs, key) {
+		exprs = slices.Clone(exprs)
+		exprs[i] = &expr.Node{Op: expr.Column, Index: spare}
 	}
 	input := &leanSort{sort, read}
 	if r.profiles != nil {

@@ -124,13 +124,13 @@ func (c coders) encode(columns []*vector.Vector) []*vector.Vector {
 
 // eval returns the encoded values of some expressions. It does not read the strings that the coders know by their codes.
 func (c coders) eval(p programs, exprs []*expr.Node, b *vector.Batch) (_ []*vector.Vector, err error) {
-	for i, program := range p.compiled {
+	for i := range p.exprs {
 		coded := i < len(c) && c[i] != nil
 		if coded && b.Spell(exprs[i].Index, &c[i].spelling) {
 			p.results[i] = c[i].EncodeSpelling(&c[i].spelling)
 			continue
 		}
-		if p.results[i], err = program.Eval(b); err != nil {
+		if p.results[i], err = p.evalOne(i, b); err != nil {
 			return nil, err
 		} else if coded {
 			p.results[i] = c[i].Encode(p.results[i])

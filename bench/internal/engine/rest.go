@@ -7,10 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/basalt-db/basalt/bench/internal/answer"
@@ -30,11 +28,7 @@ type Client struct {
 
 // Query leaves encoding the request and decoding the reply out of the time.
 func (c *Client) Query(ctx context.Context, sql string, params suite.Params) ([]answer.Row, time.Duration, error) {
-	list := []map[string]any{}
-	for _, name := range slices.Sorted(maps.Keys(params)) {
-		list = append(list, map[string]any{"name": name, "value": params[name]})
-	}
-	request, err := json.Marshal(map[string]any{"sql": map[string]any{"query": sql, "parameters": list}})
+	request, err := encodeQuery(sql, params)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -15,6 +15,8 @@ type response struct {
 	conn    *conn
 	header  http.Header
 	out     *bufio.Writer
+	date    []byte // Spells second.
+	second  int64
 	started bool
 	chunks  io.WriteCloser // Nil if the header gives the length.
 	left    int64          // Of that length.
@@ -39,7 +41,10 @@ func (w *response) WriteHeader(code int) {
 	w.started = true
 	b := strconv.AppendInt(append(w.out.AvailableBuffer(), "HTTP/1.1 "...), int64(code), 10)
 	b = append(append(append(b, ' '), http.StatusText(code)...), "\r\nDate: "...)
-	b = append(time.Now().UTC().AppendFormat(b, http.TimeFormat), "\r\n"...)
+	if now := time.Now(); now.Unix() != w.second {
+		w.second, w.date = now.Unix(), now.UTC().AppendFormat(w.date[:0], http.TimeFormat)
+	}
+	b = append(append(b, w.date...), "\r\n"...)
 	if length := w.header["Content-Length"]; len(length) > 0 {
 		w.left, _ = strconv.ParseInt(length[0], 10, 64) // With a bad one, nothing can be written.
 	} else {
@@ -78,7 +83,7 @@ func (w *response) finish() bool {
 	whole := w.out.Flush() == nil && w.left == 0 && (!w.timed || w.SetWriteDeadline(time.Time{}) == nil)
 	clear(w.header)
 	w.out.Reset(nil)
-	*w = response{header: w.header, out: w.out}
+	*w = response{header: w.header, out: w.out, date: w.date, second: w.second}
 	responses.Put(w)
 	return whole
 }
