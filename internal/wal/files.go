@@ -227,6 +227,17 @@ func (l *files) Trim(_ context.Context, before uint64) error {
 	return disk.SyncDir(l.dir) // What was erased must not come back.
 }
 
+func (l *files) Trimmable(before uint64) bool {
+	l.trimming.Lock()
+	defer l.trimming.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.dropped) > 0 || len(l.firsts) > 1 && l.firsts[1] <= before || l.spent(before)
+}
+
+// spent reports whether the last file has entries, and all of them are before an offset. The caller holds l.mu.
+func (l *files) spent(before uint64) bool { return before >= l.end.next && l.end.size > fileHeaderSize }
+
 func (l *files) drop(before uint64) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -234,7 +245,7 @@ func (l *files) drop(before uint64) error {
 		return l.refusal
 	}
 	// The last file is never removed, since its name keeps the count. An empty one can take its place.
-	if before >= l.end.next && l.end.size > fileHeaderSize {
+	if l.spent(before) {
 		if err := l.roll(); err != nil {
 			return err
 		}

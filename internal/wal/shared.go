@@ -318,3 +318,6 @@ func (l *Shared) Close() error {
 	l.refusal = errClosed
 	return nil
 }
+
+// Trimmable implements [Log]. Claims stay for ever, so only reading every old object would show that nothing else does.
+func (l *Shared) Trimmable(uint64) bool { return true }

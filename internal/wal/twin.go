@@ -96,6 +96,13 @@ func (t *Twin) Trim(_ context.Context, before uint64) error {
 	return nil
 }
 
+// Trimmable implements [Log].
+func (t *Twin) Trimmable(before uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.first < before && t.synced > 0
+}
+
 // Close implements [Log]. To open the log again, call [Twin.Crash].
 func (t *Twin) Close() error {
 	t.mu.Lock()

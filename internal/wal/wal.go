@@ -33,6 +33,8 @@ type Log interface {
 	Cut()
 	// Trim lets the log drop the entries before an offset. It may keep some of them.
 	Trim(ctx context.Context, before uint64) error
+	// Trimmable is false only if a Trim up to an offset would drop nothing.
+	Trimmable(before uint64) bool
 	// Close ends the use of the log.
 	Close() error
 }

@@ -129,7 +129,8 @@ type Mark struct {
 	void    bool    // The changes with that key were given up, and must never be made.
 	claim   Receipt // If its key has a receipt with another note, the changes are refused.
 	intents []intent
-	places  places // For the receipt, if the changes are one shard's share of the request.
+	built   []uint64 // The loose segments of the whole write. If one is banned, the changes are refused.
+	places  places   // For the receipt, if the changes are one shard's share of the request.
 }
 
 // places is the number that each change of a share has in the whole write. Nil means its own.

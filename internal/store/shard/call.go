@@ -122,7 +122,13 @@ func (c *Collection) persist(ctx context.Context, try func() (repeatable bool, e
 	var since time.Time
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		repeatable, err := try()
-		if !repeatable || !c.lost(err) {
+		if !repeatable {
+			return err
+		} else if tried, failure := c.settleFor(ctx, err); failure != nil {
+			return failure
+		} else if tried {
+			continue
+		} else if !c.lost(err) {
 			return err
 		}
 		if since.IsZero() {

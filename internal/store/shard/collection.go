@@ -34,6 +34,8 @@ type Peers struct {
 	Call func(ctx context.Context, shard int) (Link, error)
 	// Closing ends such tries.
 	Closing <-chan struct{}
+	// Building, with Call, returns what [Collection.Building] does on the other nodes that answer.
+	Building func(ctx context.Context) []uint64
 	// Check stands in for [Batch.Check], which cannot travel. It is given the name of the write's claim, if it has one.
 	Check func(claimant string) (func(value.Value) (value.Value, error), error)
 }
@@ -43,9 +45,10 @@ type Peers struct {
 // A write is stored whole or not at all, whatever shards it spans and whichever node fails. It becomes visible shard by
 // shard, and in all of them before it returns. Its methods may be called concurrently.
 type Collection struct {
-	members []Member
-	peers   Peers
-	doubts  []doubt // By shard.
+	members  []Member
+	peers    Peers
+	doubts   []doubt // By shard.
+	building *building
 
 	// These are set by [Collection.Claim].
 	claimant string
@@ -56,7 +59,7 @@ type Collection struct {
 // NewCollection returns the collection of some shards, whose number and order must never change. Unless it has one
 // shard and no Call, somebody must run [Collection.Tend].
 func NewCollection(members []Member, peers Peers) *Collection {
-	return &Collection{members: members, peers: peers, doubts: make([]doubt, len(members))}
+	return &Collection{members: members, peers: peers, doubts: newDoubts(len(members)), building: &building{ids: map[*[]uint64]bool{}}}
 }
 
 // CollectionOf returns a collection of one shard, which is written here.
@@ -289,7 +292,7 @@ func (c *Collection) Claim(ctx context.Context, name, key string) (claimed *Coll
 	if c.claimant != "" { // Its own claim covers the name.
 		return c, release, nil
 	}
-	claimed = &Collection{members: c.members, peers: c.peers, doubts: c.doubts, claimant: name}
+	claimed = &Collection{members: c.members, peers: c.peers, doubts: c.doubts, building: c.building, claimant: name}
 	if key != "" {
 		claimed.home = c.shardOf(key)
 	}
@@ -341,13 +344,20 @@ func (c *Collection) Merge(ctx context.Context) error { return c.chore(ctx, opMe
 // BuildIndexes is [Shard.BuildIndexes] for every shard.
 func (c *Collection) BuildIndexes(ctx context.Context) error { return c.chore(ctx, opIndex) }
 
-// Purge is [Shard.Purge] for every shard, and for the copies of documents that intents have.
+// Purge is [Shard.Purge] for every shard, for the copies of documents that intents have, and for the files of writes that
+// never committed.
 func (c *Collection) Purge(ctx context.Context) error {
 	if err := c.CatchUp(ctx); err != nil {
 		return err
 	}
-	if err := c.forgetFinished(ctx, func(Member) bool { return true }); err != nil {
+	if err := c.forgetFinished(ctx, anyMember); err != nil {
 		return err
 	}
-	return c.chore(ctx, opPurge)
+	if err := c.chore(ctx, opPurge); err != nil {
+		return err
+	}
+	if err := c.sweep(ctx, anyMember); err != nil {
+		return err
+	}
+	return c.each(func(shard int) error { return c.members[shard].Local().awaitDeletions(ctx) })
 }

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -92,6 +93,7 @@ func held(t *testing.T, c *Collection) model {
 	for name, position := range c.Positions() {
 		m["@"+name], _ = strconv.ParseInt(position, 10, 64)
 	}
+	maps.DeleteFunc(m, func(name string, _ int64) bool { return strings.HasPrefix(name, "@"+banPrefix) })
 	return m
 }
 
@@ -409,7 +411,11 @@ func TestASweepNeverTakesPartOfAWrite(t *testing.T) {
 			files := func() int { return len(f.rigs[0].files(segmentSuffix)) + len(f.rigs[1].files(segmentSuffix)) }
 			ctx, stop := context.WithCancel(t.Context())
 			var tending sync.WaitGroup
-			tending.Go(func() { f.remote.Tend(ctx) })
+			tender := f.remote
+			if stall > looseLife { // It does not hear from the transaction's node.
+				tender = NewCollection(f.remote.members, f.remote.peers)
+			}
+			tending.Go(func() { tender.Tend(ctx) })
 			defer tending.Wait()
 			defer stop()
 			left := 0
@@ -434,28 +440,14 @@ func TestASweepNeverTakesPartOfAWrite(t *testing.T) {
 func TestOneShardIsSweptAtTheStart(t *testing.T) {
 	f := newFleet(t, 1, Rules{})
 	r := f.rigs[0]
-	built, err := r.buildSegment(loosely(t.Context()), largeSlots, []segment.Input{{Table: table(doc{"a", 1})}})
+	ctx, done := f.home.loosely(t.Context())
+	defer done()
+	built, err := r.buildSegment(ctx, largeSlots, []segment.Input{{Table: table(doc{"a", 1})}})
 	check(t, err)
 	r.letGo(built)
 	check(t, errors.Join(r.restart(), f.home.Recover(t.Context())))
 	if files := r.files(segmentSuffix); len(files) > 0 {
 		t.Errorf("%v is left", files)
-	}
-}
-
-// Exports that straddle a write's commit in its lead must be taken again.
-func TestExportsHaveAllOfAWriteOrNone(t *testing.T) {
-	f := newFleet(t, 2, Rules{})
-	early := f.rigs[0].Export()
-	defer early.Release()
-	_, err := f.home.Apply(t.Context(), Batch{Pieces: []Piece{{Rows: table(docs("k", 10, 1)...)}}, Mark: Mark{Positions: map[string]string{"p": "1"}}})
-	check(t, err)
-	all, err := f.home.Export(t.Context())
-	check(t, err)
-	defer all[0].Release()
-	defer all[1].Release()
-	if f.home.whole([]*Export{early, all[1]}) || all[0].Documents+all[1].Documents != 10 {
-		t.Error("half a write passes for a whole, or the exports lack documents")
 	}
 }
 

@@ -169,20 +169,21 @@ func (s *Shard) Purge(ctx context.Context) error {
 			return err
 		}
 		// Entries without rows make no checkpoint due, but must leave the log too.
-		err = s.checkpointer.turn.do(ctx, func() error {
-			snap := s.current.Load()
-			if snap.Offset > 0 && snap.Offset == s.checkpointed.Load() { // A crash may have come between it and its trim.
-				st := s.stateOf(snap)
-				return s.opts.Log.Trim(ctx, st.replayFrom())
-			}
-			return s.checkpointPast(ctx, snap.Offset)
-		})
+		err = s.checkpointer.turn.do(ctx, func() error { return s.checkpointPast(ctx, s.Offset()) })
 		if err != nil {
 			return err
 		}
-		if err := s.removeRetired(ctx); err != nil || s.shared == nil {
+		if err := s.removeRetired(ctx); err != nil {
 			return err
 		}
-		return s.shared.Files.Settle(ctx, s.opts.Prefix)
+		return s.awaitDeletions(ctx)
 	})
+}
+
+// awaitDeletions returns once the files that this node has given up are gone from the bucket.
+func (s *Shard) awaitDeletions(ctx context.Context) error {
+	if s.shared == nil {
+		return nil
+	}
+	return s.shared.Files.Settle(ctx, s.opts.Prefix)
 }

@@ -2,10 +2,12 @@ package shard
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/store/segment"
@@ -28,6 +30,56 @@ type Export struct {
 func (s *Shard) Export() *Export {
 	snap := s.acquire()
 	return &Export{Offset: snap.Offset, Documents: snap.Documents(), shard: s, snap: snap}
+}
+
+// longestPause bounds the time for which an export holds writes back.
+const longestPause = 2 * time.Second
+
+// Export begins an export of each shard, which the caller must release. They are of one moment, at which no write was
+// in only some of its shards. If writes leave no such moment, it holds new ones back to make one.
+func (c *Collection) Export(ctx context.Context) (all []*Export, err error) {
+	for {
+		if all, err = c.exportIfStill(ctx); all != nil || err != nil {
+			return all, err
+		}
+		brief, cancel := context.WithTimeout(ctx, longestPause)
+		w := c.newSpread(brief)
+		_, _ = w.run(brief, func(*Txn) error { // A shard that cannot be held may be still anyway.
+			if w.begin(opPause) == nil {
+				all, err = c.exportIfStill(ctx)
+			}
+			return nil
+		})
+		if cancel(); all != nil || err != nil {
+			return all, err
+		}
+	}
+}
+
+// exportIfStill returns nil unless the shards, which it looks at one by one, have not moved when it looks again.
+func (c *Collection) exportIfStill(ctx context.Context) ([]*Export, error) {
+	if err := cmp.Or(ctx.Err(), c.CatchUp(ctx)); err != nil {
+		return nil, err
+	}
+	all := make([]*Export, len(c.members))
+	for i, m := range c.members {
+		all[i] = m.Local().Export()
+	}
+	if len(all) == 1 {
+		return all, nil
+	}
+	still := len(c.unfinished()) == 0
+	err := c.heads(ctx)
+	for i, m := range c.members {
+		still = still && m.Local().Offset() == all[i].Offset
+	}
+	if still && err == nil {
+		return all, nil
+	}
+	for _, x := range all {
+		x.Release()
+	}
+	return nil, err
 }
 
 // Release lets go of the shard's files.

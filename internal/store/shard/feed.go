@@ -108,7 +108,7 @@ type update struct {
 }
 
 // offers are the optional indexes that the writer has of one segment. They are not in the log, because no answer
-// depends on them: a follower that is cut off from the writer is only slower.
+// depends on them: a follower that is cut off from the writer lacks the newer ones, and is only slower.
 type offers struct {
 	segment uint64
 	indexes []offer
@@ -131,6 +131,20 @@ func offersOf(p *Part) offers {
 	all := offers{segment: p.ID}
 	for _, x := range p.file.sides {
 		all.indexes = append(all.indexes, x.offer())
+	}
+	return all
+}
+
+// offersAmong returns the indexes that a listing of the folder shows, for a follower that has yet to hear from a writer.
+func (s *Shard) offersAmong(names []string) (all []offers) {
+	for _, p := range s.state.parts.segments() {
+		found := offers{segment: p.ID}
+		for _, d := range p.file.wanted(s.rules) {
+			if i := s.findIndex(names, p.ID, d.Key()); i >= 0 {
+				found.indexes = append(found.indexes, offer{key: d.Key(), name: names[i]})
+			}
+		}
+		all = append(all, found)
 	}
 	return all
 }

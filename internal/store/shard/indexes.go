@@ -108,6 +108,15 @@ func (s *Shard) indexPrefix(segment uint64, key string) string {
 	return s.fileName(segment, "-"+key+"-")
 }
 
+// findIndex returns the place of an index's file among sorted names, or -1.
+func (s *Shard) findIndex(names []string, segment uint64, key string) int {
+	prefix := s.indexPrefix(segment, key)
+	if i, _ := slices.BinarySearch(names, prefix); i < len(names) && strings.HasPrefix(names[i], prefix) {
+		return i
+	}
+	return -1
+}
+
 func (s *Shard) openSide(ctx context.Context, p *Part, d index.Definition, name string) (side, error) {
 	data, err := s.opts.Bucket.Open(ctx, name)
 	if err != nil {
@@ -145,8 +154,7 @@ func (s *Shard) restoreIndexes(ctx context.Context, names []string) {
 			if slices.ContainsFunc(p.file.sides, func(x side) bool { return x.key == d.Key() }) {
 				continue
 			}
-			prefix := s.indexPrefix(p.ID, d.Key())
-			if i, _ := slices.BinarySearch(names, prefix); i < len(names) && strings.HasPrefix(names[i], prefix) {
+			if i := s.findIndex(names, p.ID, d.Key()); i >= 0 {
 				found[names[i]] = d
 				names = slices.Delete(names, i, i+1)
 			}

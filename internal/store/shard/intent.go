@@ -22,16 +22,13 @@ const (
 	intentDone
 )
 
-func anyIntents(*intent) bool { return true }
-
-func heldIntents(in *intent) bool { return in.held }
-
-// unfinished returns those of the chosen intents whose shares this node has not seen in all of their shards.
-func (c *Collection) unfinished(chosen func(*intent) bool) (open []intent) {
+// unfinished returns the intents whose shares this node has not seen in all of their shards, in the order in which
+// those must take them: first the held, of which a shard owes one at most, and then the oldest.
+func (c *Collection) unfinished() (open []intent) {
 	for _, m := range c.members {
 		intents := m.Local().current.Load().intents
 		for i := range intents {
-			if in := &intents[i]; in.progress.Load() != intentDone && chosen(in) {
+			if in := &intents[i]; in.progress.Load() != intentDone {
 				open = append(open, *in)
 			}
 		}
@@ -39,6 +36,9 @@ func (c *Collection) unfinished(chosen func(*intent) bool) (open []intent) {
 	if open == nil {
 		return nil
 	}
+	slices.SortStableFunc(open, func(a, b intent) int {
+		return cmp.Or(cmp.Compare(bit(b.held), bit(a.held)), cmp.Compare(a.time, b.time))
+	})
 	owed := make(map[string]uint64, len(open))
 	for _, in := range open {
 		owed[in.key] = in.owed
@@ -63,12 +63,20 @@ func (c *Collection) unfinished(chosen func(*intent) bool) (open []intent) {
 	})
 }
 
-// each calls visit with every shard that the intent has a share for.
-func (in *intent) each(visit func(shard int, encoded []byte) error) error {
+// op returns how the intent's shares are sent. Those that are held are what a shard in doubt is waiting for.
+func (in *intent) op() op {
+	if in.held {
+		return opFinish
+	}
+	return opApply
+}
+
+// sendShares sends an intent's shares again, to the shards in a set of bits. Their own nodes may be sending them too.
+func (c *Collection) sendShares(ctx context.Context, in *intent, to uint64, o op) error {
 	d := &decoder{rest: []byte(in.shares)}
 	for owed := in.owed; owed != 0; owed &= owed - 1 {
-		if encoded := d.sized(); !d.failed {
-			if err := visit(bits.TrailingZeros64(owed), encoded); err != nil {
+		if shard, encoded := bits.TrailingZeros64(owed), d.sized(); !d.failed && to>>shard&1 == 1 {
+			if _, err := c.send(ctx, shard, append([]byte{byte(o)}, encoded...)); err != nil {
 				return err
 			}
 		}
@@ -76,32 +84,19 @@ func (in *intent) each(visit func(shard int, encoded []byte) error) error {
 	return d.finish()
 }
 
-// finish sends the shares of unfinished intents again. Their own nodes may be sending them too.
-func (c *Collection) finish(ctx context.Context, chosen func(*intent) bool) error {
-	open, err := c.stillOpen(ctx, chosen)
-	if err != nil {
-		return err
-	}
-	return c.resend(ctx, open)
-}
-
 // stillOpen is unfinished as of now. A share must not be sent on old news, for its shard forgets that it had it.
-func (c *Collection) stillOpen(ctx context.Context, chosen func(*intent) bool) ([]intent, error) {
-	if len(c.unfinished(chosen)) == 0 {
+func (c *Collection) stillOpen(ctx context.Context) ([]intent, error) {
+	if len(c.unfinished()) == 0 {
 		return nil, nil
 	} else if err := c.heads(ctx); err != nil {
 		return nil, err
 	}
-	return c.unfinished(chosen), nil
+	return c.unfinished(), nil
 }
 
 func (c *Collection) resend(ctx context.Context, open []intent) error {
 	for _, in := range open {
-		err := in.each(func(shard int, encoded []byte) error {
-			_, err := c.send(ctx, shard, append([]byte{byte(opApply)}, encoded...))
-			return err
-		})
-		if err != nil {
+		if err := c.sendShares(ctx, &in, in.owed, in.op()); err != nil {
 			return err
 		}
 		in.progress.Store(intentDone)
@@ -111,7 +106,7 @@ func (c *Collection) resend(ctx context.Context, open []intent) error {
 
 // CatchUp returns once this node has every acknowledged write, and the whole of every write that was committed.
 func (c *Collection) CatchUp(ctx context.Context) error {
-	if err := c.heads(ctx); err != nil || len(c.unfinished(anyIntents)) == 0 {
+	if err := c.heads(ctx); err != nil || len(c.unfinished()) == 0 {
 		return err
 	}
 	if err := c.Finish(ctx); err != nil {
@@ -121,7 +116,13 @@ func (c *Collection) CatchUp(ctx context.Context) error {
 }
 
 // Finish returns once the writes whose commit this node has seen are in all of their shards.
-func (c *Collection) Finish(ctx context.Context) error { return c.finish(ctx, anyIntents) }
+func (c *Collection) Finish(ctx context.Context) error {
+	open, err := c.stillOpen(ctx)
+	if err != nil {
+		return err
+	}
+	return c.resend(ctx, open)
+}
 
 // forgetFinished drops the finished intents of the shards that are chosen.
 func (c *Collection) forgetFinished(ctx context.Context, chosen func(Member) bool) error {
@@ -186,12 +187,6 @@ func (c *Collection) forgetOnces(ctx context.Context, last *census) (*census, er
 	return next, nil
 }
 
-// Recover finishes the writes that a crash interrupted, and deletes the files of those that never committed. It is for
-// a collection that no other node has, before its first write.
-func (c *Collection) Recover(ctx context.Context) error {
-	return c.sweep(ctx, func(uint64) bool { return true })
-}
-
 // Tend runs until ctx ends. It finishes the writes that other calls or nodes left half done, and clears up after them.
 func (c *Collection) Tend(ctx context.Context) {
 	if c.direct() != nil {
@@ -217,8 +212,7 @@ func (c *Collection) Tend(ctx context.Context) {
 		case <-forgets.C:
 			last, err = c.forgetOnces(ctx, last)
 		case <-sweeps.C:
-			now := c.first().opts.Now()
-			err = c.sweep(ctx, func(id uint64) bool { return now.Sub(builtAt(id)) > looseLife+looseGrace })
+			err = c.sweep(ctx, Member.Writes)
 		}
 		if err != nil && ctx.Err() == nil {
 			c.first().opts.Logger.Warn("cannot finish or clear up after a write to several shards; it will be tried again", "error", err)
@@ -230,98 +224,11 @@ func (c *Collection) tend(ctx context.Context) error {
 	if !slices.ContainsFunc(c.members, Member.Writes) {
 		return nil
 	}
-	open, err := c.stillOpen(ctx, anyIntents)
+	open, err := c.stillOpen(ctx)
 	if err != nil {
 		return err
 	}
 	// One that is new is most likely on its way.
 	open = slices.DeleteFunc(open, func(in intent) bool { return in.progress.CompareAndSwap(intentNew, intentSeen) })
 	return errors.Join(c.resend(ctx, open), c.forgetFinished(ctx, Member.Writes))
-}
-
-// sweep deletes the loose files that are due and that no snapshot has, in the shards that are written here.
-func (c *Collection) sweep(ctx context.Context, due func(id uint64) bool) error {
-	if !slices.ContainsFunc(c.members, Member.Writes) {
-		return nil
-	} else if err := c.CatchUp(ctx); err != nil {
-		return err
-	}
-	for _, m := range c.members {
-		if !m.Writes() {
-			continue
-		}
-		s := m.Local()
-		names, err := s.opts.Bucket.List(ctx, s.opts.Prefix)
-		if err != nil {
-			return err
-		}
-		snap := s.current.Load()
-		s.mu.Lock()
-		retired := slices.Clone(s.retired) // Queries still read these.
-		s.mu.Unlock()
-		for _, name := range names {
-			id := s.segmentOf(name)
-			if loose(id) && due(id) && !snap.Closed && parts(snap.Parts).find(id) < 0 &&
-				!slices.ContainsFunc(retired, func(f *file) bool { return f.name == name }) {
-				s.remove(name)
-			}
-		}
-	}
-	return nil
-}
-
-// Export begins an export of each shard, which the caller must release. Together they have all of each write or none,
-// though some of it may be in an intent.
-func (c *Collection) Export(ctx context.Context) ([]*Export, error) {
-	for {
-		if err := c.CatchUp(ctx); err != nil {
-			return nil, err
-		}
-		all := make([]*Export, len(c.members))
-		for i, m := range c.members {
-			all[i] = m.Local().Export()
-		}
-		if len(all) == 1 {
-			return all, nil
-		}
-		err := c.heads(ctx)
-		if err == nil && c.whole(all) {
-			return all, nil
-		}
-		for _, x := range all {
-			x.Release()
-		}
-		if err != nil || ctx.Err() != nil {
-			return nil, cmp.Or(err, ctx.Err())
-		}
-	}
-}
-
-// whole reports whether every write that is in some export can be finished from the exports alone.
-func (c *Collection) whole(all []*Export) bool {
-	has := make([]map[string]bool, len(all))
-	for i, x := range all {
-		has[i] = make(map[string]bool, len(x.snap.onces))
-		for _, r := range x.snap.onces {
-			has[i][r.Key] = true
-		}
-	}
-	whole, intended := true, map[string]bool{}
-	for _, x := range all {
-		for _, in := range x.snap.intents {
-			intended[in.key] = true
-			_ = in.each(func(shard int, encoded []byte) error { // A damaged one stays so, here and in the export.
-				whole = whole && (has[shard][in.key] || len((&decoder{rest: encoded}).share().segments) == 0)
-				return nil
-			})
-		}
-	}
-	for i, x := range all {
-		for _, r := range c.members[i].Local().current.Load().onces {
-			if r.offset > x.Offset && !intended[r.Key] && slices.ContainsFunc(has, func(keys map[string]bool) bool { return keys[r.Key] }) {
-				return false
-			}
-		}
-	}
-	return whole
 }

@@ -9,7 +9,8 @@ import (
 type At struct {
 	Shard  string // Its folder in the bucket, without the slash.
 	Offset uint64
-	Time   int64 `json:",omitzero"` // For [Snapshot.Expiring].
+	Time   int64  `json:",omitzero"` // For [Snapshot.Expiring].
+	Still  string `json:",omitzero"` // The name that [OpenStill] was given, if the entry is read from there.
 }
 
 // Join returns one snapshot of a collection, given one of each of its shards in order. It takes over the caller's use
@@ -45,7 +46,7 @@ func (s *Snapshot) Shards() (all []At) {
 		all = append(all, one.Shards()...)
 	}
 	if s.prefix != "" {
-		all = append(all, At{strings.TrimSuffix(s.prefix, "/"), s.Offset, s.asOfTime})
+		all = append(all, At{strings.TrimSuffix(s.prefix, "/"), s.Offset, s.asOfTime, s.still})
 	}
 	return all
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,8 +20,8 @@ const (
 
 func loose(id uint64) bool { return id >= looseBit }
 
-// A loose segment can be committed for looseLife after it is begun. If it is not, it is deleted looseGrace later, which
-// allows for the nodes' clocks.
+// A loose segment can be committed for looseLife after it is begun. A ban on it lasts looseGrace longer, which allows for
+// the nodes' clocks.
 const (
 	looseLife  = 12 * time.Hour
 	looseGrace = time.Hour
@@ -32,15 +33,46 @@ func builtAt(id uint64) time.Time { return time.Unix(int64(id&^looseBit>>looseRa
 
 type looseKey struct{}
 
-// loosely returns a context in which segments are built loose.
-func loosely(ctx context.Context) context.Context { return context.WithValue(ctx, looseKey{}, true) }
+// building is the loose segments that a collection's writes on this node have begun, and may yet commit.
+type building struct {
+	mu  sync.Mutex
+	ids map[*[]uint64]bool // Of each write.
+}
+
+// loosely returns a context in which segments are built loose. They are on their way until done is called.
+func (c *Collection) loosely(ctx context.Context) (_ context.Context, done func()) {
+	b, ids := c.building, new([]uint64)
+	note := func(id uint64) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		*ids, b.ids[ids] = append(*ids, id), true
+	}
+	return context.WithValue(ctx, looseKey{}, note), func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.ids, ids)
+	}
+}
+
+// Building returns the IDs of the segments that writes on this node have begun, and may yet commit.
+func (c *Collection) Building() (all []uint64) {
+	c.building.mu.Lock()
+	defer c.building.mu.Unlock()
+	for ids := range c.building.ids {
+		all = append(all, *ids...)
+	}
+	return all
+}
 
 func (s *Shard) newSegmentID(ctx context.Context) uint64 {
-	if ctx.Value(looseKey{}) == nil {
+	note, loosely := ctx.Value(looseKey{}).(func(uint64))
+	if !loosely {
 		return s.lastID.Add(1)
 	}
 	// A node never repeats itself, and two that start in one second are unlikely to meet.
-	return looseBit | uint64(s.opts.Now().Unix())<<looseRandom | (looseCount.Add(1)+looseStart)%(1<<looseRandom)
+	id := looseBit | uint64(s.opts.Now().Unix())<<looseRandom | (looseCount.Add(1)+looseStart)%(1<<looseRandom)
+	note(id)
+	return id
 }
 
 var (

@@ -63,6 +63,7 @@ type intent struct {
 	key    string // As in [Mark].
 	owed   uint64 // A bit for each of those shards.
 	held   bool   // They were worked out while the shards took no other write.
+	time   int64  // Of its entry.
 	shares string
 
 	progress *atomic.Int32 // Not stored.
@@ -220,7 +221,7 @@ func appendMarks(dst []byte, m marks) []byte {
 	}
 	dst = appendNumbers(dst, uint64(len(m.intents)))
 	for _, in := range m.intents {
-		dst = appendTexts(appendNumbers(dst, in.owed, bit(in.held)), in.key, in.shares)
+		dst = appendTexts(appendNumbers(dst, in.owed, bit(in.held), uint64(in.time)), in.key, in.shares)
 	}
 	dst = appendNumbers(dst, uint64(len(m.receipts)+len(m.onces)))
 	for _, r := range append(slices.Clip(m.receipts), m.onces...) {
@@ -248,7 +249,7 @@ func (d *decoder) marks() marks {
 		m.positions[name] = d.text()
 	}
 	for n := d.count(); n > 0 && !d.failed; n-- {
-		m.intents = append(m.intents, intent{owed: d.number(), held: d.flag(), key: d.text(), shares: d.text()})
+		m.intents = append(m.intents, intent{owed: d.number(), held: d.flag(), time: d.time(), key: d.text(), shares: d.text()})
 	}
 	for n := d.count(); n > 0 && !d.failed; n-- {
 		r := &receipt{Receipt: Receipt{d.text(), d.text(), d.text()}, once: d.text(), void: d.flag(), time: d.time(), offset: d.number(), applied: int(d.upTo(never))}

@@ -38,7 +38,8 @@ type op uint8
 
 const (
 	// These are a whole call.
-	opApply op = iota
+	opApply  op = iota
+	opFinish    // Applies a share that is owed, even if the shard is in doubt.
 	opSeal
 	opMerge
 	opPurge
@@ -47,6 +48,7 @@ const (
 	// These begin a transaction. So does opPrepare.
 	opWatch // As an edit does.
 	opOwn   // With the shard to itself.
+	opPause // The same, but for the shares of writes that are committed.
 
 	opAdd     // Has no reply.
 	opPeek    // Adds, and replies with the document that the one ended id then has.
@@ -91,7 +93,7 @@ func (h *share) encode(dst []byte) []byte {
 	dst = appendNumbers(dst, bit(h.Atomic), bit(h.truncate), bit(h.resumes), bit(h.owed), bit(h.void))
 	dst = appendTexts(dst, h.claimant, h.once, h.claim.Key, h.claim.Note, h.Receipt.Key, h.Receipt.Digest, h.Receipt.Note)
 	dst = appendRows(appendMarks(dst, marks{positions: h.Positions, intents: h.intents}), h.places)
-	dst = appendList(dst, h.ended)
+	dst = appendNumbers(appendNumbers(appendList(dst, h.ended), uint64(len(h.built))), h.built...)
 	dst = appendNumbers(dst, uint64(len(h.segments)))
 	for _, l := range h.segments {
 		dst = appendList(appendRows(appendRows(appendNumbers(dst, l.id), l.gone), l.tombstones), l.indexes)
@@ -125,6 +127,9 @@ func (d *decoder) share() (h share) {
 	h.Receipt = Receipt{d.text(), d.text(), d.text()}
 	m := d.marks()
 	h.Positions, h.intents, h.places, h.ended = m.positions, m.intents, d.rows(), d.list()
+	for range d.count() {
+		h.built = append(h.built, d.number())
+	}
 	for n := d.count(); n > 0 && !d.failed; n-- {
 		h.segments = append(h.segments, looseSegment{d.number(), d.rows(), d.rows(), d.list()})
 	}

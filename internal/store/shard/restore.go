@@ -30,6 +30,8 @@ func (s *Shard) restore(ctx context.Context) error {
 	}
 	if s.state.following = s.shared != nil; !s.state.following {
 		s.takeCharge(ctx, names)
+	} else {
+		s.consider(s.offersAmong(names))
 	}
 	return nil
 }
@@ -45,6 +47,11 @@ func (s *Shard) manifestsAmong(names []string) (manifests []string) {
 
 // takeCharge prepares for writing: it indexes the tails, and deletes those of the named files that nothing refers to.
 func (s *Shard) takeCharge(ctx context.Context, names []string) {
+	if len(s.manifests) > 1 || len(s.manifests) == 1 && s.opts.Log.Trimmable(s.needed) {
+		// A crash cut the last checkpoint short. Its manifest may not be durable, so all of it is done again.
+		s.checkpointed.Store(0)
+		s.state.checkpointDue = s.state.offset
+	}
 	s.lastID.Store(s.state.lastID)
 	for _, p := range s.state.parts.tails() {
 		p.tail.ids, _ = indexed(keysOf(p.tail.builder.View()))
@@ -75,6 +82,7 @@ func (s *Shard) readManifest(ctx context.Context, name string) (err error) {
 		return fault.New(fault.Corrupt, "it is of entry %d, not as its name says", s.state.offset)
 	}
 	s.checkpointed.Store(s.state.offset)
+	s.needed = s.state.replayFrom()
 	return nil
 }
 

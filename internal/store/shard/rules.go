@@ -132,12 +132,17 @@ func (r *Rules) expiry(eventTime int64, tombstone bool) int64 {
 	return never
 }
 
-// erasure returns when a part is to be rewritten for the sake of its dead rows. It leaves time for the work.
+// ErasureDelay returns how long a dead row may be left alone. The rest of EraseWithin is for the work.
+func (r *Rules) ErasureDelay() time.Duration {
+	return cmp.Or(r.EraseWithin, DefaultEraseWithin) / 4 * 3
+}
+
+// erasure returns when a part is to be rewritten for the sake of its dead rows.
 func (r *Rules) erasure(p *Part) int64 {
 	if p.diedAt == 0 {
 		return never
 	}
-	return p.diedAt + cmp.Or(r.EraseWithin, DefaultEraseWithin).Microseconds()/4*3
+	return p.diedAt + r.ErasureDelay().Microseconds()
 }
 
 // Rules returns the rules in force, which the caller must not change.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/store/segment"
@@ -31,12 +32,16 @@ func (c *Collection) Serve(ctx context.Context, shard int, writer *Shard, link L
 	var r reply
 	v := &served{collection: c, shard: shard, writer: writer, link: link}
 	switch o {
-	case opApply:
-		r.Result, err = v.apply(ctx, &h)
+	case opApply, opFinish:
+		if r.Result, err = v.apply(ctx, o, &h); err != nil && h.owed && o == opApply && !errors.Is(err, errInDoubt) {
+			c.doubts[shard].raise()
+		}
 	case opSeal, opMerge, opPurge, opIndex:
 		err = chores[o](writer, ctx)
 	default:
-		err = writer.run(loosely(ctx), func(ctx context.Context) (err error) {
+		ctx, done := c.loosely(ctx)
+		defer done()
+		err = writer.run(ctx, func(ctx context.Context) (err error) {
 			r.Result, err = (&Txn{shard: writer, ctx: ctx}).run(v.driver(o, h))
 			return err
 		})
@@ -64,10 +69,12 @@ func (v *served) equip(h *share) (err error) {
 	return err
 }
 
-func (v *served) apply(ctx context.Context, h *share) (result Result, err error) {
+func (v *served) apply(ctx context.Context, o op, h *share) (result Result, err error) {
 	s := v.writer
 	if err := v.equip(h); err != nil {
 		return result, err
+	} else if o == opFinish {
+		h.admit = nil
 	}
 	if len(h.segments)+len(h.ended) == 0 {
 		return s.Apply(ctx, h.Batch)
@@ -140,6 +147,9 @@ func (v *served) step(tx *Txn, o op, h *share) (err error) {
 		err = cmp.Or(tx.watch(), h.admitted())
 	case opOwn:
 		err = cmp.Or(tx.own(), h.admitted())
+	case opPause:
+		tx.pausing = true
+		err = tx.own()
 	case opAdd:
 		return tx.take(h)
 	case opPeek:
@@ -183,14 +193,14 @@ func (v *served) prepare(tx *Txn, h *share, resolve bool) error {
 		if resolve {
 			r.share, tx.promised = tx.resolved(), true
 		}
+		tx.failed = sync.OnceFunc(v.collection.doubts[v.shard].raise)
 		_ = v.link.Send(r.encode()) // If the call is over, no decision comes.
 		o, decision, err := v.next(tx.ctx)
 		if err != nil || o != opCommit {
-			v.collection.raiseDoubt(v.shard)
 			return cmp.Or(err, error(errProtocol))
 		}
 		tx.Mark, tx.resumes = decision.Mark, decision.resumes
-		return nil
+		return v.writer.checkBans(tx.built)
 	}
 	return nil
 }

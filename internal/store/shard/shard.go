@@ -99,6 +99,7 @@ type Shard struct {
 	cancel context.CancelFunc
 	busy   sync.WaitGroup // Whatever Close must wait for.
 	shared *sharing       // Nil on one node.
+	still  string         // Its name, if it is one.
 
 	current      atomic.Pointer[Snapshot]
 	lastID       atomic.Uint64 // The highest part ID given out.
@@ -110,6 +111,7 @@ type Shard struct {
 	state   state
 	rules   *Rules
 	lease   memory.Lease // For the tails.
+	needed  uint64       // The first entry that the manifest which it was opened on needs.
 	logging uint64       // The tail whose rows the newest log file has, if any.
 
 	transactions turn     // Held by an edit, or by a transaction that is the owner.
@@ -192,7 +194,12 @@ func openShared(ctx context.Context, opts Options, limits limits, shared *sharin
 		return nil, err
 	}
 	s := newShard(opts, limits, shared)
-	if err := fault.Guard(func() error { return s.restore(ctx) }); err != nil {
+	return s.start(func() error { return s.restore(ctx) })
+}
+
+// start has restore give a new shard its state, and publishes that.
+func (s *Shard) start(restore func() error) (*Shard, error) {
+	if err := fault.Guard(restore); err != nil {
 		s.cancel()
 		s.state.parts.discard()
 		return nil, err
@@ -276,6 +283,9 @@ func (s *Shard) commit(e *entry) error {
 	e.time = s.now()
 	for _, r := range e.receipts {
 		r.time, r.offset = e.time, s.state.offset+1
+	}
+	for i := range e.intents {
+		e.intents[i].time = e.time
 	}
 	// No log file has the rows of two tails, so sealing one lets all its bytes be trimmed.
 	logging := e.tail

@@ -96,7 +96,7 @@ type Snapshot struct {
 // facts is what a snapshot knows beside its rows.
 type facts struct {
 	marks
-	prefix        string // The shard's.
+	prefix, still string // The shard's.
 	fields        fieldSet
 	rules         *Rules
 	expires       int64 // The least of the parts'.
@@ -171,7 +171,7 @@ func (s *Shard) publish() {
 	st := &s.state
 	st.freezeIfFull(s.limits)
 	s.charge()
-	f := facts{marks: st.ledger.marks, prefix: s.opts.Prefix, fields: st.fields, rules: s.rules, expires: never, checkpointDue: st.checkpointDue}
+	f := facts{marks: st.ledger.marks, prefix: s.opts.Prefix, still: s.still, fields: st.fields, rules: s.rules, expires: never, checkpointDue: st.checkpointDue}
 	for i := range st.parts {
 		p := &st.parts[i]
 		if p.Table == nil {

@@ -26,8 +26,10 @@ type spread struct {
 	*Collection
 	ctx    context.Context
 	cancel context.CancelFunc
-	detach func() bool // Makes ctx outlast the caller's.
-	tx     *Txn        // Has the settings and the mark.
+	detach func() bool     // Makes ctx outlast the caller's.
+	loose  context.Context // The same, for building segments,
+	done   func()          // which are on their way until this is called.
+	tx     *Txn            // Has the settings and the mark.
 	lease  memory.Lease
 
 	legs    []leg
@@ -53,6 +55,7 @@ func (c *Collection) newSpread(ctx context.Context) *spread {
 	w := &spread{Collection: c, legs: make([]leg, len(c.members)), lease: c.first().opts.Memory.Lease()}
 	w.tx = &Txn{spread: w}
 	w.ctx, w.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	w.loose, w.done = c.loosely(w.ctx)
 	if w.detach = context.AfterFunc(ctx, w.cancel); ctx.Err() != nil {
 		w.cancel()
 	}
@@ -62,11 +65,6 @@ func (c *Collection) newSpread(ctx context.Context) *spread {
 // run commits what fn adds. ctx is the one that the spread was made with.
 func (w *spread) run(ctx context.Context, fn func(*Txn) error) (result Result, err error) {
 	err = fault.Guard(func() (err error) {
-		if w.peers.Call == nil { // A disk may have failed a share. In a cluster its shard is then in doubt.
-			if err := w.finish(w.ctx, heldIntents); err != nil {
-				return err
-			}
-		}
 		if err := fn(w.tx); err != nil {
 			return err
 		}
@@ -78,6 +76,7 @@ func (w *spread) run(ctx context.Context, fn func(*Txn) error) (result Result, e
 	w.hangUp()
 	w.detach()
 	w.cancel()
+	w.done()
 	w.lease.Release()
 	for i := 0; i < len(w.legs) && !w.decided; i++ {
 		s := w.members[i].Local()
@@ -293,7 +292,7 @@ func (w *spread) spill() error {
 	return nil
 }
 
-// checkAge fails if a sweep may take some of the segments. The lead would commit a write that the others cannot finish.
+// checkAge fails if some of the segments are so old that a sweep would take them without a ban.
 func (w *spread) checkAge() error {
 	for i := range w.legs {
 		for _, l := range w.legs[i].segments {
@@ -317,7 +316,7 @@ func (w *spread) build() error {
 			}
 			_, superseded := indexed(keysOf(tables...))
 			slices.Sort(superseded)
-			err := s.addSorted(loosely(w.ctx), largeSlots, distinctInputs(tables, superseded), func(built Part, _ []uint32) error {
+			err := s.addSorted(w.loose, largeSlots, distinctInputs(tables, superseded), func(built Part, _ []uint32) error {
 				l.segments = append(l.segments, looseOf(built))
 				s.letGo(built)
 				return nil
@@ -388,6 +387,9 @@ func (w *spread) commit() (Result, error) {
 	for i := range w.legs {
 		used += int(bit(w.legs[i].used))
 	}
+	if err := w.settleUsed(); err != nil {
+		return Result{}, err
+	}
 	if built && !w.begun() && w.all(Piece.onlyRows) {
 		if err := w.build(); err != nil {
 			return Result{}, err
@@ -433,6 +435,16 @@ func (w *spread) commit() (Result, error) {
 	return w.result(), nil
 }
 
+// settleUsed refuses on one node a write that some shard is known to be unable to take, before any other commits it.
+func (w *spread) settleUsed() (err error) {
+	for i := 0; i < len(w.legs) && err == nil && w.peers.Call == nil && !w.begun(); i++ {
+		if w.legs[i].used {
+			_, err = w.settleFor(w.ctx, w.admit(i, w.members[i].Local()))
+		}
+	}
+	return err
+}
+
 // prepare has the shards work out their shares and wait for the decision.
 func (w *spread) prepare(built bool) error {
 	return w.persist(w.ctx, func() (repeatable bool, err error) {
@@ -470,11 +482,15 @@ func (w *spread) address(lead int, held bool) {
 		w.legs[0].Positions, w.legs[0].used = tx.Positions, true
 	}
 	var shares []byte
+	var all []uint64
 	for i := range w.legs {
 		l := &w.legs[i]
 		l.truncate, l.claimant = tx.truncate, cmp.Or(tx.Source, w.claimant)
 		if tx.Receipt.Key != "" && !tx.resumes { // Each shard keeps its part of the outcome.
 			l.Receipt, l.places = Receipt{Key: tx.Receipt.Key}, l.order
+		}
+		for _, built := range l.segments {
+			all = append(all, built.id)
 		}
 		if i == lead {
 			l.Receipt, l.Atomic, l.resumes = tx.Receipt, tx.Atomic, tx.resumes
@@ -483,6 +499,7 @@ func (w *spread) address(lead int, held bool) {
 			in.owed, shares = in.owed|1<<i, appendSized(shares, l.encode)
 		}
 	}
+	w.legs[lead].built = all
 	if in.shares = string(shares); in.owed != 0 {
 		w.legs[lead].intents = []intent{in}
 	}
@@ -529,7 +546,7 @@ func (w *spread) deliver(lead int) error {
 				return nil
 			}
 		}
-		result, err := w.send(context.WithoutCancel(w.ctx), shard, l.request(opApply))
+		result, err := w.send(context.WithoutCancel(w.ctx), shard, l.request(w.legs[lead].intents[0].op()))
 		if w.spilled { // What was skipped is not in the share.
 			result.Skips = l.outcome.Skips
 		}

@@ -39,7 +39,9 @@ type Txn struct {
 	changed  idIndex  // The ids whose stored rows are to end. Their new rows, if any, are staged.
 	read     []uint64 // The hashes of every staged change's id.
 	result   Result
-	inTurn   bool // It holds the shard's turn for transactions.
+	inTurn   bool   // It holds the shard's turn for transactions.
+	pausing  bool   // As the owner, it lets the writes that are committed finish.
+	failed   func() // If set, it is called after an error, before any other write gets in.
 
 	// What others wrote since it began, if it is the shard's watcher. Guarded by the shard's mu.
 	witnessed []uint64
@@ -91,6 +93,9 @@ func (tx *Txn) run(fn func(*Txn) error) (result Result, err error) {
 		}
 		return err
 	})
+	if err != nil {
+		tx.fail()
+	}
 	for i := 0; i < len(tx.staged) && (err != nil || result.Replayed || result.repeated); i++ {
 		if p := tx.staged[i]; tx.promised || slices.Contains(tx.adopted, p.ID) {
 			s.letGo(p)
@@ -108,6 +113,13 @@ func (tx *Txn) run(fn func(*Txn) error) (result Result, err error) {
 		}
 	}
 	return result, err
+}
+
+// fail calls failed. The transaction may be nil.
+func (tx *Txn) fail() {
+	if tx != nil && tx.failed != nil {
+		tx.failed()
+	}
 }
 
 func (tx *Txn) takeTurn() error {
@@ -299,6 +311,7 @@ func (tx *Txn) commit() (Result, error) {
 	for _, p := range tx.staged {
 		e.kill(p.ID, slices.Collect(p.gone.Since(nil)))
 		e.bury(p.ID, slices.Collect(p.Dead.Since(p.gone)))
+		tx.built = append(tx.built, p.ID)
 	}
 	e.note(tx.Mark, tx.result)
 	var known Result

@@ -158,7 +158,7 @@ const sealsBehind = "writes are arriving faster than they can be indexed"
 func (s *Shard) obstacle(r *request) string {
 	ps := parts(s.current.Load().Parts)
 	switch {
-	case s.owner != nil && s.owner != r.tx:
+	case s.owner != nil && s.owner != r.tx && (!s.owner.pausing || !r.finishes()):
 		return "a long transaction has the collection to itself"
 	case s.opts.Manual || r.alone != nil || r.batch.onlyDeletes():
 		return ""
@@ -168,6 +168,11 @@ func (s *Shard) obstacle(r *request) string {
 		return "writes are arriving faster than they can be merged"
 	}
 	return ""
+}
+
+// finishes reports whether a request only serves to finish a write that is committed.
+func (r *request) finishes() bool {
+	return r.tx != nil && r.tx.owed || r.batch != nil && (r.batch.owed || r.batch.void)
 }
 
 func (b *Batch) onlyDeletes() bool {
@@ -239,6 +244,7 @@ func (s *Shard) commitGroup() {
 		case r.result.Replayed, r.result.repeated:
 		case err != nil:
 			r.result, r.err = Result{}, err
+			r.tx.fail()
 		case r.err == nil:
 			r.result.Offset, r.result.voided = s.state.offset, r.batch != nil && r.batch.void
 		}
@@ -321,7 +327,7 @@ func (s *Shard) commitBatches(group []*request) error {
 var errOusted = fault.New(fault.Conflict, "the same load or source has been started again on another node")
 
 func (b *Batch) admitted() error {
-	if b.admit == nil || b.owed || b.void {
+	if b.admit == nil || b.void {
 		return nil
 	}
 	return b.admit()
@@ -332,6 +338,8 @@ func (s *Shard) answer(b *Batch) (result Result, answered bool, err error) {
 	if r := s.state.ledger.byKey[b.once]; r != nil {
 		return Result{Offset: r.offset, Applied: r.applied, Skips: r.skips, repeated: true, voided: r.void}, true, nil
 	} else if err := b.admitted(); err != nil {
+		return result, true, err
+	} else if err := s.checkBans(b.built); err != nil && !b.owed {
 		return result, true, err
 	} else if r := s.known(b.claim.Key); r != nil && r.Note != b.claim.Note {
 		return result, true, errOusted
