@@ -101,6 +101,9 @@ func (n *Node) register(ctx context.Context) (err error) {
 	n.announcing.Lock()
 	defer n.announcing.Unlock()
 	entries := []meta.Entry{n.memberEntry(s)}
+	if n.Self().Roles.Has(Aggregator) {
+		entries = append(entries, meta.Entry{Key: termKey(s.lease), Value: []byte(n.Self().ID)})
+	}
 	for topic, value := range n.published {
 		entries = append(entries, noteEntry(s, topic, value))
 	}
@@ -151,6 +154,9 @@ func (n *Node) renew(s *session) {
 func (n *Node) abandon(s *session) {
 	ctx, cancel := context.WithTimeout(context.Background(), n.config.TTL/renewals)
 	defer cancel()
+	if n.ctx.Err() != nil && n.Self().Roles.Has(Aggregator) {
+		_ = n.Forget(ctx, s.lease) // Or the next change of definitions does it.
+	}
 	_ = n.config.Registry.Revoke(ctx, s.lease)
 }
 

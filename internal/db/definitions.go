@@ -26,7 +26,8 @@ import (
 //   - A change is checked against its node's copy, and commits only if that copy was of the latest version. A lease
 //     makes changes take turns, so that they seldom fail that way.
 //   - A change returns only when every member has noted in etcd that it has that version, or has stopped being one.
-//   - A node serves clients only while it has been a member ever since it last caught up, and is not stuck.
+//   - A node serves clients only while it has been a member ever since it last caught up, and is not stuck. outage.go
+//     has the exception, for queries while etcd is down.
 const (
 	versionKey       = "definitions" // Counts the changes.
 	definitionsLease = "definitions"
@@ -77,10 +78,11 @@ type definitions struct {
 	committed int64    // The version of the holder's last change, if it made any.
 	touched   []string // The keys of this node's changes since applied.
 
-	version atomic.Int64 // Of the copy.
-	newest  atomic.Int64 // The version of this node's own last change.
-	term    atomic.Int64 // The [cluster.Node.Term] in which the copy last caught up.
-	moved   meta.Signal  // Raised when term changes.
+	version atomic.Int64              // Of the copy.
+	newest  atomic.Int64              // The version of this node's own last change.
+	term    atomic.Int64              // The [cluster.Node.Term] in which the copy last caught up.
+	trusted atomic.Pointer[time.Time] // Until when the copy is right, though that term has ended.
+	moved   meta.Signal               // Raised when either changes.
 	resteer chan struct{}
 }
 
@@ -123,10 +125,7 @@ func (f *definitions) Unlock() {
 	if committed == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(d.lifetime.ctx, patienceTerms*d.opts.Cluster.TTL())
-	defer cancel()
-	err := d.opts.Cluster.AwaitNotes(ctx, progressTopic, func(note []byte) bool { return progressOf(note).Version >= committed })
-	if err != nil && d.lifetime.ctx.Err() == nil {
+	if err := d.confirm(committed); err != nil && d.lifetime.ctx.Err() == nil {
 		d.opts.Logger.Warn("a change is stored, but some node has not confirmed it", "error", err)
 	}
 }
@@ -314,8 +313,8 @@ func (f *definitions) note(ctx context.Context, noted *[]byte) error {
 	return d.opts.Cluster.Publish(ctx, progressTopic, *noted) // After a failure, the node publishes it on joining again.
 }
 
-// InStep reports whether this node is sure to have every change to keys and definitions that has been acknowledged.
-func (d *DB) InStep() bool {
+// inStep reports whether this node has been a member ever since it last caught up.
+func (d *DB) inStep() bool {
 	if d.opts.Cluster == nil {
 		return true
 	}
@@ -323,12 +322,12 @@ func (d *DB) InStep() bool {
 	return term != 0 && term == d.opts.Cluster.Term()
 }
 
-// awaitStep gives a node that is not [DB.InStep] a moment to get there.
+// awaitStep gives a node that is not [DB.Serving] a moment to get there.
 func (d *DB) awaitStep() error {
-	if d.InStep() {
+	if d.Serving() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(d.lifetime.ctx, d.opts.Cluster.TTL()/2, errOutOfStep)
 	defer cancel()
-	return d.ddl.moved.Until(ctx, d.InStep)
+	return d.ddl.moved.Until(ctx, d.Serving)
 }

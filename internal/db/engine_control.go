@@ -51,21 +51,25 @@ func (d *DB) startEngines() {
 		return d.reportEngines(take), nil
 	})
 	d.opts.Cluster.Handle(forwardMethod, d.serveForwarded)
+	cluster.Answer(d.opts.Cluster, mountUseMethod, func(_ context.Context, pool string) (map[string]time.Time, error) {
+		return d.useOf(pool).lastReads(), nil
+	})
+	d.lead(mountsLease, d.tendMounts)
 	if d.opts.Provider != nil {
 		d.lead(controllerLease, d.controlEngines)
 	}
 }
 
-// reportEngines tells of this node's use of engines. With take, the load starts again from zero.
+// reportEngines tells of this node's use of engines, by pool. With take, the load starts again from zero.
 func (d *DB) reportEngines(take bool) map[string]engineReport {
-	for name := range d.engines.all() {
-		d.useOf(name)
+	for pool := range d.engines.all() {
+		d.useOf(pool)
 	}
 	reports := map[string]engineReport{}
-	for name, found := range d.engines.use.Range {
-		name, u := name.(string), found.(*engineUse)
+	for pool, found := range d.engines.use.Range {
+		pool, u := pool.(string), found.(*engineUse)
 		u.mu.Lock()
-		e, _ := d.engine(name) // One that was dropped needs no slots.
+		e, _ := d.engineAt(pool) // One that was dropped needs no slots.
 		report := engineReport{engineLoad: u.since, Running: len(u.running), Slots: e.slots(), Last: u.last}
 		for b, slot := range u.running {
 			report.Slots, report.Loading = max(report.Slots, slot), report.Loading || b.loads && slot != unseated
@@ -74,10 +78,10 @@ func (d *DB) reportEngines(take bool) map[string]engineReport {
 			u.since = engineLoad{}
 		}
 		u.mu.Unlock()
-		if problem, ok := d.engines.problems.Load(name); ok {
+		if problem, ok := d.engines.problems.Load(pool); ok {
 			report.Problem = problem.(string)
 		}
-		reports[name] = report
+		reports[pool] = report
 	}
 	return reports
 }
@@ -110,9 +114,9 @@ func (d *DB) surveyEngines(take bool) engineSurvey {
 	for range asked {
 		reply := <-replies
 		s.complete = s.complete && reply != nil
-		for name, r := range reply {
-			sum := s.of[name]
-			s.of[name] = engineReport{
+		for pool, r := range reply {
+			sum := s.of[pool]
+			s.of[pool] = engineReport{
 				engineLoad{sum.Ended + r.Ended, sum.Queued + r.Queued, sum.CPU + r.CPU}, sum.Running + r.Running, sum.Loading || r.Loading,
 				max(sum.Slots, r.Slots), slices.MaxFunc([]time.Time{sum.Last, r.Last}, time.Time.Compare), cmp.Or(sum.Problem, r.Problem),
 			}
@@ -124,7 +128,7 @@ func (d *DB) surveyEngines(take bool) engineSurvey {
 // controlled is what the controller remembers of an engine. A successor does without it.
 type controlled struct {
 	scaler   provision.Scaler
-	shape    provision.Group // Of one cluster, as the scaler knows it.
+	shape    [2]int          // The nodes and their size in the smallest cluster, as the scaler knows it.
 	group    provision.Group // What the provider was last told,
 	told     time.Time       // and when.
 	failures int             // Of the provider, since the engine was last ready.
@@ -139,24 +143,24 @@ func (d *DB) controlEngines(ctx context.Context) {
 	for before := time.Now(); ctx.Err() == nil; {
 		redefined, pause := d.engines.redefined.Next(), controlEvery
 		survey, now, defined := d.surveyEngines(true), time.Now(), d.engines.all()
-		for name, e := range defined {
-			if states[name] == nil {
-				states[name] = new(controlled)
+		for pool, e := range defined {
+			if states[pool] == nil {
+				states[pool] = new(controlled)
 			}
-			d.provide(ctx, e, states[name], &survey)
-			d.autoscale(ctx, e, states[name], &survey, now.Sub(before))
+			d.provide(ctx, e, states[pool], &survey)
+			d.autoscale(ctx, e, states[pool], &survey, now.Sub(before))
 			pause = min(pause, max(controlAtMost, min(e.ScaleOutAfter, e.ScaleInAfter, cmp.Or(e.AutoStop, longestWait))/10))
 		}
 		kept := slices.Collect(maps.Keys(defined))
-		for name, report := range survey.of {
-			if report.Slots > 0 && defined[name] == nil {
-				kept = append(kept, name)
+		for pool, report := range survey.of {
+			if report.Slots > 0 && defined[pool] == nil {
+				kept = append(kept, pool)
 			}
 		}
-		for name := range states {
-			if !slices.Contains(kept, name) {
-				delete(states, name)
-				d.engines.problems.Delete(name)
+		for pool := range states {
+			if !slices.Contains(kept, pool) {
+				delete(states, pool)
+				d.engines.problems.Delete(pool)
 				pruned = time.Time{}
 			}
 		}
@@ -185,13 +189,13 @@ func callProvider(ctx context.Context, call func(context.Context) error) error {
 
 // provide has the provider run the nodes that an engine needs now.
 func (d *DB) provide(ctx context.Context, e *Engine, c *controlled, survey *engineSurvey) {
-	report := survey.of[e.Name]
-	group := provision.Group{Engine: e.Name, Nodes: max(e.slots(), report.Slots), Size: engineSizes[e.Type]}
+	report := survey.of[e.Pool]
+	group := provision.Group{Engine: e.Pool, Nodes: max(e.slots(), report.Slots), Size: engineSizes[e.Type]}
 	if report.Loading { // A new size restarts the nodes.
 		group.Size = cmp.Or(c.group.Size, group.Size)
 	}
 	for _, m := range d.members() {
-		if m.Engine == e.Name && !survey.complete { // A silent aggregator may be using any node.
+		if m.Engine == e.Pool && !survey.complete { // A silent aggregator may be using any node.
 			group.Nodes = max(group.Nodes, m.Slot)
 		}
 	}
@@ -200,50 +204,71 @@ func (d *DB) provide(ctx context.Context, e *Engine, c *controlled, survey *engi
 	}
 	err := callProvider(ctx, func(ctx context.Context) error { return d.opts.Provider.Scale(ctx, group) })
 	if c.group, c.told = group, time.Now(); err == nil || ctx.Err() != nil {
-		if d.engines.problems.Delete(e.Name); d.allReady(e) {
+		if d.engines.problems.Delete(e.Pool); d.allReady(e) {
 			c.failures = 0
 		}
 		return
 	}
 	// Queries wait out one failure, such as a node that crashed and is starting again.
 	if c.failures++; c.failures > 1 {
-		if old, _ := d.engines.problems.Swap(e.Name, err.Error()); old == err.Error() {
+		if old, _ := d.engines.problems.Swap(e.Pool, err.Error()); old == err.Error() {
 			return
 		}
 	}
 	d.opts.Logger.Warn("running an engine's nodes; it will be tried again", "engine", e.Name, "error", err)
 }
 
-// autoscale changes the number of an engine's clusters to suit its use.
+// autoscale changes the size of an engine, and the number of its clusters, to suit its use.
 func (d *DB) autoscale(ctx context.Context, e *Engine, c *controlled, survey *engineSurvey, elapsed time.Duration) {
-	report, ready := survey.of[e.Name], d.allReady(e)
-	if shape := (provision.Group{Nodes: e.Nodes, Size: engineSizes[e.Type]}); c.shape != shape {
+	report, ready := survey.of[e.Pool], d.allReady(e)
+	smallest := *e
+	if e.AutoSize {
+		smallest.setSize(e.MinSize)
+	}
+	if shape := [2]int{smallest.Nodes, engineSizes[smallest.Type]}; c.shape != shape {
 		c.shape, c.scaler = shape, provision.Scaler{}
 	}
 	if e.Nodes == 0 {
 		return
 	}
 	starting := !ready && c.failures <= 1 && time.Since(e.ResumedAt) < MaxTimeout // Somebody may be waiting in START ENGINE.
-	rules := provision.Rules{Least: e.MinClusters, Most: e.MaxClusters, OutAfter: e.ScaleOutAfter, InAfter: e.ScaleInAfter, StopAfter: e.AutoStop}
-	clusters := c.scaler.Observe(rules, provision.Sample{
+	rules, level := e.scaling()
+	next := c.scaler.Observe(rules, provision.Sample{
 		Elapsed: elapsed, Queued: report.Queued, CPU: report.CPU, Running: report.Running > 0 || starting || !survey.complete,
-		Ended: report.Ended > 0, Clusters: e.Clusters, Settled: ready && survey.complete,
+		Ended: report.Ended > 0, Level: level, Settled: ready && survey.complete,
 	})
-	if clusters == e.Clusters {
+	if next == level {
 		return
 	}
-	err := d.redefineEngine(ctx, e.Name, func(latest *Engine) error {
-		if latest.Clusters != e.Clusters || latest.AutoStop != e.AutoStop || latest.MinClusters != e.MinClusters || latest.MaxClusters != e.MaxClusters {
+	var after Engine
+	err := d.redefinePool(ctx, e.Pool, func(latest *Engine) error {
+		if now, at := latest.scaling(); now != rules || at != level || latest.MinSize != e.MinSize {
 			return errUnchanged // Somebody has decided otherwise meanwhile.
 		}
-		latest.resize(clusters)
+		clusters, doublings := rules.Split(next)
+		if latest.resize(clusters); latest.AutoSize && clusters > 0 {
+			latest.setSize(sizeLadder[slices.Index(sizeLadder, latest.MinSize)+doublings])
+		}
+		after = *latest
 		return nil
 	})
 	if err == nil {
-		d.opts.Logger.Info("an engine was resized to suit its load", "engine", e.Name, "from_clusters", e.Clusters, "to_clusters", clusters)
+		d.opts.Logger.Info("an engine was resized to suit its load", "engine", e.Name,
+			"from_clusters", e.Clusters, "to_clusters", after.Clusters, "from_size", e.Size(), "to_size", after.Size())
 	} else if unlessUnchanged(err) != nil && ctx.Err() == nil {
 		d.opts.Logger.Warn("resizing an engine; it will be tried again", "engine", e.Name, "error", err)
 	}
+}
+
+// scaling returns the rules of an engine's scaler, and the level at which it is.
+func (e *Engine) scaling() (rules provision.Rules, level int) {
+	rules = provision.Rules{Least: e.MinClusters, Most: e.MaxClusters, OutAfter: e.ScaleOutAfter, InAfter: e.ScaleInAfter, StopAfter: e.AutoStop}
+	if !e.AutoSize || e.Clusters == 0 {
+		return rules, e.Clusters
+	}
+	smallest := slices.Index(sizeLadder, e.MinSize)
+	rules.Doublings = slices.Index(sizeLadder, e.MaxSize) - smallest
+	return rules, e.Clusters + slices.Index(sizeLadder, e.Size()) - smallest
 }
 
 // allReady reports whether every node that the controller should run for an engine takes work.

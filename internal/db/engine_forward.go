@@ -42,7 +42,7 @@ type forwardedStatement struct {
 // belongsElsewhere reports whether the run's command is bulk work for an engine that this node is no part of.
 func (r *run) belongsElsewhere() bool {
 	q, node := &r.query, r.db.opts.Cluster
-	if node == nil || q.Engine == "" || q.Engine == node.Self().Engine {
+	if node == nil || q.Engine == "" || r.db.poolOf(q.Engine) == node.Self().Engine {
 		return false
 	}
 	if r.holding() != nil || q.conn != nil && q.conn.tx.changes != nil { // A transaction's writes are held here.
@@ -85,7 +85,7 @@ func (r *run) forward() error {
 	if c := q.conn; c != nil {
 		request.Settings, request.Database, request.Process = c.values, c.database, c.process
 	}
-	booked := &booking{run: r, engine: q.Engine, loads: true}
+	booked := &booking{run: r, pool: r.db.poolOf(q.Engine), loads: true}
 	defer booked.end(&r.stats.Stats)
 	leaves, err := booked.leaves(&r.ctx)
 	if err != nil {

@@ -26,7 +26,7 @@ func (e *Engine) clusterOf(m cluster.Member) int {
 func (d *DB) readyClusters(e *Engine) [][]cluster.Member {
 	clusters := make([][]cluster.Member, e.Clusters+1)
 	for _, m := range d.members() {
-		if m.Engine == e.Name && m.Ready && m.Roles.Has(cluster.Leaf) && m.Slot <= e.slots() {
+		if m.Engine == e.Pool && m.Ready && m.Roles.Has(cluster.Leaf) && m.Slot <= e.slots() {
 			clusters[e.clusterOf(m)] = append(clusters[e.clusterOf(m)], m)
 		}
 	}
@@ -36,7 +36,7 @@ func (d *DB) readyClusters(e *Engine) [][]cluster.Member {
 // ownCluster returns this node's engine, and the ready leaves of its cluster.
 func (d *DB) ownCluster() (Engine, []cluster.Member) {
 	self := d.opts.Cluster.Self()
-	e, _ := d.engine(self.Engine) // One that was dropped mounts nothing.
+	e, _ := d.engineAt(self.Engine) // One that was dropped mounts nothing.
 	return e, slices.DeleteFunc(d.opts.Cluster.Serving(cluster.Leaf, self.Engine), func(m cluster.Member) bool {
 		return e.clusterOf(m) != e.clusterOf(self)
 	})
@@ -52,6 +52,7 @@ type engineUse struct {
 	turn    int
 	since   engineLoad // Since the controller last asked.
 	last    time.Time
+	read    map[string]time.Time // When each collection was last, by ID.
 }
 
 // engineLoad sums the statements that have ended.
@@ -63,10 +64,10 @@ type engineLoad struct {
 // unseated stands for the slot of a statement that waits for nodes.
 const unseated = -1
 
-func (d *DB) useOf(engine string) *engineUse {
-	use, ok := d.engines.use.Load(engine)
+func (d *DB) useOf(pool string) *engineUse {
+	use, ok := d.engines.use.Load(pool)
 	if !ok {
-		use, _ = d.engines.use.LoadOrStore(engine, &engineUse{running: map[*booking]int{}, crowd: map[int]int{}})
+		use, _ = d.engines.use.LoadOrStore(pool, &engineUse{running: map[*booking]int{}, crowd: map[int]int{}, read: map[string]time.Time{}})
 	}
 	return use.(*engineUse)
 }
@@ -74,9 +75,9 @@ func (d *DB) useOf(engine string) *engineUse {
 // booking is one plan's, or one forwarded statement's, hold on an engine.
 type booking struct {
 	*run
-	engine string
-	loads  bool       // The statement itself runs there.
-	use    *engineUse // Nil until it needs leaves.
+	pool  string
+	loads bool       // The statement itself runs there.
+	use   *engineUse // Nil until it needs leaves.
 }
 
 // end gives the leaves back.
@@ -90,6 +91,11 @@ func (b *booking) end(stats *exec.Stats) {
 	u.crowd[u.running[b]]--
 	delete(u.running, b)
 	u.since, u.last = engineLoad{u.since.Ended + 1, u.since.Queued + stats.Queue, u.since.CPU + stats.CPU}, time.Now()
+	for i := range b.relations {
+		if c := b.relations[i].collection; c != nil {
+			u.read[c.id] = u.last
+		}
+	}
 }
 
 func (u *engineUse) terminate(reason error) {
@@ -109,7 +115,7 @@ func (b *booking) seat() (e Engine, leaves []cluster.Member, err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	slot := unseated
-	if e, err = b.db.engine(b.engine); err == nil && e.Clusters > 0 {
+	if e, err = b.db.engineAt(b.pool); err == nil && e.Clusters > 0 {
 		clusters, whole := b.db.readyClusters(&e), false
 		u.turn++
 		for i := range clusters {
@@ -175,8 +181,8 @@ func (b *booking) leaves(ctx context.Context) (leaves []cluster.Member, err erro
 		}
 		return leaves, nil
 	}
-	b.use = d.useOf(b.engine)
-	err = d.awaitEngine(ctx, b.engine, func() (done bool, err error) {
+	b.use = d.useOf(b.pool)
+	err = d.awaitEngine(ctx, b.pool, func() (done bool, err error) {
 		var e Engine
 		switch e, leaves, err = b.seat(); {
 		case err != nil || e.Clusters > 0:
@@ -184,15 +190,15 @@ func (b *booking) leaves(ctx context.Context) (leaves []cluster.Member, err erro
 			err = fault.New(fault.Conflict, "engine %s is stopped, and does not start by itself; use START ENGINE", e.Name)
 		case b.use.starting.CompareAndSwap(false, true):
 			// The query holds collections, so it must not wait for the lock on definitions, which Close takes.
-			d.lifetime.spawn(func() { d.autoStart(e.Name, b.use) })
+			d.lifetime.spawn(func() { d.autoStart(e.Pool, b.use) })
 		}
 		return leaves != nil, err
 	})
 	return leaves, err
 }
 
-func (d *DB) autoStart(name string, use *engineUse) {
-	err := d.redefineEngine(d.lifetime.ctx, name, func(e *Engine) error {
+func (d *DB) autoStart(pool string, use *engineUse) {
+	err := d.redefinePool(d.lifetime.ctx, pool, func(e *Engine) error {
 		if e.Clusters > 0 || !e.AutoStart {
 			return errUnchanged
 		}
@@ -202,13 +208,13 @@ func (d *DB) autoStart(name string, use *engineUse) {
 	if use.starting.Store(false); unlessUnchanged(err) == nil {
 		d.engines.redefined.Raise() // It may have been stopped again already.
 	} else if d.lifetime.ctx.Err() == nil {
-		d.opts.Logger.Warn("starting an engine for a query", "engine", name, "error", err)
+		d.opts.Logger.Warn("starting an engine for a query", "engine", d.nameOfPool(pool), "error", err)
 	}
 }
 
 // awaitEngine calls ready after each change of members or definitions, until it is true. It gives up after a while
 // unless the controller is starting nodes for the engine without trouble.
-func (d *DB) awaitEngine(ctx context.Context, name string, ready func() (bool, error)) error {
+func (d *DB) awaitEngine(ctx context.Context, pool string, ready func() (bool, error)) error {
 	if done, err := ready(); done || err != nil {
 		return err
 	}
@@ -226,13 +232,13 @@ func (d *DB) awaitEngine(ctx context.Context, name string, ready func() (bool, e
 		case <-d.lifetime.ctx.Done():
 			return errClosed
 		case <-tick:
-			if e, _ := d.engine(name); d.provisions(&e) {
-				if problem := d.surveyEngines(false).of[name].Problem; problem != "" {
-					return fault.New(fault.Unavailable, "engine %s is not ready: %s", name, problem)
+			if e, _ := d.engineAt(pool); d.provisions(&e) {
+				if problem := d.surveyEngines(false).of[pool].Problem; problem != "" {
+					return fault.New(fault.Unavailable, "engine %s is not ready: %s", e.Name, problem)
 				}
 				began = time.Now()
 			} else if time.Since(began) > 2*node.TTL() {
-				return fault.New(fault.Unavailable, "engine %s has no leaf that is ready", name)
+				return fault.New(fault.Unavailable, "engine %s has no leaf that is ready", d.nameOfPool(pool))
 			}
 		}
 	}

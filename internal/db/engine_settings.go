@@ -3,6 +3,7 @@ package db
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,6 +24,40 @@ const (
 
 // engineSizes gives the size of a node of each type, as a multiple of the smallest.
 var engineSizes = map[string]int{"S": 1, "M": 2, "L": 4, "XL": 8}
+
+// sizeLadder is Rockset's sizes, each twice the one before: one node of each type, and then several of the largest.
+var sizeLadder = []string{"SMALL", "MEDIUM", "LARGE", "XLARGE", "XLARGE2", "XLARGE4", "XLARGE8", "XLARGE16"}
+
+var ladderTypes = []string{"S", "M", "L", "XL"}
+
+// Size returns the nearest of Rockset's sizes.
+func (e *Engine) Size() string {
+	size := sizeLadder[slices.Index(ladderTypes, e.Type)]
+	if several := size + strconv.Itoa(e.Nodes); slices.Contains(sizeLadder, several) {
+		return several
+	}
+	return size
+}
+
+func (e *Engine) setSize(size string) {
+	step := slices.Index(sizeLadder, size)
+	typed := min(step, len(ladderTypes)-1)
+	e.Type, e.Nodes = ladderTypes[typed], 1<<(step-typed)
+}
+
+func engineSize(set func(e *Engine, size string)) engineSetting {
+	return engineSetting{want: "a size, such as SMALL, MEDIUM, LARGE, XLARGE or XLARGE2", set: func(e *Engine, v value.Value) bool {
+		size := strings.ToUpper(string(value.AppendText(nil, v)))
+		if slices.Contains([]string{"FREE", "NANO", "SHARED", "MILLI", "XSMALL"}, size) {
+			size = sizeLadder[0]
+		}
+		known := slices.Contains(sizeLadder, size)
+		if known {
+			set(e, size)
+		}
+		return known
+	}}
+}
 
 // engineSetting writes one part of an engine's definition.
 type engineSetting struct {
@@ -49,6 +84,19 @@ var engineSettings = map[string]engineSetting{
 	"default_database": {want: "a name", set: func(_ *Engine, v value.Value) bool {
 		return v.Kind() == value.String // There is one database, which answers to any name.
 	}},
+	"mount_type": {want: "LIVE or STATIC", set: func(e *Engine, v value.Value) bool {
+		kind := strings.ToUpper(string(value.AppendText(nil, v)))
+		if e.Static = kind == "STATIC"; !e.Static {
+			e.Refresh = 0
+		}
+		return e.Static || kind == "LIVE"
+	}},
+	"mount_refresh":   engineWait("seconds", time.Second, func(e *Engine) *time.Duration { return &e.Refresh }),
+	"keep_mounts":     engineFlag(false, func(e *Engine, on bool) { e.ForgetMounts = !on }),
+	"size":            engineSize((*Engine).setSize),
+	"min_size":        engineSize(func(e *Engine, size string) { e.MinSize = size }),
+	"max_size":        engineSize(func(e *Engine, size string) { e.MaxSize = size }),
+	"auto_size":       engineFlag(false, func(e *Engine, on bool) { e.AutoSize = on }),
 	"nodes":           engineCount(func(e *Engine, n int) { e.Nodes = n }),
 	"clusters":        engineCount(func(e *Engine, n int) { e.MinClusters, e.MaxClusters = n, n }),
 	"min_clusters":    engineCount(func(e *Engine, n int) { e.MinClusters = n }),
@@ -104,7 +152,7 @@ func (e *Engine) configure(with []Setting, isNew bool) error {
 			return fault.New(fault.Invalid, "%s must be %s, not %s", given.Key, s.want, given.Value.Brief())
 		}
 	}
-	if !slices.ContainsFunc(with, func(s Setting) bool { return s.Key == "max_clusters" }) {
+	if !hasSetting(with, "max_clusters") {
 		e.MaxClusters = max(e.MaxClusters, e.MinClusters)
 	}
 	if e.Clusters > 0 {
@@ -112,7 +160,24 @@ func (e *Engine) configure(with []Setting, isNew bool) error {
 	} else if isNew {
 		e.ResumedAt = time.Time{}
 	}
+	if !e.AutoSize {
+		return nil
+	}
+	least, most := slices.Index(sizeLadder, e.MinSize), slices.Index(sizeLadder, e.MaxSize)
+	if least < 0 || least > most {
+		return fault.New(fault.Invalid, "scaling by size needs min_size and max_size, in that order")
+	} else if hasSetting(with, "type", "nodes") {
+		return fault.New(fault.Invalid, "an engine that scales by size takes a size, and not a type or a number of nodes")
+	}
+	e.setSize(sizeLadder[min(max(slices.Index(sizeLadder, e.Size()), least), most)])
+	if e.Size() != e.MaxSize { // Clusters are added only at the largest size.
+		e.Clusters = min(e.Clusters, e.MinClusters)
+	}
 	return nil
+}
+
+func hasSetting(with []Setting, keys ...string) bool {
+	return slices.ContainsFunc(with, func(s Setting) bool { return slices.Contains(keys, s.Key) })
 }
 
 func (e *Engine) check() error {
@@ -125,6 +190,12 @@ func (e *Engine) check() error {
 		return fault.New(fault.Conflict, "engine main cannot be stopped")
 	case e.Name == MainEngine && (!e.MountAll || len(e.Listed) > 0):
 		return fault.New(fault.Conflict, "every collection is mounted on engine main")
+	case e.Name == MainEngine && e.Static:
+		return fault.New(fault.Conflict, "the mounts of engine main are always LIVE")
+	case e.Refresh > 0 && !e.Static:
+		return fault.New(fault.Invalid, "only STATIC mounts are refreshed")
+	case e.Refresh > 0 && e.Refresh < time.Second:
+		return fault.New(fault.Invalid, "mounts can be refreshed at most once a second")
 	}
 	return e.Check("engine")
 }

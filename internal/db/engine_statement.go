@@ -58,7 +58,7 @@ func (s *Session) Engines() (all []EngineStatus, err error) {
 	survey := s.db.surveyEngines(false)
 	for _, name := range s.db.engineNames() {
 		if e, err := s.db.engine(name); err == nil {
-			all = append(all, s.db.engineStatus(e, survey.of[name]))
+			all = append(all, s.db.engineStatus(e, survey.of[e.Pool]))
 		}
 	}
 	return all, nil
@@ -76,14 +76,7 @@ func (s *Session) Engine(name string) (EngineStatus, error) {
 	if err != nil {
 		return EngineStatus{}, err
 	}
-	return s.db.engineStatus(e, s.db.surveyEngines(false).of[name]), nil
-}
-
-// MountedOn returns an engine, and those of its collections that the session may list.
-func (s *Session) MountedOn(name string, all []Collection) (Engine, []Collection, error) {
-	e, err := s.db.engine(name)
-	e.ID = s.db.engineID(name)
-	return e, slices.DeleteFunc(all, func(c Collection) bool { return !e.Mounts(c.ID) }), err
+	return s.db.engineStatus(e, s.db.surveyEngines(false).of[e.Pool]), nil
 }
 
 func (d *DB) engineStatus(e Engine, report engineReport) EngineStatus {
@@ -100,12 +93,12 @@ func (d *DB) engineStatus(e Engine, report engineReport) EngineStatus {
 	switch {
 	case e.Clusters > 0 && s.ReadyNodes == 0:
 		if s.State = EngineStarting; !d.provisions(&e) {
-			s.Problem = "nothing starts its nodes: run `basalt serve --role leaf --engine " + e.Name + "`, or some node with --provision"
+			s.Problem = "nothing starts its nodes: run `basalt serve --role leaf --engine " + e.Pool + "`, or some node with --provision"
 		}
 	case e.Clusters > 0 && d.provisions(&e) && !d.allReady(&e):
 		s.State = EngineResizing
 	case e.Clusters > 0:
-	case s.Queries > 0 || slices.ContainsFunc(d.members(), func(m cluster.Member) bool { return m.Engine == e.Name && m.Slot > 0 }):
+	case s.Queries > 0 || slices.ContainsFunc(d.members(), func(m cluster.Member) bool { return m.Engine == e.Pool && m.Slot > 0 }):
 		s.State = EngineStopping
 	default:
 		s.State = EngineStopped
@@ -129,6 +122,13 @@ type engineRow struct {
 	ScaleOutAfter float64   `json:"scale_out_after"`
 	ScaleInAfter  float64   `json:"scale_in_after"`
 	MountAll      bool      `json:"mount_all"`
+	MountType     string    `json:"mount_type"`
+	MountRefresh  float64   `json:"mount_refresh"`
+	KeepMounts    bool      `json:"keep_mounts"`
+	AutoSize      bool      `json:"auto_size"`
+	MinSize       string    `json:"min_size,omitzero"`
+	MaxSize       string    `json:"max_size,omitzero"`
+	Pool          string    `json:"node_engine"`
 	LastUsed      time.Time `json:"last_used_at,omitzero"`
 	Problem       string    `json:"problem,omitzero"`
 	Description   string    `json:"description"`
@@ -140,6 +140,7 @@ func rowOfEngine(s EngineStatus) engineRow {
 	return engineRow{
 		s.Name, s.State, s.Type, int64(s.Nodes), int64(s.Clusters), int64(s.MinClusters), int64(s.MaxClusters), int64(s.ReadyNodes),
 		int64(s.Queries), s.Default, s.AutoStart, s.AutoStop.Minutes(), s.ScaleOutAfter.Seconds(), s.ScaleInAfter.Seconds(), s.MountAll,
+		s.MountType(), s.Refresh.Seconds(), !s.ForgetMounts, s.AutoSize, s.MinSize, s.MaxSize, s.Pool,
 		s.LastUsed, s.Problem, s.Description, s.CreatedBy, s.CreatedAt,
 	}
 }
@@ -161,7 +162,7 @@ func (r *run) engineCommand(c *syntax.EngineCommand) error {
 			return r.awaitStart(name)
 		}
 	case "ALTER":
-		err = s.AlterEngine(&r.ctx, name, with)
+		err = s.AlterEngine(&r.ctx, name, c.Rename.Text, with)
 	case "DROP":
 		err = s.DropEngine(&r.ctx, name)
 	case "STOP":
@@ -182,8 +183,9 @@ func (r *run) awaitStart(name string) error {
 		}
 		return err
 	}
-	return d.awaitEngine(&r.ctx, name, func() (bool, error) {
-		e, err := d.engine(name)
+	pool := d.poolOf(name)
+	return d.awaitEngine(&r.ctx, pool, func() (bool, error) {
+		e, err := d.engineAt(pool)
 		return d.allReady(&e), err
 	})
 }

@@ -19,12 +19,13 @@ func (r *run) runPlan(q exec.Query, emit func(columns []*vector.Vector, n int) e
 	if alone && r.query.Engine == "" {
 		return exec.Run(&r.ctx, q, emit)
 	}
-	booked := &booking{run: r, engine: r.engineName()}
-	if err := r.checkEngine(booked.engine); err != nil {
+	name := r.engineName()
+	booked := &booking{run: r, pool: d.poolOf(name)}
+	if err := r.checkEngine(name); err != nil {
 		return exec.Stats{}, err
 	}
 	if !alone {
-		q.Engine = &exec.Engine{Station: d.station, Name: booked.engine, Memory: r.memory, Leaves: booked.leaves}
+		q.Engine = &exec.Engine{Station: d.station, Name: booked.pool, Memory: r.memory, Leaves: booked.leaves}
 	}
 	var stats exec.Stats
 	defer booked.end(&stats)

@@ -31,6 +31,9 @@ func (d *DB) startLeaf() {
 	d.station = &exec.Station{
 		Node: node, SpillDir: d.spillDir, Logger: d.opts.Logger,
 		SnapshotAt: func(ctx context.Context, at shard.At) (*shard.Snapshot, error) {
+			if at.Still != "" {
+				return d.stillShard(ctx, at)
+			}
 			r, err := d.replicaOf(at.Shard)
 			if err != nil {
 				return nil, err
@@ -82,9 +85,11 @@ func (d *DB) warm(ctx context.Context, done map[warmedPart]bool, atHead bool) ma
 	share, room := map[warmedPart]bool{}, cmp.Or(d.opts.Memory, mostWarmed)
 	fetch := func(c *collection) (err error) {
 		var s *shard.Snapshot
-		if !atHead {
+		if engine.Static && d.stillOf(engine.Snapshots[c.id].Still).lost() {
+			return nil
+		} else if !atHead && !engine.Static {
 			s = c.shards.Local()
-		} else if s, err = c.shards.Snapshot(ctx); err != nil {
+		} else if s, _, err = d.mounted(ctx, engine.Pool, c); err != nil {
 			return err
 		}
 		defer s.Release()

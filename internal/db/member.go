@@ -74,9 +74,10 @@ func (d *DB) join(ctx context.Context) error {
 	d.serveTuning()
 	d.lifetime.spawn(d.followDefinitions)
 	d.lifetime.spawn(d.watchProgress)
-	if err := d.ddl.moved.Until(ctx, d.InStep); err != nil {
+	if err := d.ddl.moved.Until(ctx, d.inStep); err != nil {
 		return err
 	}
+	d.startOutlasting()
 	d.startLeaf()
 	d.startEngines()
 	d.startSources()
@@ -160,13 +161,18 @@ func (d *DB) purgeDropped(ctx context.Context) error {
 
 // askOthers asks every other member that has a role, all at once. What lives in a node's memory goes with the node,
 // so one that cannot be reached is left out.
-func askOthers[Reply any](d *DB, role cluster.Role, method string, request any) (replies []Reply) {
-	node := d.opts.Cluster
-	if node == nil {
+func askOthers[Reply any](d *DB, role cluster.Role, method string, request any) []Reply {
+	if d.opts.Cluster == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(d.lifetime.ctx, node.TTL())
+	ctx, cancel := context.WithTimeout(d.lifetime.ctx, d.opts.Cluster.TTL())
 	defer cancel()
+	return askOthersIn[Reply](ctx, d, role, method, request)
+}
+
+// askOthersIn is askOthers in a cluster, for as long as ctx lasts.
+func askOthersIn[Reply any](ctx context.Context, d *DB, role cluster.Role, method string, request any) (replies []Reply) {
+	node := d.opts.Cluster
 	var asking sync.WaitGroup
 	var mu sync.Mutex
 	for _, m := range node.Members() {
@@ -197,7 +203,7 @@ func (s *Session) nodes() ([]nodeRow, error) {
 		return nil, err
 	}
 	return mapped(s.db.opts.Cluster.Members(), func(m cluster.Member) nodeRow {
-		row := nodeRow{m.ID, m.Addr, m.Roles.String(), m.Engine, "not ready"}
+		row := nodeRow{m.ID, m.Addr, m.Roles.String(), s.db.nameOfPool(m.Engine), "not ready"}
 		if m.Ready {
 			row.State = "ready"
 		}

@@ -42,8 +42,8 @@ func (r *run) relation(name Name) (*relation, error) {
 		c.release()
 		return nil, c.broken
 	case c != nil:
-		def := c.definition()
-		if found.Snapshot, err = c.shards.Snapshot(&r.ctx); err != nil {
+		var def *definition
+		if found.Snapshot, def, err = r.read(c); err != nil {
 			c.release()
 			return nil, err
 		}

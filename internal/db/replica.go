@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"github.com/basalt-db/basalt/internal/bucket"
 	"github.com/basalt-db/basalt/internal/cluster"
@@ -24,20 +23,6 @@ type replica struct {
 	shared *replicate.Replica // In a cluster.
 	alone  *shard.Shard       // Otherwise,
 	log    wal.Log            // with this.
-}
-
-// replicas is what a [DB] keeps for its shards.
-type replicas struct {
-	openReplicas sync.Map        // Each *replica, by its shard's ID.
-	host         *replicate.Host // Nil on one node.
-}
-
-// hostReplicas runs before any shard is opened.
-func (d *DB) hostReplicas() {
-	if d.opts.Cluster != nil {
-		d.host = replicate.NewHost(d.opts.Cluster, d.opts.Bucket, d.opts.LogBucket, d.opts.Logger)
-		d.lifetime.spawn(func() { d.host.Run(d.lifetime.ctx) })
-	}
 }
 
 // openReplica opens a shard, or starts an empty one. Its ID is its folder in the bucket, so none may lie inside another.

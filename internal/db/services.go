@@ -9,8 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/basalt-db/basalt/internal/cluster"
 	"github.com/basalt-db/basalt/internal/disk"
 	"github.com/basalt-db/basalt/internal/memory"
+	"github.com/basalt-db/basalt/internal/store/replicate"
 )
 
 // flushEvery bounds what a crash loses of keys' last use and of the day's CPU time.
@@ -22,12 +24,14 @@ const shareUseEvery = 10 * time.Second
 // services is what a [DB] keeps around its data.
 type services struct {
 	sources
-	replicas
 	fanout
 	nobody   Session        // Of a caller without a key.
 	memory   *memory.Budget // Nil is no limit.
 	spillDir string
 	started  time.Time
+
+	openReplicas sync.Map        // Each *replica, by its shard's ID.
+	host         *replicate.Host // Nil on one node.
 
 	lifetime       lifetime
 	history        history
@@ -48,7 +52,13 @@ func (d *DB) openServices() error {
 	if d.opts.Memory > 0 {
 		d.memory = memory.New(d.opts.Memory)
 	}
-	d.hostReplicas()
+	if node := d.opts.Cluster; node != nil {
+		d.host = replicate.NewHost(node, d.opts.Bucket, d.opts.LogBucket, d.opts.Logger)
+		d.lifetime.spawn(func() { d.host.Run(d.lifetime.ctx) })
+		node.Handle(writeMethod, d.serveWrite)
+		node.Handle(holdMethod, d.serveHold)
+		cluster.Answer(node, buildingMethod, d.serveBuilding)
+	}
 	d.spillDir, d.started, d.metrics = filepath.Join(d.opts.Dir, "spill"), time.Now().UTC().Truncate(time.Second), newMetrics(d)
 	return errors.Join(
 		emptyDir(d.spillDir), d.results.open(d.opts.Dir, d.opts.ResultDisk, d.opts.Bucket), d.trail.open(d.opts.Dir), d.openSources(),

@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -60,9 +61,10 @@ func (d *DB) openShards(ctx context.Context, c *collection) error {
 		c.replicas, members = append(c.replicas, r), append(members, member{r})
 	}
 	peers := shard.Peers{Check: c.checkOf, Closing: c.listed.Done()}
-	if node := d.opts.Cluster; node != nil {
-		node.Handle(writeMethod, d.serveWrite)
-		node.Handle(holdMethod, d.serveHold)
+	if d.opts.Cluster != nil {
+		peers.Building = func(ctx context.Context) []uint64 {
+			return slices.Concat(askOthersIn[[]uint64](ctx, d, 0, buildingMethod, c.name())...)
+		}
 		peers.Call = func(ctx context.Context, i int) (shard.Link, error) { return d.callWriter(ctx, c, i) }
 	}
 	if c.shards = shard.NewCollection(members, peers); peers.Call == nil {

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	writeMethod = "write"
-	holdMethod  = "hold-writers"
+	writeMethod    = "write"
+	holdMethod     = "hold-writers"
+	buildingMethod = "building"
 )
 
 // writeHeader starts a call to a shard's writer. The rest is [shard.Collection.Serve]'s.
@@ -25,6 +26,9 @@ type writeHeader struct {
 
 // callWriter starts a call to whichever node writes one of a collection's shards.
 func (d *DB) callWriter(ctx context.Context, c *collection, i int) (shard.Link, error) {
+	if !d.inStep() { // Whoever holds the writers back asks only the members.
+		return nil, errOutOfStep
+	}
 	stream, err := c.replicas[i].shared.CallWriter(ctx, writeMethod)
 	if err != nil {
 		return nil, err
@@ -62,6 +66,15 @@ func (d *DB) serveWrite(ctx context.Context, stream *cluster.Stream) error {
 		return elsewhere
 	}
 	return err
+}
+
+// serveBuilding answers [shard.Peers.Building].
+func (d *DB) serveBuilding(_ context.Context, name Name) (ids []uint64, err error) {
+	err = d.use(name, func(c *collection) error {
+		ids = c.shards.Building()
+		return nil
+	})
+	return ids, err
 }
 
 // holdWriters returns once no node has a write to a collection under way, and keeps new ones waiting until resume is

@@ -238,7 +238,7 @@ func (r *run) vacuum(s *syntax.Vacuum) error {
 		}
 	}
 	for _, name := range names {
-		if err := r.session.maintain(name, func(c *collection) error { return c.shards.Purge(&r.ctx) }); err != nil {
+		if err := r.session.maintain(name, func(c *collection) error { return r.db.erase(&r.ctx, c) }); err != nil {
 			return err
 		}
 	}

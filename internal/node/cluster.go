@@ -229,7 +229,7 @@ func (m *member) alone(ctx context.Context, name string, fn func() error) error 
 func (m *member) guard(database *db.DB, api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch self, path := m.node.Self(), r.URL.Path; {
-		case path == "/healthz" && (!self.Ready || !database.InStep()):
+		case path == "/healthz" && (!self.Ready || !database.Serving()):
 			rest.WriteError(w, fault.New(fault.Unavailable, "this node is starting, stopping or out of touch with etcd"))
 		case self.Roles.Has(cluster.Aggregator) || path == "/healthz" || path == rest.Prefix+"/metrics":
 			api.ServeHTTP(w, r)

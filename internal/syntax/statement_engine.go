@@ -7,6 +7,7 @@ type EngineCommand struct {
 	Command
 	Excused bool // By IF EXISTS or IF NOT EXISTS.
 	Name    Name
+	Rename  Name
 	With    []Setting
 }
 
@@ -31,6 +32,9 @@ func (p *parser) engineCommand(c Command) *EngineCommand {
 	verb := e.Verb()
 	e.Excused = verb == "CREATE" && p.ifNotExists() || verb != "CREATE" && p.ifExists()
 	switch e.Name = p.name("an engine"); {
+	case verb == "ALTER" && p.accept("RENAME"):
+		p.expect("TO")
+		e.Rename = p.name("an engine")
 	case verb == "ALTER":
 		p.expect("SET")
 		e.With = p.engineOptions()

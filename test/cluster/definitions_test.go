@@ -135,10 +135,53 @@ func TestARevokedKeyWorksNowhere(t *testing.T) {
 			t.Errorf("a node that is cut off answers %v", err)
 		}
 		c.Heal()
-		harness.Eventually(t, "the node is back", b.Facade().InStep)
+		harness.Eventually(t, "the node is back", b.Facade().Serving)
 		expectAnswer(t, two, "SELECT 1", "unauthenticated")
 		time.Sleep(time.Minute) // The record of the keys' last use must not bring them back.
 		expectAnswer(t, a.Admin(), "SELECT COUNT(*) FROM _system.api_keys", "0")
+	})
+}
+
+func TestQueriesOutlastEtcd(t *testing.T) {
+	onTwoAggregators(t, func(t *testing.T, c *harness.Cluster, a, b *harness.Node) {
+		execute(t, a, "CREATE COLLECTION t WITH (shards = 2)", "INSERT INTO t SELECT n FROM UNNEST(SEQUENCE(1, 9) AS n)")
+		key := newKey(t, a, "k")
+		for range 2 {
+			c.Pause(cluster.Etcd)
+			time.Sleep(time.Minute)
+			expectAnswer(t, logIn(t, b, key), "SELECT SUM(n) FROM t", "45")
+			expectAnswer(t, a.Admin(), "INSERT INTO t SELECT 100 AS n", "unavailable")
+			c.Heal()
+			time.Sleep(10 * time.Second)
+			execute(t, a, "INSERT INTO t SELECT 0 AS n", "CREATE OR REPLACE VIEW v AS SELECT 1")
+		}
+	})
+}
+
+// The node that is cut off hears from no other, so only the bucket can tell it that etcd is not down.
+func TestANodeAloneServesUntilSomethingChanges(t *testing.T) {
+	onTwoAggregators(t, func(t *testing.T, c *harness.Cluster, a, b *harness.Node) {
+		s := logIn(t, b, newKey(t, a, "k"))
+		c.Cut("b", cluster.Etcd)
+		time.Sleep(time.Minute)
+		expectAnswer(t, s, "SELECT 1", "unavailable") // The others would serve its clients better.
+		c.Pause("b")
+		time.Sleep(time.Minute)
+		expectAnswer(t, s, "SELECT 1", "1")
+		execute(t, a, "DROP API KEY k")
+		expectAnswer(t, s, "SELECT 1", "unavailable")
+	})
+}
+
+// A change is stored, and etcd goes down before a node that lacks it can be found out.
+func TestAChangeJustBeforeAnOutageIsNotMissed(t *testing.T) {
+	onTwoAggregators(t, func(t *testing.T, c *harness.Cluster, a, b *harness.Node) {
+		s := logIn(t, b, newKey(t, a, "k"))
+		c.Pause("b")
+		time.AfterFunc(time.Second, func() { c.Pause(cluster.Etcd) })
+		execute(t, a, "DROP API KEY k")
+		expectAnswer(t, s, "SELECT 1", "unavailable")
+		expectAnswer(t, a.Admin(), "SELECT 1", "1")
 	})
 }
 

@@ -68,9 +68,13 @@ func TestServers(t *testing.T) {
 
 	t.Run("etcd goes away and comes back", func(t *testing.T) {
 		s.Etcd.Kill()
-		harness.Eventually(t, "the health check fails", func() bool { return service.Healthy(a.URL+"/healthz")() != nil })
-		if _, err := a.SQL(t.Context(), count); err == nil || !strings.Contains(err.Error(), fmt.Sprint(http.StatusServiceUnavailable)) {
-			t.Errorf("without etcd, a query gives %v", err)
+		if _, err := a.SQL(t.Context(), "CREATE VIEW v AS "+count); err == nil || !strings.Contains(err.Error(), fmt.Sprint(http.StatusServiceUnavailable)) {
+			t.Errorf("without etcd, a change gives %v", err)
+		}
+		harness.Eventually(t, "the tailer's health check fails", func() bool { return service.Healthy(tailer.URL+"/healthz")() != nil })
+		expect(t, b, count, `[{"n":4}]`)
+		if err := service.Healthy(b.URL + "/healthz")(); err != nil {
+			t.Errorf("an aggregator that answers queries is not healthy: %v", err)
 		}
 		s.Etcd.Restart()
 		for _, n := range []*harness.Server{tailer, leaf, a, b} {

@@ -3,6 +3,7 @@ package engines
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http/httptest"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/api/pgwire"
 	"github.com/basalt-db/basalt/internal/api/rest"
+	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/test/internal/harness"
 )
 
@@ -33,7 +35,8 @@ func TestVirtualInstances(t *testing.T) {
 	must(0, json.Unmarshal([]byte(strings.TrimPrefix(call(`POST virtualinstances {"name":"e","type":"SMALL"}`), "200 OK")), &made))
 	harness.Eventually(t, "e is active", func() bool { return strings.Contains(call("GET virtualinstances/"+made.Data.RRN), `"state":"ACTIVE"`) })
 	f.run("CREATE VIEW v AS SELECT n FROM t", "CREATE QUERY LAMBDA l AS SELECT SUM(n) s FROM t")
-	spell := strings.NewReplacer("$V", "virtualinstances/"+made.Data.ID, "$RRN", made.Data.RRN, "$SUM", `"sql":{"query":"SELECT SUM(n) s FROM v"}`)
+	next := fmt.Sprint(must(f.admin.Offset(db.Name{Workspace: "commons", Name: "t"})) + 1)
+	spell := strings.NewReplacer("$NEXT", next, "$V", "virtualinstances/"+made.Data.ID, "$RRN", made.Data.RRN, "$SUM", `"sql":{"query":"SELECT SUM(n) s FROM v"}`)
 	for _, step := range [][2]string{
 		{`POST $V/queries {$SUM}`, "commons.t is not mounted on engine e"},
 		{`POST $V/mounts {"collection_paths":["commons.t","commons.missing"]}`, "404"},
@@ -44,7 +47,27 @@ func TestVirtualInstances(t *testing.T) {
 		{`POST queries {"sql":{"query":"USE ENGINE e"}}`, `"results":[{"engine":"e"}]`},
 		{`GET $V`, "last_queried_ms"},
 		{`POST $V {"auto_suspend_seconds":900}`, `"auto_suspend_seconds":900`},
-		{`POST $V {"mount_type":"STATIC"}`, "every mount is LIVE"},
+		{`GET $V/mounts/commons.t`, `"stats":{"last_queried_ms"`},
+		{`POST $V {"mount_refresh_interval_seconds":null}`, `"mount_type":"STATIC","mount_refresh_interval_seconds":null`},
+		{`GET $V/mounts/commons.t`, `"snapshot_expiration_time_millis"`},
+		{`POST ws/commons/collections/t/docs {"data":[{"_id":"x","n":1}]}`, "200"},
+		{`POST $V/queries {$SUM}`, sum},
+		{`POST $V/mounts/commons.t/offsets/commit {"name":["$NEXT"]}`, `"passed":false`},
+		{`POST $V/mounts {"collection_paths":["commons.t"]}`, `"type":"STATIC","state":"ACTIVE"`},
+		{`POST $V/mounts/commons.t/offsets/commit {"name":["$NEXT"]}`, `"passed":true`},
+		{`POST $V/queries {$SUM}`, `{"s":499501}`},
+		{`DELETE ws/commons/collections/t/docs {"data":[{"_id":"x"}]}`, "200"},
+		{`POST $V {"mount_type":"LIVE","mount_refresh_interval_seconds":60}`, "only STATIC mounts"},
+		{`POST $V {"mount_refresh_interval_seconds":0}`, `"mount_type":"LIVE"`},
+		{`POST $V/queries {$SUM}`, sum},
+		{`POST virtualinstances/main {"mount_type":"STATIC"}`, "always LIVE"},
+		{`POST $V {"auto_scaling_policy":{"enabled":true,"min_size":"LARGE","max_size":"SMALL"}}`, "in that order"},
+		{`POST $V {"auto_scaling_policy":{"enabled":true,"min_size":"MEDIUM","max_size":"XLARGE2"}}`, `"desired_size":"MEDIUM"`},
+		{`POST $V {"auto_scaling_policy":{"enabled":false}}`, `"auto_scaling_policy":{"enabled":false,"min_size":"MEDIUM","max_size":"XLARGE2"}`},
+		{`POST $V {"name":"main"}`, "already exists"},
+		{`POST $V {"name":"f"}`, `"rrn":"$RRN","name":"f"`},
+		{`POST virtualinstances/f/queries {$SUM}`, sum},
+		{`POST $V {"name":"e"}`, `"name":"e"`},
 		{`POST $V {"new_size":"HUGE"}`, "400"},
 		{`PUT deploymentsettings {"default_query_vi":"$RRN"}`, "200"},
 		{`GET deploymentsettings`, "$RRN"},
@@ -57,6 +80,9 @@ func TestVirtualInstances(t *testing.T) {
 		{`POST ws/commons/lambdas/l/tags/latest {"virtual_instance_id":"$RRN"}`, "engine e is stopped"},
 		{`POST $V/resume`, "200"},
 		{`POST ws/commons/lambdas/l/tags/latest {"virtual_instance_id":"$RRN"}`, sum},
+		{`POST $V {"enable_remount_on_resume":false}`, `"enable_remount_on_resume":false`},
+		{`POST $V/suspend`, "200"},
+		{`GET $V/mounts`, `"data":[]`},
 		{`POST $V {"mount_all":true}`, "200"},
 		{`DELETE $V/mounts/commons.t`, "DELETING"},
 		{`GET $V/mounts/commons.t`, "404"},

@@ -261,8 +261,17 @@ func TestQueriesShareOutClusters(t *testing.T) {
 }
 
 func TestAutoscaling(t *testing.T) {
+	const quickly = "SCALE_OUT_AFTER = INTERVAL 100 MILLISECOND, SCALE_IN_AFTER = INTERVAL 200 MILLISECOND"
+	t.Run("clusters", func(t *testing.T) { crowd(t, "NODES = 1, MAX_CLUSTERS = 2, "+quickly, `"clusters":2`) })
+	t.Run("sizes", func(t *testing.T) {
+		crowd(t, "AUTO_SIZE = true, MIN_SIZE = XLARGE, MAX_SIZE = XLARGE2, "+quickly, `"nodes":2`)
+	})
+}
+
+// crowd queues queries on an engine of one node until it has two, which its row must then show.
+func crowd(t *testing.T, options, shows string) {
 	f := start(t)
-	f.run("CREATE ENGINE e WITH NODES = 1, MAX_CLUSTERS = 2, SCALE_OUT_AFTER = INTERVAL 100 MILLISECOND, SCALE_IN_AFTER = INTERVAL 200 MILLISECOND")
+	f.run("CREATE ENGINE e WITH " + options)
 	var enough atomic.Bool
 	var clients sync.WaitGroup
 	for range 8 * cpu.Cores() {
@@ -279,8 +288,30 @@ func TestAutoscaling(t *testing.T) {
 		defer clients.Wait()
 		defer enough.Store(true)
 		f.awaitNodes(2)
+		f.want("SHOW ENGINES", shows)
 	}()
 	f.awaitNodes(1)
+}
+
+func TestRenaming(t *testing.T) {
+	f := start(t)
+	f.run("CREATE ENGINE e WITH NODES = 1")
+	query := f.stall()
+	f.run("ALTER ENGINE e RENAME TO reports")
+	f.refuses(f.admin, sumOnE, fault.NotFound, `engine "e" does not exist`)
+	f.want("USE ENGINE reports; SELECT SUM(n) s FROM t", sum)
+	f.want("USE ENGINE reports; INSERT INTO t SELECT 0 AS n FROM t WHERE n = 1", `"num_docs_inserted":1`)
+	must(0, query.finish())
+
+	f.run("CREATE ENGINE e WITH NODES = 2") // It shares no node with the first.
+	f.want("SELECT engine, COUNT(*) n FROM _system.nodes WHERE engine <> 'main' GROUP BY 1 ORDER BY 1", `{"engine":"e","n":2}{"engine":"reports","n":1}`)
+	f.want(sumOnE, sum)
+	f.refuses(f.admin, "ALTER ENGINE e RENAME TO Reports", fault.Exists, "engine reports already")
+	f.refuses(f.admin, "ALTER ENGINE main RENAME TO x", fault.Conflict, "main")
+	f.refuses(f.admin, `ALTER ENGINE e RENAME TO "../x"`, fault.Invalid, "not a valid")
+	f.refuses(f.user("keeper", "UPDATE_VI ON e"), "ALTER ENGINE e RENAME TO x", fault.Forbidden, "CREATE_VI")
+	f.run("DROP ENGINE reports")
+	f.awaitNodes(0)
 }
 
 func TestAProblemReachesWhoeverWaits(t *testing.T) {

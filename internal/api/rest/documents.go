@@ -158,7 +158,11 @@ type fenceReply struct {
 	} `json:"offsets"`
 }
 
-func postFence(c call) error {
+func postFence(c call) error { return c.postFenceAt(c.offset) }
+
+func (c call) offset() (uint64, error) { return c.session.Offset(c.collection()) }
+
+func (c call) postFenceAt(offset func() (uint64, error)) error {
 	body, err := c.readBody()
 	if err != nil {
 		return err
@@ -167,13 +171,13 @@ func postFence(c call) error {
 	if err := json.Unmarshal(body, &request); err != nil {
 		return fault.New(fault.Invalid, `the request must be {"name": [...]}, with the last_offset of each write as a string`)
 	}
-	return c.replyFence(request.Offsets)
+	return c.replyFence(request.Offsets, offset)
 }
 
-func getFence(c call) error { return c.replyFence(c.r.URL.Query()["fence"]) }
+func getFence(c call) error { return c.replyFence(c.r.URL.Query()["fence"], c.offset) }
 
-// replyFence says whether queries see the writes with these offsets.
-func (c call) replyFence(offsets []string) (err error) {
+// replyFence says whether queries see the writes with these offsets, given the one that they read at.
+func (c call) replyFence(offsets []string, commit func() (uint64, error)) (err error) {
 	var reply fenceReply
 	for _, text := range offsets {
 		offset, err := strconv.ParseUint(text, 10, 64)
@@ -182,7 +186,7 @@ func (c call) replyFence(offsets []string) (err error) {
 		}
 		reply.Data.Fence = max(reply.Data.Fence, offset)
 	}
-	if reply.Offsets.Commit, err = c.session.Offset(c.collection()); err != nil {
+	if reply.Offsets.Commit, err = commit(); err != nil {
 		return err
 	}
 	reply.Data.Passed = reply.Offsets.Commit >= reply.Data.Fence

@@ -3,7 +3,6 @@ package rest
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/basalt-db/basalt/internal/auth"
 	"github.com/basalt-db/basalt/internal/db"
-	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -76,37 +74,33 @@ func listInstanceQueries(c call, engine string) error {
 	return c.replyData(showAll(own, showQuery), nil)
 }
 
-// instanceSizes gives the type of node for each of Rockset's sizes. XLARGE2 and above are that many nodes of XLARGE.
-var instanceSizes = map[string]string{
-	"FREE": "S", "NANO": "S", "SHARED": "S", "MILLI": "S", "XSMALL": "S", "SMALL": "S", "MEDIUM": "M", "LARGE": "L",
-	"XLARGE": "XL", "XLARGE2": "XL", "XLARGE4": "XL", "XLARGE8": "XL", "XLARGE16": "XL",
-}
-
 var instanceStates = map[string]string{
 	db.EngineStarting: "RESUMING", db.EngineRunning: "ACTIVE", db.EngineResizing: "ACTIVE", db.EngineStopping: "SUSPENDING", db.EngineStopped: "SUSPENDED",
 }
 
 type instanceBody struct {
-	ID          string    `json:"id"`
-	RRN         string    `json:"rrn"`
-	Name        string    `json:"name"`
-	Description string    `json:"description"`
-	State       string    `json:"state"`
-	CurrentSize string    `json:"current_size"`
-	DesiredSize string    `json:"desired_size"`
-	CurrentType string    `json:"current_type"`
-	DesiredType string    `json:"desired_type"`
-	Default     bool      `json:"default_vi"`
-	MountType   string    `json:"mount_type"`
-	Remount     bool      `json:"enable_remount_on_resume"`
-	AutoSuspend int64     `json:"auto_suspend_seconds,omitzero"`
-	CreatedBy   string    `json:"created_by,omitzero"`
-	CreatedAt   time.Time `json:"created_at"`
-	ResumedAt   time.Time `json:"resumed_at,omitzero"`
-	SuspendedAt time.Time `json:"suspended_at,omitzero"`
-	Stats       struct {
-		LastQueried int64 `json:"last_queried_ms,omitzero"`
-	} `json:"stats"`
+	ID          string         `json:"id"`
+	RRN         string         `json:"rrn"`
+	Name        string         `json:"name"`
+	Description string         `json:"description"`
+	State       string         `json:"state"`
+	CurrentSize string         `json:"current_size"`
+	DesiredSize string         `json:"desired_size"`
+	CurrentType string         `json:"current_type"`
+	DesiredType string         `json:"desired_type"`
+	Default     bool           `json:"default_vi"`
+	MountType   string         `json:"mount_type"`
+	Refresh     *int64         `json:"mount_refresh_interval_seconds"` // Null for static mounts that are never refreshed.
+	Policy      *scalingPolicy `json:"auto_scaling_policy,omitzero"`
+	Monitoring  bool           `json:"monitoring_enabled"`
+	Suspends    bool           `json:"auto_suspend_enabled"`
+	Remount     bool           `json:"enable_remount_on_resume"`
+	AutoSuspend int64          `json:"auto_suspend_seconds,omitzero"`
+	CreatedBy   string         `json:"created_by,omitzero"`
+	CreatedAt   time.Time      `json:"created_at"`
+	ResumedAt   time.Time      `json:"resumed_at,omitzero"`
+	SuspendedAt time.Time      `json:"suspended_at,omitzero"`
+	Stats       useStats       `json:"stats"`
 
 	// Basalt's own:
 	Nodes       int    `json:"nodes"`
@@ -119,20 +113,39 @@ type instanceBody struct {
 	Problem     string `json:"problem,omitzero"`
 }
 
-func showInstance(e db.EngineStatus) instanceBody {
-	size := map[string]string{"S": "SMALL", "M": "MEDIUM", "L": "LARGE", "XL": "XLARGE"}[e.Type]
-	if several := size + strconv.Itoa(e.Nodes); instanceSizes[several] != "" {
-		size = several
+type useStats struct {
+	LastQueried int64 `json:"last_queried_ms,omitzero"`
+}
+
+type scalingPolicy struct {
+	Enabled *bool  `json:"enabled"`
+	MinSize string `json:"min_size,omitzero"`
+	MaxSize string `json:"max_size,omitzero"`
+}
+
+// millisOf returns zero for no time.
+func millisOf(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
 	}
+	return t.UnixMilli()
+}
+
+func showInstance(e db.EngineStatus) instanceBody {
+	size := e.Size()
 	body := instanceBody{
 		ID: e.ID, RRN: db.EngineRRN + e.ID, Name: e.Name, Description: e.Description, State: instanceStates[e.State],
-		CurrentSize: size, DesiredSize: size, CurrentType: size, DesiredType: size, Default: e.Name == db.MainEngine, MountType: "LIVE", Remount: true,
+		CurrentSize: size, DesiredSize: size, CurrentType: size, DesiredType: size, Default: e.Name == db.MainEngine,
+		MountType: e.MountType(), Remount: !e.ForgetMounts, Monitoring: true, Suspends: e.AutoStop > 0, Stats: useStats{millisOf(e.LastUsed)},
 		AutoSuspend: int64(e.AutoStop / time.Second), CreatedBy: e.CreatedBy, CreatedAt: e.CreatedAt, ResumedAt: e.ResumedAt, SuspendedAt: e.SuspendedAt,
 		Nodes: e.Nodes, Clusters: e.Clusters, MinClusters: e.MinClusters, MaxClusters: e.MaxClusters, ReadyNodes: e.ReadyNodes,
 		AutoStart: e.AutoStart, MountAll: e.MountAll, Problem: e.Problem,
 	}
-	if !e.LastUsed.IsZero() {
-		body.Stats.LastQueried = e.LastUsed.UnixMilli()
+	if !e.Static || e.Refresh > 0 {
+		body.Refresh = new(int64(e.Refresh / time.Second))
+	}
+	if e.MinSize != "" || e.MaxSize != "" {
+		body.Policy = &scalingPolicy{&e.AutoSize, e.MinSize, e.MaxSize}
 	}
 	return body
 }
@@ -154,14 +167,16 @@ func (c call) replyInstance(engine string, failure error) error {
 }
 
 type instanceRequest struct {
-	Name        string  `json:"name"`
-	Description *string `json:"description"`
-	Type        string  `json:"type"`
-	NewSize     string  `json:"new_size"`
-	AutoSuspend *int32  `json:"auto_suspend_seconds"`
-	Suspends    *bool   `json:"auto_suspend_enabled"`
-	MountType   string  `json:"mount_type"`
-	Refresh     int64   `json:"mount_refresh_interval_seconds"`
+	Name        string        `json:"name"`
+	Description *string       `json:"description"`
+	Type        string        `json:"type"`
+	NewSize     string        `json:"new_size"`
+	AutoSuspend *int32        `json:"auto_suspend_seconds"`
+	Suspends    *bool         `json:"auto_suspend_enabled"`
+	MountType   string        `json:"mount_type"`
+	Refresh     *int64        `json:"mount_refresh_interval_seconds"`
+	Remount     *bool         `json:"enable_remount_on_resume"`
+	Policy      scalingPolicy `json:"auto_scaling_policy"`
 
 	Nodes       *int64 `json:"nodes"`
 	MinClusters *int64 `json:"min_clusters"`
@@ -173,20 +188,25 @@ type instanceRequest struct {
 // readInstance adds the settings of a request to some defaults.
 func (c call) readInstance(with ...db.Setting) (name string, _ []db.Setting, err error) {
 	var r instanceRequest
-	if err := c.decode(&r, "enable_remount_on_resume", "instance_class", "new_instance_class", "monitoring_enabled"); err != nil {
+	body, err := c.readJSON()
+	if err != nil {
 		return "", nil, err
 	}
-	if r.Refresh != 0 || cmp.Or(r.MountType, "LIVE") != "LIVE" {
-		return "", nil, fault.New(fault.Unsupported, "every mount is LIVE")
+	never := body.Field("mount_refresh_interval_seconds").Kind() == value.Null // Unlike any other null, this says something.
+	if err := decodeBody(body, &r, "instance_class", "new_instance_class", "monitoring_enabled"); err != nil {
+		return "", nil, err
 	}
 	set := func(key string, v value.Value) { with = append(with, db.Setting{Key: key, Value: v}) }
-	if size := cmp.Or(r.NewSize, r.Type); size != "" {
-		if instanceSizes[size] == "" {
-			return "", nil, fault.New(fault.Invalid, "%.100q is not a size, such as SMALL, MEDIUM, LARGE, XLARGE or XLARGE2", size)
+	if r.Refresh != nil || never {
+		r.Refresh = cmp.Or(r.Refresh, new(int64))
+		r.MountType = cmp.Or(r.MountType, map[bool]string{true: "STATIC", false: "LIVE"}[never || *r.Refresh != 0])
+	}
+	for _, text := range [][2]string{
+		{"size", cmp.Or(r.NewSize, r.Type)}, {"mount_type", r.MountType}, {"min_size", r.Policy.MinSize}, {"max_size", r.Policy.MaxSize},
+	} {
+		if text[1] != "" {
+			set(text[0], value.NewString(text[1]))
 		}
-		nodes, _ := strconv.ParseInt(strings.TrimPrefix(size, "XLARGE"), 10, 64)
-		set("type", value.NewString(instanceSizes[size]))
-		set("nodes", value.NewInt(max(nodes, 1)))
 	}
 	if r.Description != nil {
 		set("description", value.NewString(*r.Description))
@@ -196,12 +216,12 @@ func (c call) readInstance(with ...db.Setting) (name string, _ []db.Setting, err
 	} else if r.AutoSuspend != nil {
 		set("auto_stop", value.NewWord(value.MicroInterval, int64(*r.AutoSuspend)*value.MicrosPerSecond))
 	}
-	for key, n := range map[string]*int64{"nodes": r.Nodes, "min_clusters": r.MinClusters, "max_clusters": r.MaxClusters} {
+	for key, n := range map[string]*int64{"nodes": r.Nodes, "min_clusters": r.MinClusters, "max_clusters": r.MaxClusters, "mount_refresh": r.Refresh} {
 		if n != nil {
 			set(key, value.NewInt(*n))
 		}
 	}
-	for key, on := range map[string]*bool{"auto_start": r.AutoStart, "mount_all": r.MountAll} {
+	for key, on := range map[string]*bool{"auto_start": r.AutoStart, "mount_all": r.MountAll, "keep_mounts": r.Remount, "auto_size": r.Policy.Enabled} {
 		if on != nil {
 			set(key, value.NewBool(*on))
 		}
@@ -212,7 +232,7 @@ func (c call) readInstance(with ...db.Setting) (name string, _ []db.Setting, err
 // createInstance has Rockset's defaults, which are not those of SQL.
 func createInstance(c call) error {
 	name, with, err := c.readInstance(
-		db.Setting{Key: "type", Value: value.NewString("S")}, db.Setting{Key: "nodes", Value: value.NewInt(1)}, db.Setting{Key: "auto_stop", Value: value.NewInt(0)},
+		db.Setting{Key: "size", Value: value.NewString("SMALL")}, db.Setting{Key: "auto_stop", Value: value.NewInt(0)},
 		db.Setting{Key: "auto_start", Value: value.NewBool(false)}, db.Setting{Key: "mount_all", Value: value.NewBool(false)},
 	)
 	if err != nil {
@@ -226,10 +246,7 @@ func updateInstance(c call, engine string) error {
 	if err != nil {
 		return err
 	}
-	if cmp.Or(name, engine) != engine {
-		return fault.New(fault.Unsupported, "a virtual instance cannot be renamed, since its nodes know it by name")
-	}
-	return c.replyInstance(engine, c.session.AlterEngine(c.r.Context(), engine, with))
+	return c.replyInstance(cmp.Or(name, engine), c.session.AlterEngine(c.r.Context(), engine, name, with))
 }
 
 func suspendInstance(c call, engine string) error {
@@ -285,20 +302,28 @@ type mountBody struct {
 	Type        string    `json:"type"`
 	State       string    `json:"state"`
 	CreatedAt   time.Time `json:"created_at"`
+	Refreshed   int64     `json:"last_refresh_time_millis"`
+	Expires     int64     `json:"snapshot_expiration_time_millis,omitzero"`
+	Stats       useStats  `json:"stats"`
+
+	offset uint64 // Of a snapshot.
 }
 
 // mounts describes those of some collections that are mounted on an engine.
 func (c call) mounts(engine string, of []db.Collection) ([]mountBody, error) {
 	e, mounted, err := c.session.MountedOn(engine, of)
-	return showAll(mounted, func(of db.Collection) mountBody {
-		id, state := of.ID, "ACTIVE"
+	return showAll(mounted, func(m db.MountStatus) mountBody {
+		id, fresh := m.ID, m.Taken
 		if engine != db.MainEngine {
-			id = uuid.NewSHA1(uuid.MustParse(e.ID), []byte(of.ID)).String()
+			id = uuid.NewSHA1(uuid.MustParse(e.ID), []byte(m.ID)).String()
 		}
-		if e.Clusters == 0 {
-			state = "SUSPENDED"
+		if !e.Static {
+			fresh = time.Now()
 		}
-		return mountBody{id, "rrn:mnt:basalt:" + id, of.Workspace + "." + of.Name, e.ID, db.EngineRRN + e.ID, "LIVE", state, cmp.Or(e.Listed[of.ID], of.CreatedAt)}
+		return mountBody{
+			id, "rrn:mnt:basalt:" + id, m.Workspace + "." + m.Name, e.ID, db.EngineRRN + e.ID, e.MountType(), m.State, m.Since,
+			millisOf(fresh), millisOf(m.Expires), useStats{millisOf(m.LastUsed)}, m.MountSnapshot.Offset,
+		}
 	}), err
 }
 
@@ -354,10 +379,13 @@ func deleteMount(c call, engine string) error {
 	return c.replyData(body, err)
 }
 
-// postMountFence answers for the collection, since every engine reads at the head of its log.
+// postMountFence answers for the collection if the mount is live, since it is then read at the head of its log.
 func postMountFence(c call, engine string) error {
-	if _, err := c.mount(engine); err != nil {
+	m, err := c.mount(engine)
+	if err != nil {
 		return err
+	} else if m.Type == "LIVE" {
+		return postFence(c)
 	}
-	return postFence(c)
+	return c.postFenceAt(func() (uint64, error) { return m.offset, nil })
 }

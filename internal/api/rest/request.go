@@ -123,6 +123,11 @@ func (c call) decode(into any, ignored ...string) error {
 	if err != nil {
 		return err
 	}
+	return decodeBody(v, into, ignored...)
+}
+
+// decodeBody is decode for a body that has been read.
+func decodeBody(v value.Value, into any, ignored ...string) error {
 	if v.Kind() == value.Object {
 		v = value.NewSortedObject(slices.DeleteFunc(v.Members(), func(m value.Member) bool {
 			return m.Value.IsNull() || slices.Contains(ignored, m.Key)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -35,7 +36,7 @@ type keeper struct {
 	changed meta.Signal // Raised when garbage does.
 
 	mu      sync.Mutex
-	used    map[string]int       // How often each file is open here.
+	used    map[string]int       // How often each file is open here, and each folder spared.
 	garbage map[string]time.Time // When each file was discarded.
 }
 
@@ -44,7 +45,7 @@ func newKeeper(h *Host, files bucket.Shared) *keeper {
 	cluster.Answer(h.node, usedMethod, func(_ context.Context, names []string) ([]string, error) {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		return slices.DeleteFunc(names, func(name string) bool { return k.used[name] == 0 }), nil
+		return slices.DeleteFunc(names, func(name string) bool { return k.used[name]+k.used[folderOf(path.Dir(name))] == 0 }), nil
 	})
 	return k
 }

@@ -6,6 +6,7 @@ package harness
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,6 +25,8 @@ type DB struct {
 	db     *db.DB
 	reader *db.DB // Runs statements. In a cluster it may be another node.
 	reopen func()
+	// background has the nodes, if they work as a server does. Otherwise an index is built by the call that makes it due.
+	background []*db.DB
 }
 
 // OnlyClusters reports whether BASALT_TEST_CLUSTER is set.
@@ -104,13 +107,28 @@ func (d *DB) Delete(collection string, ids []string) {
 }
 
 // Seal moves a collection's fresh rows into a segment.
-func (d *DB) Seal(collection string) { d.must(d.db.Admin().Seal(d.t.Context(), d.name(collection))) }
+func (d *DB) Seal(collection string) {
+	d.must(d.db.Admin().Seal(d.t.Context(), d.name(collection)))
+	d.awaitIndexes()
+}
 
 // Merge merges a collection's segments.
-func (d *DB) Merge(collection string) { d.must(d.db.Admin().Merge(d.t.Context(), d.name(collection))) }
+func (d *DB) Merge(collection string) {
+	d.must(d.db.Admin().Merge(d.t.Context(), d.name(collection)))
+	d.awaitIndexes()
+}
 
 // Reopen closes the database and opens it again, which also empties its plan cache.
 func (d *DB) Reopen() { d.reopen() }
+
+// awaitIndexes returns once no node shows an optional index as being built.
+func (d *DB) awaitIndexes() {
+	for _, node := range d.background {
+		Eventually(d.t, "the indexes are built", func() bool {
+			return !slices.ContainsFunc(node.Admin().Indexes(""), func(x db.Index) bool { return x.Status() == "BUILDING" })
+		})
+	}
+}
 
 // Facade returns the database itself. It lasts until [DB.Reopen].
 func (d *DB) Facade() *db.DB { return d.db }
@@ -142,7 +160,9 @@ func (r *Result) Row(fields []value.Member) error {
 func (d *DB) Query(sql string, params map[string]value.Value) (Result, error) {
 	var r Result
 	stats, err := d.reader.Admin().Query(d.t.Context(), db.Query{SQL: sql, Params: params}, &r)
-	r.Stats = stats
+	if r.Stats = stats; err == nil && strings.HasSuffix(stats.Tag, " INDEX") {
+		d.awaitIndexes()
+	}
 	return r, err
 }
 
@@ -156,4 +176,5 @@ func (d *DB) SealAll() {
 	for _, c := range all {
 		d.must(d.Admin().Seal(d.t.Context(), db.Name(c.FullName())))
 	}
+	d.awaitIndexes()
 }

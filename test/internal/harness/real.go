@@ -49,6 +49,7 @@ func openOn(t testing.TB, etcd, s3 string) *DB {
 			Eventually(t, "a node is ready", func() bool { return service.Healthy(n.URL+"/healthz")() == nil })
 		}
 		d.db, d.reader = nodes[1].DB, nodes[2].DB
+		d.background = []*db.DB{d.db, d.reader}
 	}
 	d.reopen()
 	return d
