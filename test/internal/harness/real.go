@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	_ "github.com/basalt-db/basalt/internal/bucket/cloud" // For s3:// URLs.
+	"github.com/basalt-db/basalt/internal/db"
 	"github.com/basalt-db/basalt/internal/node"
 	"github.com/basalt-db/basalt/test/internal/service"
 )
