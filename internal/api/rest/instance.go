@@ -163,7 +163,10 @@ func (c call) replyInstance(engine string, failure error) error {
 		return failure
 	}
 	e, err := c.session.Engine(engine)
-	return c.replyData(showInstance(e), err)
+	if err != nil {
+		return err
+	}
+	return c.replyData(showInstance(e), nil)
 }
 
 type instanceRequest struct {
