@@ -12,7 +12,7 @@ import (
 func init() {
 	commands["tpch"] = command{
 		summary: "TPC-H's 22 queries, timed and checked against ClickHouse and DuckDB",
-		engines: "basalt,clickhouse,duckdb", scale: 1, run: compare,
+		engines: "basalt,clickhouse,duckdb", scale: 1,
 		build: func(ctx context.Context, o options) (*suite.Suite, error) { return tpc.H.New(ctx, o.Dir, o.scale) },
 	}
 	commands["tpcds"] = command{

@@ -22,8 +22,6 @@ var (
 	DS = Benchmark{"tpcds", "TPC-DS", "dsdgen"}
 )
 
-const timedRuns = 5
-
 // New returns the suite, first generating its files under dir unless they are there.
 func (b Benchmark) New(ctx context.Context, dir string, scale float64) (*suite.Suite, error) {
 	s := &suite.Suite{Key: fmt.Sprintf("%s-sf%g", b.name, scale)}
@@ -56,11 +54,7 @@ func (b Benchmark) New(ctx context.Context, dir string, scale float64) (*suite.S
 		if b == H {
 			texts[suite.ClickHouse] = cmp.Or(clickHouseTexts[q.Number], q.Text)
 		}
-		s.Queries = append(s.Queries, suite.Query{
-			Name: fmt.Sprintf("q%02d", q.Number), Class: suite.Class(b.title),
-			SQL:    texts,
-			Warmup: make([]suite.Params, 1), Timed: make([]suite.Params, timedRuns),
-		})
+		s.Queries = append(s.Queries, suite.Repeated(suite.Query{Name: fmt.Sprintf("q%02d", q.Number), Class: suite.Class(b.title), SQL: texts}))
 	}
 	return s, err
 }
