@@ -7,7 +7,7 @@ import "testing"
 func TestMembers(t *testing.T) {
 	eachLevel(t, func(r *rig) {
 		for _, n := range lengths {
-			for _, top := range []uint64{0, 1024, 70_000} {
+			for _, top := range []uint64{0, 1024, 4000, 70_000} {
 				set := random[uint64](r, len(NewMembers(top)))
 				first, rise := r.Uint32(), []uint32{0, 3, 90, 1 << 31}[r.IntN(4)]
 				codes := guarded(r, fill(n, func(i int) uint32 { return first + uint32(i)*rise/2 + r.Uint32N(rise+1) }))

@@ -1869,26 +1869,29 @@ TEXT ·membersAVX2(SB), NOSPLIT, $0-88
 	MOVQ         codes_base+24(FP), CX
 	MOVQ         set_base+48(FP), DX
 	MOVQ         set_len+56(FP), BX
-	XORL         SI, SI
 	ADDQ         BX, BX
 	DECQ         BX
-	MOVQ         base+72(FP), DI
-	VMOVQ        DI, X0
+	MOVQ         base+72(FP), SI
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
-	MOVQ         step+80(FP), DI
-	VMOVQ        DI, X1
+	MOVQ         step+80(FP), SI
+	VMOVQ        SI, X1
 	VPBROADCASTD X1, Y1
 	VMOVQ        BX, X2
 	VPBROADCASTD X2, Y2
 	MOVQ         $0x000000000000001f, BX
 	VMOVQ        BX, X3
 	VPBROADCASTD X3, Y3
-	MOVQ         codes_len+32(FP), BX
-	LEAQ         -8(BX), BX
+	MOVQ         $0x0000000000000001, BX
+	VMOVQ        BX, X4
+	VPBROADCASTD X4, Y4
+	XORL         BX, BX
+	MOVQ         codes_len+32(FP), SI
+	LEAQ         -8(SI), SI
 	JMP          vector_test
 
 vector:
-	VPMULLD    (CX)(SI*4), Y1, Y4
+	VPMULLD    (CX)(BX*4), Y1, Y4
 	VPADDD     Y0, Y4, Y4
 	VPSRLD     $0x05, Y4, Y5
 	VPAND      Y2, Y5, Y5
@@ -1899,11 +1902,11 @@ vector:
 	VPSLLVD    Y4, Y6, Y6
 	VMOVMSKPS  Y6, DI
 	MOVB       DI, (AX)
-	INCQ       AX
-	ADDQ       $0x00000008, SI
+	ADDQ       $0x01, AX
+	ADDQ       $0x00000008, BX
 
 vector_test:
-	CMPQ SI, BX
+	CMPQ BX, SI
 	JLE  vector
 	VZEROUPPER
 	RET
@@ -3456,38 +3459,108 @@ TEXT ·membersAVX512(SB), NOSPLIT, $0-88
 	MOVQ         codes_base+24(FP), CX
 	MOVQ         set_base+48(FP), DX
 	MOVQ         set_len+56(FP), BX
-	XORL         SI, SI
 	ADDQ         BX, BX
-	MOVQ         BX, DI
-	DECQ         DI
-	MOVQ         base+72(FP), R8
-	VMOVQ        R8, X0
+	MOVQ         BX, SI
+	DECQ         SI
+	MOVQ         base+72(FP), DI
+	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
-	MOVQ         step+80(FP), R8
-	VMOVQ        R8, X1
+	MOVQ         step+80(FP), DI
+	VMOVQ        DI, X1
 	VPBROADCASTD X1, Z1
-	VMOVQ        DI, X2
+	VMOVQ        SI, X2
 	VPBROADCASTD X2, Z2
 	MOVQ         $0x000000000000001f, DI
 	VMOVQ        DI, X3
 	VPBROADCASTD X3, Z3
-	SUBQ         $0x20, BX
-	VMOVQ        BX, X4
+	MOVQ         $0x0000000000000001, DI
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Z4
-	MOVQ         $0x0000000000000001, BX
-	VMOVQ        BX, X5
-	VPBROADCASTD X5, Z5
+	CMPQ         BX, $0x20
+	JEQ          windows
+	CMPQ         BX, $0x00000080
+	JA           windows
+	MOVQ         $0x0000000000000000, BX
+	ANDQ         SI, BX
+	VMOVDQU64    (DX)(BX*4), Z3
+	MOVQ         $0x0000000000000010, BX
+	ANDQ         SI, BX
+	VMOVDQU64    (DX)(BX*4), Z6
+	MOVQ         $0x0000000000000020, BX
+	ANDQ         SI, BX
+	VMOVDQU64    (DX)(BX*4), Z7
+	MOVQ         $0x0000000000000030, BX
+	ANDQ         SI, BX
+	VMOVDQU64    (DX)(BX*4), Z8
+	MOVQ         $0x0000000000000040, BX
+	ANDQ         SI, BX
+	VMOVDQU64    (DX)(BX*4), Z9
+	MOVQ         $0x0000000000000050, BX
+	ANDQ         SI, BX
+	VMOVDQU64    (DX)(BX*4), Z10
+	MOVQ         $0x0000000000000060, BX
+	ANDQ         SI, BX
+	VMOVDQU64    (DX)(BX*4), Z11
+	MOVQ         $0x0000000000000070, BX
+	ANDQ         SI, BX
+	VMOVDQU64    (DX)(BX*4), Z12
+	MOVQ         $0x0000000000000020, DX
+	VMOVQ        DX, X13
+	VPBROADCASTD X13, Z13
+	MOVQ         $0x0000000000000040, DX
+	VMOVQ        DX, X14
+	VPBROADCASTD X14, Z14
+	XORL         DX, DX
 	MOVQ         codes_len+32(FP), BX
 	LEAQ         -16(BX), BX
-	JMP          vector_test
+	JMP          registers_test
 
-vector:
-	VPMULLD      (CX)(SI*4), Z1, Z6
+registers:
+	VPMULLD   (CX)(DX*4), Z1, Z15
+	VPADDD    Z0, Z15, Z15
+	VPSRLD    $0x05, Z15, Z16
+	VPANDQ    Z2, Z16, Z16
+	VMOVDQU64 Z16, Z17
+	VPERMI2D  Z6, Z3, Z17
+	VMOVDQU64 Z16, Z18
+	VPERMI2D  Z8, Z7, Z18
+	VMOVDQU64 Z16, Z19
+	VPERMI2D  Z10, Z9, Z19
+	VMOVDQU64 Z16, Z20
+	VPERMI2D  Z12, Z11, Z20
+	VPTESTMD  Z13, Z16, K1
+	VPBLENDMD Z18, Z17, K1, Z17
+	VPBLENDMD Z20, Z19, K1, Z19
+	VPTESTMD  Z14, Z16, K1
+	VPBLENDMD Z19, Z17, K1, Z5
+	VPRORVD   Z15, Z5, Z5
+	VPTESTMD  Z4, Z5, K1
+	KMOVW     K1, (AX)
+	ADDQ      $0x02, AX
+	ADDQ      $0x00000010, DX
+
+registers_test:
+	CMPQ DX, BX
+	JLE  registers
+	VZEROUPPER
+	RET
+
+windows:
+	SUBQ         $0x20, BX
+	VMOVQ        BX, X5
+	VPBROADCASTD X5, Z5
+	XORL         BX, BX
+	MOVQ         codes_len+32(FP), SI
+	LEAQ         -16(SI), SI
+	JMP          window_test
+
+window:
+	VPMULLD      (CX)(BX*4), Z1, Z6
 	VPADDD       Z0, Z6, Z6
 	VPSRLD       $0x05, Z6, Z7
 	VPANDQ       Z2, Z7, Z7
 	VPBROADCASTD X7, Z9
-	VPMINUD      Z4, Z9, Z9
+	VPMINUD      Z5, Z9, Z9
 	VPSUBD       Z9, Z7, Z8
 	VPCMPUD      $0x06, Z3, Z8, K1
 	KORTESTW     K1, K1
@@ -3495,22 +3568,22 @@ vector:
 	VMOVD        X9, DI
 	VMOVDQU64    (DX)(DI*4), Z7
 	VPERMI2D     64(DX)(DI*4), Z7, Z8
-	JMP          test
+	JMP          fetched
 
 far:
 	KXNORW     K0, K0, K1
 	VPGATHERDD (DX)(Z7*4), K1, Z8
 
-test:
+fetched:
 	VPRORVD  Z6, Z8, Z8
-	VPTESTMD Z5, Z8, K1
+	VPTESTMD Z4, Z8, K1
 	KMOVW    K1, (AX)
 	ADDQ     $0x02, AX
-	ADDQ     $0x00000010, SI
+	ADDQ     $0x00000010, BX
 
-vector_test:
-	CMPQ SI, BX
-	JLE  vector
+window_test:
+	CMPQ BX, SI
+	JLE  window
 	VZEROUPPER
 	RET
 

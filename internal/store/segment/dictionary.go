@@ -19,6 +19,7 @@ type Dictionaries struct {
 type decoded struct {
 	mu      sync.Mutex
 	entries weak.Pointer[vector.Vector]
+	times   timeOrder
 }
 
 // lexicon is the dictionary of a node's only column. Unless that fills every slot, undefined and null follow its entries.

@@ -147,16 +147,23 @@ func ascending(numbers []uint32, limit int) []uint32 {
 		slices.Sort(numbers)
 		return slices.Compact(numbers)
 	}
-	lo, hi := slices.Min(numbers)&^63, slices.Max(numbers)
-	bitmap := make([]uint64, (hi-lo)/64+1)
+	var bitmap []uint64
+	if top := kernel.Max32(numbers); top < MaxRows {
+		m := meetings.Get().(*meeting)
+		defer meetings.Put(m)
+		bitmap = m.has[:top/64+1]
+	} else {
+		bitmap = make([]uint64, top/64+1)
+	}
 	for _, n := range numbers {
-		bitmap[(n-lo)/64] |= 1 << (n % 64)
+		bitmap[n/64] |= 1 << (n % 64)
 	}
 	var buf [vector.Size]uint32
-	numbers = numbers[:0]
+	numbers, first := numbers[:0], uint32(0)
 	for words := range slices.Chunk(bitmap, blockWords) {
-		numbers = append(numbers, buf[:kernel.Select(buf[:], words, lo)]...)
-		lo += vector.Size
+		numbers = append(numbers, buf[:kernel.Select(buf[:], words, first)]...)
+		first += vector.Size
 	}
+	clear(bitmap)
 	return numbers
 }

@@ -13,14 +13,15 @@ const (
 	blockWords = vector.Size / 64
 	// Up to this many spans are compared one after another; more go through a table or a search.
 	fewSpans = 4
-	// Once a block is down to this many rows, probing them beats comparing all its codes.
-	fewLeft = 24
+	// Once a block is down to this many rows, probing them beats comparing all its codes, or looking them all up.
+	fewLeft         = 48
+	fewLeftToLookUp = vector.Size / 4
 )
 
 // Matcher is the memory with which one goroutine tests rows. The zero Matcher is ready.
 type Matcher struct {
 	scratch
-	rows []uint32
+	rows, picks []uint32
 
 	left, passed, spread, dense, part [blockWords]uint64
 }
@@ -74,13 +75,21 @@ func (c *condition) prepare() {
 		if len(cl.spans) <= fewSpans || cl.column.Index.Top >= MaxRows || cl.accept != nil {
 			continue
 		}
-		cl.accept = make([]uint64, cl.column.Index.Top/64+1)
+		cl.accept = kernel.NewMembers(cl.column.Index.Top)
 		for _, s := range cl.spans {
 			for code := s.lo; code <= s.hi; code++ {
 				cl.accept[code/64] |= 1 << (code % 64)
 			}
 		}
 	}
+}
+
+// fewLeft returns up to how many rows of a block are probed rather than tested along with the others.
+func (c *condition) fewLeft() int {
+	if len(c.clauses) > 0 && len(c.clauses[0].spans) > fewSpans {
+		return fewLeftToLookUp
+	}
+	return fewLeft
 }
 
 // fill returns the words for n bits, with those set.
@@ -100,7 +109,7 @@ func (m *Matcher) scan(tests []*condition, block Slots, gone []uint64) Slots {
 		kernel.AndNot(left, gone[:len(left)])
 		count = kernel.Count(left)
 	}
-	for ; len(tests) > 0 && count > fewLeft; tests = tests[1:] {
+	for ; len(tests) > 0 && count > tests[0].fewLeft(); tests = tests[1:] {
 		if passed := m.scanCondition(tests[0], block); passed != nil {
 			kernel.And(left, passed)
 			count = kernel.Count(left)
@@ -147,7 +156,7 @@ func (m *Matcher) scanCondition(c *condition, block Slots) []uint64 {
 	return passed
 }
 
-// probe returns those of the rows that pass the tests. It may write to m.rows, which rows may be.
+// probe returns those of the rows that pass the tests. They may live in m.rows, as may those given.
 func (m *Matcher) probe(tests []*condition, rows []uint32) Slots {
 	for _, c := range tests {
 		if len(rows) == 0 {
@@ -158,11 +167,10 @@ func (m *Matcher) probe(tests []*condition, rows []uint32) Slots {
 		for i := range c.clauses {
 			m.probeClause(&c.clauses[i], rows, passed)
 		}
-		kept := vector.Resize(m.rows, len(rows))[:0]
-		for i := range eachBit(passed) {
-			kept = append(kept, rows[i])
-		}
-		m.rows, rows = kept, kept
+		m.picks = vector.Resize(m.picks, 64*len(passed))
+		picks := m.picks[:kernel.Select(m.picks, passed, 0)]
+		kernel.Lookup32(picks, rows, picks)
+		m.rows, m.picks, rows = picks, m.rows, picks
 	}
 	return listed(rows)
 }
@@ -201,6 +209,11 @@ func eachBit(bitmap []uint64) func(yield func(int) bool) {
 // compare returns a bit for each of the positions whose code lies in one of the clause's spans.
 func (m *Matcher) compare(cl *clause, at Slots) []uint64 {
 	codes, dense := cl.column.codes(), m.dense[:(at.N+63)/64]
+	if cl.accept != nil {
+		m.entries = codes.read(m.entries, at)
+		kernel.Members(dense, m.entries, cl.accept, 0, 1)
+		return dense
+	}
 	if len(cl.spans) > fewSpans || codes.Width == 64 {
 		m.words = vector.Resize(m.words, at.N)
 		codes.readWords(m.words, at, 0, 1)
@@ -244,10 +257,6 @@ func (m *Matcher) compare(cl *clause, at Slots) []uint64 {
 func (cl *clause) lookUp(dst, codes []uint64) {
 	clear(dst)
 	switch {
-	case cl.accept != nil:
-		for i, code := range codes {
-			dst[i/64] |= cl.accept[code/64] >> (code % 64) & 1 << (i % 64)
-		}
 	case len(cl.spans) <= fewSpans:
 		for _, s := range cl.spans {
 			for i, code := range codes {

@@ -131,7 +131,14 @@ func (c *condition) addClause(cl clause, term Term, a *arena) bool {
 			}
 			continue
 		case col.Kind == value.String && !asTime && (bounds[0].IsTemporal() || bounds[1].IsTemporal()):
-			return false // The order of strings is not that of the times they spell.
+			from, to, ok := col.findTimes(r, a)
+			if !ok {
+				return false
+			}
+			if from < to {
+				cl.spans = append(cl.spans, span{lo: uint64(from), hi: uint64(to - 1)})
+			}
+			continue
 		case col.Times != nil && !asTime && len(col.Times.Layouts) > 1:
 			var ok bool
 			if r, ok = instantsAround(r); !ok {
