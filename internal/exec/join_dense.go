@@ -1,8 +1,9 @@
 package exec
 
 import (
-	"math/bits"
+	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/basalt-db/basalt/internal/exec/group"
 	"github.com/basalt-db/basalt/internal/expr"
@@ -11,108 +12,23 @@ import (
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-const (
-	// Ints are ranked by a bitmap if it needs no more than so many bits for each, or is small anyway.
-	denseBitsPerKey = 512
-	denseBits       = 1 << 14
-	// maxDenseBits bounds the bitmaps of few keys for their size: larger ones may have only sparseBitsPerKey.
-	maxDenseBits     = 1 << 25
-	sparseBitsPerKey = 64
-	// maxChecked is the most rows with one value of a key for which the other keys are compared, and not indexed.
-	maxChecked = 8
-)
+// maxPerLead is the most rows for each value of the leading key, on average, among which the other keys are searched for.
+const maxPerLead = 32
 
-// intSet has a bit for each of some ints' distance from lo, wrapped to the bitmap's length.
-type intSet struct {
-	lo, hi int64
-	bitmap []uint64
-}
-
-// fill makes a bitmap with bits up to top, and sets those of the ints, which lie within s's bounds.
-func (s *intSet) fill(ints []int64, top uint64) {
-	bitmap, lo := kernel.NewMembers(top), s.lo
-	mask := uint64(len(bitmap) - 1)
-	for _, w := range ints {
-		at := uint64(w - lo)
-		bitmap[at/64&mask] |= 1 << (at % 64)
-	}
-	s.bitmap = bitmap
-}
-
-// ranking numbers ints that lie close together, in their order. Nothing is hashed, and at a bit and a half for each int
-// in the range it stays in the cache where a table would not. The bitmap does not wrap.
-type ranking struct {
-	intSet
-	before []uint32 // For each word of the bitmap, the bits set in those before it.
-	count  int
-}
-
-// newRanking returns nil if the ints are none, or too far apart.
-func newRanking(ints []int64) *ranking {
-	r := new(ranking)
-	r.lo, r.hi = kernel.MinMaxInt64(ints)
-	top, n := uint64(r.hi-r.lo), uint64(len(ints))
-	if n == 0 || top > min(max(denseBits, min(denseBitsPerKey*n, maxDenseBits), sparseBitsPerKey*n), 1<<31) {
-		return nil
-	}
-	r.fill(ints, top)
-	r.before = make([]uint32, top/64+1)
-	for i := range r.before {
-		r.before[i] = uint32(r.count)
-		r.count += bits.OnesCount64(r.bitmap[i])
-	}
-	return r
-}
-
-// full reports whether there are no gaps between the ints.
-func (r *ranking) full() bool { return uint64(r.count-1) == uint64(r.hi-r.lo) }
-
-// rank sets each int's number, or [group.Missing].
-func (r *ranking) rank(ranks []uint32, ints []int64) {
-	ranks = ranks[:len(ints)]
-	lo, top := r.lo, uint64(r.hi-r.lo)
-	if r.full() {
-		for i, w := range ints {
-			rank := uint32(w - lo)
-			if uint64(w-lo) > top {
-				rank = group.Missing
-			}
-			ranks[i] = rank
-		}
-		return
-	}
-	before := r.before
-	bitmap := r.bitmap[:len(before)]
-	for i, w := range ints {
-		rank, at := uint32(group.Missing), uint64(w-lo)
-		if at/64 < uint64(len(before)) {
-			word := bitmap[at/64] << (^at % 64) // The int's own bit is now the highest, above those before it.
-			rank = (before[at/64] + uint32(bits.OnesCount64(word)) - 1) | ^uint32(int64(word)>>63)
-		}
-		ranks[i] = rank
-	}
-}
-
-// ints lists the ranked ints, given those that were ranked.
-func (r *ranking) ints(given []int64) *vector.Vector {
-	if len(given) > r.count {
-		given = make([]int64, 0, r.count)
-		for i, word := range r.bitmap[:len(r.before)] {
-			for ; word != 0; word &= word - 1 {
-				given = append(given, r.lo+int64(64*i+bits.TrailingZeros64(word)))
-			}
-		}
-	}
-	return &vector.Vector{N: r.count, Kind: value.Int, Words: given}
-}
-
-// denseIndex is how a [joinIndex] finds groups if all the keys are ints: by the rank of one key, after which each of
-// the few rows that have it is checked for the others.
+// denseIndex is how a [joinIndex] finds groups if all the keys are ints: by the rank of the key with most values, and
+// then by a search among the few codes that the other keys have beside it.
 type denseIndex struct {
-	lead     int
-	keys     [][]int64  // By build row.
-	ranked   [][]int64  // The same, without the rows that have a null.
-	rankings []*ranking // Nil for a key that is not dense.
+	lead int
+	keys []intKey
+	// The groups of rank r are those from heads[r] up to heads[r+1], and their codes ascend. With one key both are nil, and
+	// the rank is the group.
+	heads, codes []uint32
+}
+
+type intKey struct {
+	ints    []int64 // Of the build rows without a null in any key.
+	lo, hi  int64
+	ranking *ranking // Nil if they are not dense.
 }
 
 // indexDense returns nil if the keys do not suit a [denseIndex].
@@ -121,7 +37,6 @@ func (j *join) indexDense() (*joinIndex, error) {
 	if columns == nil {
 		return nil, err
 	}
-	d := &denseIndex{lead: -1}
 	var rows []uint32 // Those without a null, unless all are.
 	if j.nullKeys = slices.ContainsFunc(columns, func(v *vector.Vector) bool { return v.Tags != nil }); j.nullKeys {
 		rows = vector.Sequence(nil, 0, j.rows.n)
@@ -129,32 +44,22 @@ func (j *join) indexDense() (*joinIndex, error) {
 			rows = slices.DeleteFunc(rows, func(row uint32) bool { return v.KindAt(int(row)) != value.Int })
 		}
 	}
-	for k, v := range columns {
-		ints := v.Words
-		if j.nullKeys {
-			ints = vector.Gather(nil, ints, rows)
-		}
-		r := newRanking(ints)
-		if r != nil && (d.lead < 0 || r.count > d.rankings[d.lead].count) {
-			d.lead = k
-		}
-		d.keys, d.ranked, d.rankings = append(d.keys, v.Words), append(d.ranked, ints), append(d.rankings, r)
-	}
-	if d.lead < 0 || len(columns) > 1 && len(d.ranked[0]) > maxChecked*d.rankings[d.lead].count {
+	d := newDenseIndex(columns, rows)
+	if d == nil {
 		return nil, nil
 	}
-	x, r, ints := &joinIndex{dense: d}, d.rankings[d.lead], d.ranked[d.lead]
-	unique := r.count == len(ints)
-	if len(columns) == 1 && j.wantsOnlyKeys() || unique && rows == nil && slices.IsSorted(ints) {
+	x, lead := &joinIndex{dense: d}, d.keys[d.lead]
+	unique := len(columns) == 1 && lead.ranking.count == len(lead.ints)
+	if len(columns) == 1 && j.wantsOnlyKeys() || unique && rows == nil && slices.IsSorted(lead.ints) {
 		return x, nil
 	}
-	ranks := make([]uint32, len(ints))
+	ranks := make([]uint32, len(lead.ints))
 	if unique {
-		x.rows = make([]uint32, len(ints))
+		x.rows = make([]uint32, len(ranks))
 	}
-	err = j.spread(len(ints), func() func(first, n int) error {
+	err = j.spread(len(ranks), func() func(first, n int) error {
 		return func(first, n int) error {
-			if r.rank(ranks[first:], ints[first:first+n]); unique {
+			if lead.ranking.rank(ranks[first:], lead.ints[first:first+n]); unique {
 				for i, rank := range ranks[first : first+n] {
 					x.rows[rank] = uint32(first + i)
 				}
@@ -166,17 +71,101 @@ func (j *join) indexDense() (*joinIndex, error) {
 		return nil, err
 	}
 	if !unique {
-		x.starts, x.rows = listByGroup(ranks, r.count)
+		x.starts, x.rows = listByGroup(ranks, lead.ranking.count)
 	}
-	for g := 1; len(columns) > 1 && g < len(x.starts); g++ {
-		if x.starts[g]-x.starts[g-1] > maxChecked {
-			return nil, nil
-		}
+	if len(columns) > 1 {
+		err = j.divide(x, ranks)
 	}
 	if rows != nil {
 		kernel.Lookup32(x.rows, rows, x.rows)
 	}
-	return x, nil
+	return x, err
+}
+
+// newDenseIndex ranks the given rows of the keys, or all for nil. It returns nil if none is dense enough to lead, or the
+// others do not fit a code.
+func newDenseIndex(columns []*vector.Vector, rows []uint32) *denseIndex {
+	d := &denseIndex{lead: -1}
+	for k, v := range columns {
+		key := intKey{ints: v.Words}
+		if rows != nil {
+			key.ints = vector.Gather(nil, v.Words, rows)
+		}
+		key.lo, key.hi = kernel.MinMaxInt64(key.ints)
+		if key.ranking = newRanking(key.ints, key.lo, key.hi); key.ranking != nil && (d.lead < 0 || key.ranking.count > d.keys[d.lead].ranking.count) {
+			d.lead = k
+		}
+		d.keys = append(d.keys, key)
+	}
+	codes := 1.0
+	for k, key := range d.keys {
+		if k != d.lead {
+			codes *= float64(uint64(key.hi-key.lo)) + 1
+		}
+	}
+	if d.lead < 0 || len(columns) > 1 && (codes > math.MaxUint32 || len(d.keys[0].ints) > maxPerLead*d.keys[d.lead].ranking.count) {
+		return nil
+	}
+	return d
+}
+
+// encode sets one code for each row's keys besides the leading one. It appends the rows that have none to outside.
+func (d *denseIndex) encode(codes []uint32, ints func(key int) []int64, outside []uint32) []uint32 {
+	clear(codes)
+	for k, key := range d.keys {
+		if k == d.lead {
+			continue
+		}
+		top := uint64(key.hi - key.lo)
+		for i, w := range ints(k)[:len(codes)] {
+			if codes[i] = codes[i]*uint32(top+1) + uint32(w-key.lo); uint64(w-key.lo) > top {
+				outside = append(outside, uint32(i))
+			}
+		}
+	}
+	return outside
+}
+
+// divide makes a group of the rows with each code, from lists of the rows with each rank. It overwrites room.
+func (j *join) divide(x *joinIndex, room []uint32) error {
+	d := x.dense
+	d.encode(room, func(k int) []int64 { return d.keys[k].ints }, nil)
+	d.heads, d.codes = x.starts, vector.Gather(nil, room, x.rows)
+	err := j.spread(len(d.heads)-1, func() func(first, n int) error {
+		var pairs []uint64
+		return func(first, n int) error {
+			for rank := first; rank < first+n; rank++ {
+				codes, rows := d.codes[d.heads[rank]:d.heads[rank+1]], x.rows[d.heads[rank]:]
+				if slices.IsSorted(codes) {
+					continue
+				}
+				pairs = pairs[:0]
+				for i, code := range codes {
+					pairs = append(pairs, uint64(code)<<32|uint64(rows[i]))
+				}
+				slices.Sort(pairs)
+				for i, pair := range pairs {
+					codes[i], rows[i] = uint32(pair>>32), uint32(pair)
+				}
+			}
+			return nil
+		}
+	})
+	starts := room[:0]
+	for rank := range len(d.heads) - 1 {
+		from, to := d.heads[rank], d.heads[rank+1]
+		d.heads[rank] = uint32(len(starts))
+		for at := from; at < to; at++ {
+			if groups := len(starts); at == from || d.codes[at] != d.codes[groups-1] {
+				d.codes[groups], starts = d.codes[at], append(starts, at)
+			}
+		}
+	}
+	d.heads[len(d.heads)-1], x.starts = uint32(len(starts)), nil
+	if len(starts) < len(x.rows) {
+		x.starts = append(starts, uint32(len(x.rows)))
+	}
+	return err
 }
 
 // intKeys returns the build side's keys as flat vectors, if they are all ints but for nulls that match nothing.
@@ -198,20 +187,19 @@ func (j *join) intKeys() (columns []*vector.Vector, err error) {
 
 // denseFinder is one goroutine's room for using a [denseIndex].
 type denseFinder struct {
-	groups []uint32
-	keys   [][]int64 // Of the probe rows. Those of a row whose group is missing mean nothing.
-	room   [][]int64
-	others []uint32
+	keys, room          [][]int64
+	groups, codes, ends []uint32
+	missing             []uint32 // Rows that are known to match nothing.
 }
 
 // find returns the group of each probe row.
 func (f *denseFinder) find(d *denseIndex, keys []*vector.Vector) []uint32 {
-	f.keys, f.room, f.others = vector.Resize(f.keys, len(keys)), vector.Resize(f.room, len(keys)), f.others[:0]
+	f.keys, f.room, f.missing = vector.Resize(f.keys, len(keys)), vector.Resize(f.room, len(keys)), f.missing[:0]
 	for k, key := range keys {
 		if f.keys[k] = key.Words; key.Kind == value.Int && !key.Const && key.Dict == nil {
 			for i, tag := range key.Tags {
 				if tag != value.Int {
-					f.others = append(f.others, uint32(i))
+					f.missing = append(f.missing, uint32(i))
 				}
 			}
 			continue
@@ -221,32 +209,41 @@ func (f *denseFinder) find(d *denseIndex, keys []*vector.Vector) []uint32 {
 		for i := range key.N {
 			var whole bool
 			if f.keys[k][i], whole = key.Value(i).ExactInt(); !whole {
-				f.others = append(f.others, uint32(i))
+				f.missing = append(f.missing, uint32(i))
 			}
 		}
 	}
 	f.groups = vector.Resize(f.groups, keys[0].N)
-	d.rankings[d.lead].rank(f.groups, f.keys[d.lead])
-	for _, row := range f.others {
+	if d.keys[d.lead].ranking.rank(f.groups, f.keys[d.lead]); d.heads != nil {
+		f.search(d)
+	}
+	for _, row := range f.missing {
 		f.groups[row] = group.Missing
 	}
 	return f.groups
 }
 
-// check keeps the pairs that agree in the keys besides the leading one.
-func (f *denseFinder) check(d *denseIndex, probes, builds []uint32) (_, _ []uint32) {
-	for k, built := range d.keys {
-		if k == d.lead {
-			continue
+// search turns ranks into groups. It goes in stages, so that the cache misses of different rows overlap.
+func (f *denseFinder) search(d *denseIndex) {
+	const lookahead = 128
+	f.codes, f.ends = vector.Resize(f.codes, len(f.groups)), vector.Resize(f.ends, len(f.groups))
+	f.missing = d.encode(f.codes, func(k int) []int64 { return f.keys[k] }, f.missing)
+	groups, ends, heads, known := f.groups, f.ends, d.heads, d.codes
+	for i, rank := range groups {
+		if groups[i], ends[i] = 0, 0; rank != group.Missing {
+			groups[i], ends[i] = heads[rank], heads[rank+1]
 		}
-		probed, n := f.keys[k], 0
-		for i, probe := range probes {
-			build := builds[i]
-			if probes[n], builds[n] = probe, build; probed[probe] == built[build] {
-				n++
-			}
-		}
-		probes, builds = probes[:n], builds[:n]
 	}
-	return probes, builds
+	for i, code := range f.codes {
+		if i%lookahead == 0 {
+			kernel.Prefetch(unsafe.Pointer(&known[0]), groups[i:min(i+lookahead, len(groups))], 2)
+		}
+		at, n := groups[i], ends[i]-groups[i]
+		for ; n > 1; n -= n / 2 {
+			at += n / 2 &^ uint32((int64(code)-int64(known[at+n/2]))>>63)
+		}
+		if groups[i] = at; known[at] != code || n == 0 {
+			groups[i] = group.Missing
+		}
+	}
 }

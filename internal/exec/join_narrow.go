@@ -15,6 +15,9 @@ import (
 const (
 	// lookupCost is how many rows can be scanned in the time of looking one key up in one segment and fetching its rows.
 	lookupCost = 1000
+	// Among ints that are less than narrowInts apart, an index finds one by a count that it keeps for each.
+	narrowInts       = 1 << 16
+	narrowLookupCost = 300
 	// A keySet's bitmap may have this many bits for each key, or else minBits.
 	bitsPerKey = 64
 	minBits    = 1 << 23
@@ -23,12 +26,12 @@ const (
 // keySet is the values that one key of a join has on the build side. A scan under the probe side may drop any row
 // whose value is not among them.
 type keySet struct {
-	values   *vector.Vector // Seldom repeated, and perhaps null.
+	values   *vector.Vector // Seldom repeated, and perhaps null. Nil if runs is set, unless they may travel.
 	kinds    kindSet
 	strategy plan.JoinStrategy
 
-	intSet      // For ints, once it is needed.
-	full   bool // They have no gaps.
+	intSet     // For ints, once it is needed.
+	runs   int // Of ints without a gap, if the bitmap is known not to wrap.
 }
 
 // narrowing applies a keySet to a path of a scan.
@@ -63,11 +66,13 @@ func (j *join) keySet(k int) *keySet {
 	switch d := j.exact.dense; {
 	case d == nil:
 		set.values = j.exact.groups.Distinct(k)
-	case d.rankings[k] == nil:
-		set.values = &vector.Vector{N: len(d.ranked[k]), Kind: value.Int, Words: d.ranked[k]}
+	case d.keys[k].ranking == nil:
+		set.values = &vector.Vector{N: len(d.keys[k].ints), Kind: value.Int, Words: d.keys[k].ints}
 	default:
-		r := d.rankings[k]
-		set.values, set.intSet, set.full = r.ints(d.ranked[k]), r.intSet, r.full()
+		r := d.keys[k].ranking
+		if set.intSet, set.runs = r.intSet, r.runs; j.fleet != nil {
+			set.values = r.list()
+		}
 	}
 	return set
 }
@@ -152,11 +157,20 @@ func (s *keySet) traceJoin(n *plan.Join, column int, found func(*plan.Scan, int)
 }
 
 // predicate restates the set for the indexes of so many rows in so many parts, or returns nil if that would not help.
-// It is exact if it lists the keys.
+// It is exact if it lists the keys, or their runs.
 func (s narrowing) predicate(rows, parts int) (p segment.Predicate, exact bool) {
-	if s.strategy == plan.Lookup || s.strategy != plan.Hash && s.values.N*parts <= max(rows/lookupCost, 4*parts) {
-		ranges := make([]segment.Range, 0, s.values.N)
-		for i := range s.values.N {
+	lookups, cost := s.runs, lookupCost
+	if s.runs == 0 {
+		lookups = s.values.N
+	} else if s.hi-s.lo < narrowInts {
+		cost = narrowLookupCost
+	}
+	if s.strategy == plan.Lookup || s.strategy != plan.Hash && lookups*parts <= max(rows/cost, 4*parts) {
+		ranges := make([]segment.Range, 0, lookups)
+		if s.runs > 0 {
+			s.eachRun(func(lo, hi int64) { ranges = append(ranges, segment.Range{Lo: value.NewInt(lo), Hi: value.NewInt(hi)}) })
+		}
+		for i := 0; s.runs == 0 && i < lookups; i++ {
 			if v := s.values.Value(i); !v.IsNull() {
 				ranges = append(ranges, segment.Range{Lo: v, Hi: v})
 			}
@@ -197,9 +211,7 @@ type keyFilter struct {
 
 func newSifter(sets []narrowing) (s sifter) {
 	for _, set := range sets {
-		if !set.full || set.strategy == plan.Hash { // Otherwise its range does as well.
-			s.filters = append(s.filters, &keyFilter{Sieve: segment.Sieve{Path: set.path, Set: set.bitmap, Lo: set.lo}})
-		}
+		s.filters = append(s.filters, &keyFilter{Sieve: segment.Sieve{Path: set.path, Set: set.bitmap, Lo: set.lo}})
 	}
 	return s
 }

@@ -1,7 +1,9 @@
 package exec
 
 import (
+	"bytes"
 	"slices"
+	"unsafe"
 
 	"github.com/basalt-db/basalt/internal/exec/group"
 	"github.com/basalt-db/basalt/internal/expr"
@@ -24,7 +26,6 @@ type prober struct {
 	cond       *expr.Program
 	finders    map[*joinIndex]*group.Table
 	dense      denseFinder
-	unchecked  *denseIndex // Set if the pairs being tried are known to agree only in its leading key.
 	how        reading
 	filed      []*vector.Vector
 	input      *vector.Batch
@@ -105,25 +106,18 @@ func (p *prober) match() error {
 		return err
 	}
 	groups := p.groupsIn(x)
-	if p.unchecked = nil; x.dense != nil && len(p.keys) > 1 {
-		p.unchecked = x.dense
-	}
 	if x.starts == nil {
-		probes, builds, n := vector.Resize(p.probes, len(groups)), vector.Resize(p.builds, len(groups)), 0
-		for row, g := range groups {
-			probes[n], builds[n] = uint32(row), g
-			n += int((uint64(g) - group.Missing) >> 63) // Without a branch, which would be mispredicted.
-		}
-		if p.probes, p.builds = probes[:n], builds[:n]; x.rows != nil {
-			kernel.Lookup32(p.builds, x.rows, p.builds)
-		}
+		p.pairOnce(groups, x.rows)
 		return p.try()
 	}
 
 	// Where only the fact of a match matters, a row is settled by its first.
 	once := !p.kind.pairs && p.matched == nil
-	certain := p.cond == nil && p.unchecked == nil && !p.seekingNil && !slices.Contains(p.how, unfiled)
+	certain := p.cond == nil && !p.seekingNil && !slices.Contains(p.how, unfiled)
 	narrowed := p.nearby != nil && p.seeker.start(p)
+	if p.kind.pairs && !narrowed {
+		return p.pairAll(groups, x)
+	}
 	p.probes, p.builds = p.probes[:0], p.builds[:0]
 	for row, g := range groups {
 		if g == group.Missing {
@@ -148,10 +142,7 @@ func (p *prober) match() error {
 			if len(p.probes) < vector.Size {
 				continue
 			}
-			if err := p.pace(); err != nil {
-				return err
-			}
-			if err := p.try(); err != nil {
+			if err := p.tryFull(); err != nil {
 				return err
 			}
 			p.probes, p.builds = p.probes[:0], p.builds[:0]
@@ -160,7 +151,65 @@ func (p *prober) match() error {
 	return p.try()
 }
 
-var groupZero [vector.Size]uint32
+// pairOnce lists the pairs, where each group is one row.
+func (p *prober) pairOnce(groups, rows []uint32) {
+	probes, builds, n := vector.Resize(p.probes, len(groups)), vector.Resize(p.builds, len(groups)), 0
+	if kernel.Max32(groups) != group.Missing {
+		n = copy(builds, groups)
+		copy(probes, everyRow[:])
+	} else {
+		for row, g := range groups {
+			probes[n], builds[n] = uint32(row), g
+			n += int((uint64(g) - group.Missing) >> 63) // Without a branch, which would be mispredicted.
+		}
+	}
+	if p.probes, p.builds = probes[:n], builds[:n]; rows != nil {
+		kernel.Lookup32(p.builds, rows, p.builds)
+	}
+}
+
+// pairAll tries every pair that an index lists. It copies a fixed number at a time and keeps those that belong, since the
+// lengths of short lists cannot be predicted.
+func (p *prober) pairAll(groups []uint32, x *joinIndex) error {
+	const step = 4
+	probes, builds, n := vector.Resize(p.probes, vector.Size+step), vector.Resize(p.builds, vector.Size+step), 0
+	for row, g := range groups {
+		if g == group.Missing {
+			continue
+		}
+		for from, to, row := int(x.starts[g]), int(x.starts[g+1]), uint32(row); from < to; {
+			*(*[step]uint32)(probes[n:]) = [step]uint32{row, row, row, row}
+			if from+step <= len(x.rows) {
+				*(*[step]uint32)(builds[n:]) = [step]uint32(x.rows[from:])
+			} else {
+				copy(builds[n:], x.rows[from:])
+			}
+			kept := min(to-from, step, vector.Size-n)
+			if from, n = from+kept, n+kept; n < vector.Size {
+				continue
+			}
+			p.probes, p.builds, n = probes[:n], builds[:n], 0
+			if err := p.tryFull(); err != nil {
+				return err
+			}
+		}
+	}
+	p.probes, p.builds = probes[:n], builds[:n]
+	return p.try()
+}
+
+// tryFull is try for a full batch of pairs, of which one batch of input may give any number.
+func (p *prober) tryFull() error {
+	if err := p.pace(); err != nil {
+		return err
+	}
+	return p.try()
+}
+
+var (
+	groupZero [vector.Size]uint32
+	everyRow  = [vector.Size]uint32(vector.Sequence(nil, 0, vector.Size))
+)
 
 func (p *prober) groupsIn(x *joinIndex) []uint32 {
 	if x.dense != nil {
@@ -182,9 +231,6 @@ func (p *prober) groupsIn(x *joinIndex) []uint32 {
 
 // try drops the pairs that do not match, and notes or sends the others.
 func (p *prober) try() error {
-	if p.unchecked != nil {
-		p.probes, p.builds = p.dense.check(p.unchecked, p.probes, p.builds)
-	}
 	if len(p.probes) > 0 && slices.ContainsFunc(p.how, func(how byte) bool { return how >= unfiled }) {
 		if err := p.compareUnfiled(); err != nil {
 			return err
@@ -277,10 +323,12 @@ type joined struct {
 
 func (s *joined) set(from *vector.Batch, probes, builds []uint32, columns []int) {
 	s.from, s.probes, s.builds, s.columns = from, probes, builds, columns
-	s.whole = from != nil && len(probes) == from.N
-	for i := 0; s.whole && i < len(probes); i++ {
-		s.whole = probes[i] == uint32(i)
-	}
+	s.whole = from != nil && len(probes) == from.N && bytes.Equal(bytesOf(probes), bytesOf(everyRow[:from.N]))
+}
+
+// bytesOf lets rows be compared by vector instructions.
+func bytesOf(rows []uint32) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(rows))), 4*len(rows))
 }
 
 // Fill implements [vector.Source].

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -11,7 +12,12 @@ import (
 
 // keyPools are values that are equal across kinds in every way that SQL allows.
 var keyPools = [][]value.Value{
+	{value.NewInt(-1), value.NewInt(0), value.NewInt(1), value.NewInt(2), value.NewInt(62), value.NewInt(63), value.NewInt(700)},
+	{value.NewInt(1), value.NewInt(2), value.NewInt(3)},
+	{value.NewInt(2), value.NewInt(70), value.NewInt(-1), value.NewNull()},
 	{value.NewInt(0), value.NewInt(1), value.NewInt(2), value.NewInt(1 << 40)},
+	{value.NewInt(math.MaxInt64), value.NewInt(math.MaxInt64 - 1)},
+	{value.NewInt(math.MinInt64), value.NewInt(math.MinInt64 + 2)},
 	{value.NewFloat(1), value.NewFloat(1.5), value.NewDecimal(value.DecFromInt(2))},
 	{value.NewString("1970-01-02"), value.NewString("1970-01-02T00:00:00Z"), value.NewString("x")},
 	{value.NewWord(value.Date, 1), value.NewWord(value.Date, 2)},
@@ -23,9 +29,10 @@ var keyPools = [][]value.Value{
 // randomSide returns rows of two keys and a small int.
 func randomSide(rng *rand.Rand) (rows [][]value.Value) {
 	var pools [2][]value.Value
+	among := []int{4, len(keyPools)}[rng.IntN(2)] // Ints alone have an index of their own.
 	for i := range pools {
 		for range 1 + rng.IntN(3) {
-			pools[i] = append(pools[i], keyPools[rng.IntN(len(keyPools))]...)
+			pools[i] = append(pools[i], keyPools[rng.IntN(among)]...)
 		}
 	}
 	for range []int{0, 1, 3, 12, 70}[rng.IntN(5)] {
