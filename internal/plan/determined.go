@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/store/segment"
+	"github.com/basalt-db/basalt/internal/value"
 )
 
 // minDetermined is the fewest rows whose grouping is worth a further join to shorten.
@@ -33,9 +35,11 @@ func (e *estimator) fetchLate(op *operator, seen map[operator]bool) {
 	if !ok || groups.sets != nil || groups.erased != nil {
 		return
 	}
-	for _, key := range slices.Clone(groups.keys) {
-		if fields := e.determined(groups, key); fields != nil {
-			path = e.joinBack(path, key, fields)
+	for _, kind := range []value.Kind{value.Int, value.String} { // Ints are the cheaper to keep.
+		for _, key := range slices.Clone(groups.keys) {
+			if fields := e.determined(groups, key, kind); fields != nil {
+				path = e.joinBack(path, key, fields)
+			}
 		}
 	}
 }
@@ -50,8 +54,8 @@ func passesRows(op operator) bool {
 
 func isField(s *scalar) bool { return s.stored() && s.column.level == 0 && s.column.parent != nil }
 
-// determined returns the keys that one key determines, if it pays to find that out and to fetch them late.
-func (e *estimator) determined(groups *aggregateOp, key computed) (fields []computed) {
+// determined returns the keys that one key of some kind determines, if it pays to find that out and to fetch them late.
+func (e *estimator) determined(groups *aggregateOp, key computed, kind value.Kind) (fields []computed) {
 	if key.column.owner != groups || !isField(key.value) {
 		return nil
 	}
@@ -62,8 +66,12 @@ func (e *estimator) determined(groups *aggregateOp, key computed) (fields []comp
 		}
 	}
 	rows, documents := e.known[groups.input].rows, float64(e.sources[scan.source].Documents())
-	if fields == nil || groups.input == scan || rows < minDetermined || rows*float64(len(fields)) < documents ||
-		e.distinct(key.value.column) < 0.8*documents || !e.unique(storedPath{scan.source, key.value.column.path()}) {
+	if fields == nil || groups.input == scan || rows < minDetermined || rows*float64(len(fields)) < documents {
+		return nil
+	}
+	at := storedPath{scan.source, key.value.column.path()}
+	holds := func(t *segment.Table) bool { return t.Kinds(at.path, nil)&kind.Set() != 0 }
+	if !slices.ContainsFunc(e.sources[scan.source].Tables(), holds) || e.distinct(key.value.column) < 0.8*documents || !e.unique(at) {
 		return nil
 	}
 	return fields

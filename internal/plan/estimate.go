@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/basalt-db/basalt/internal/expr"
-	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
@@ -64,8 +63,11 @@ func (e *estimator) optimize(op *operator) estimate {
 }
 
 func (e *estimator) estimate(op operator) (est estimate) {
-	if groups, ok := op.(*aggregateOp); ok {
-		e.aggregateEarly(groups)
+	switch op := op.(type) {
+	case *aggregateOp:
+		e.aggregateEarly(op)
+	case *sortOp:
+		e.limitEarly(op)
 	}
 	for _, input := range inputsOf(op) {
 		part := e.optimize(input)
@@ -95,11 +97,7 @@ func (e *estimator) estimate(op operator) (est estimate) {
 	case *windowOp:
 		est.work += est.rows * buildCost
 	case *sortOp:
-		if op.limit != nil {
-			if limit, err := expr.Constant((&lowering{binder: e.binder}).lowerExpr(op.limit), e.env); err == nil && limit.Kind() == value.Int {
-				est.rows = min(est.rows, float64(limit.Word()))
-			}
-		}
+		est.rows = min(est.rows, e.limit(op))
 	case *aggregateOp:
 		var keys []*scalar
 		for _, key := range op.keys {
@@ -114,6 +112,16 @@ func (e *estimator) estimate(op operator) (est estimate) {
 		op.rows = [3]float64{left, right, est.rows}
 	}
 	return est
+}
+
+// limit returns the most rows that a sort gives with the present literals.
+func (e *estimator) limit(op *sortOp) float64 {
+	if op.limit != nil {
+		if limit, err := expr.Constant((&lowering{binder: e.binder}).lowerExpr(op.limit), e.env); err == nil && limit.Kind() == value.Int {
+			return float64(limit.Word())
+		}
+	}
+	return maxRows
 }
 
 // share guesses how many of its rows a condition keeps.
@@ -313,55 +321,4 @@ func narrowed(s *scalar) *scanOp {
 		s = sources[0]
 	}
 	return nil
-}
-
-// aggregateEarly counts the rows of a collection by their join keys before they are joined, where that leaves few. It
-// applies only calls that cannot fail, since they now meet rows that the join would have dropped.
-func (e *estimator) aggregateEarly(op *aggregateOp) {
-	const leastGain = 4
-	join, ok := op.input.(*joinOp)
-	if !ok || join.kind != Inner && join.kind != ProbeOuter || op.keys == nil || op.calls == nil || join.conds == nil {
-		return
-	}
-	scan, ok := join.right.(*scanOp)
-	if !ok || slices.ContainsFunc(op.keys, func(key computed) bool { return e.reads(key.value, scan) || key.value.has(volatile) }) {
-		return
-	}
-	for _, c := range op.calls {
-		if mergedBy[c.fn] == nil || c.distinct || c.filter != nil || len(c.args) > 0 && (c.args[0].op != expr.Column || !e.reads(c.args[0], scan)) {
-			return
-		}
-	}
-	var keys []*scalar
-	for _, cond := range join.conds {
-		key, _, _ := e.key(cond, madeBy(scan))
-		if key == nil || key.op != expr.Column {
-			return
-		}
-		keys = append(keys, key)
-	}
-	if e.optimize(&join.right).rows < max(leastGain*e.combinations(keys...), smallCount) {
-		return
-	}
-	early, grouped := &aggregateOp{input: scan}, map[*column]*scalar{}
-	for i, key := range keys {
-		grouped[key.column] = e.ref(e.groupKey(early, key), 0)
-		join.conds[i] = e.replace(join.conds[i], grouped)
-	}
-	for i, c := range op.calls {
-		c.column = e.newColumn(early, c.column.label)
-		part := e.ref(c.column, 0)
-		if early.calls = append(early.calls, c); c.fn != mergedBy[c.fn] { // A row without a match counts only for COUNT(*).
-			part = e.node(expr.Coalesce, part, e.integer(int64(1-len(c.args))))
-		}
-		op.calls[i].fn, op.calls[i].args = mergedBy[c.fn], []*scalar{part}
-	}
-	join.right = early
-}
-
-// mergedBy has, for some aggregates, the one that puts their results together.
-var mergedBy = map[*function.Aggregate]*function.Aggregate{
-	function.LookupAggregate("count"): function.LookupAggregate("sum"),
-	function.LookupAggregate("min"):   function.LookupAggregate("min"),
-	function.LookupAggregate("max"):   function.LookupAggregate("max"),
 }

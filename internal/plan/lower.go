@@ -202,7 +202,7 @@ func (op *sortOp) lower(l *lowering) (Node, []*column) {
 		l.mark(key.value)
 	}
 	input, columns := l.input(op.input)
-	return &Sort{Input: input, Keys: l.lowerKeys(op.keys), Limit: l.lowerExpr(op.limit), Offset: l.lowerExpr(op.offset)}, columns
+	return &Sort{Input: input, Keys: l.lowerKeys(op.keys), Limit: l.lowerExpr(op.limit), Offset: l.lowerExpr(op.offset), Early: op.early}, columns
 }
 
 func (l *lowering) lowerKeys(keys []sortKey) (lowered []SortKey) {

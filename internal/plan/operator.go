@@ -147,6 +147,7 @@ type sortOp struct {
 	input         operator
 	keys          []sortKey
 	limit, offset *scalar
+	early         bool // See [Sort.Early].
 }
 
 type sortKey struct {
@@ -187,5 +188,5 @@ func sorted(input operator, keys []sortKey, limit, offset *scalar) operator {
 	if keys == nil && limit == nil && offset == nil {
 		return input
 	}
-	return &sortOp{input, keys, limit, offset}
+	return &sortOp{input: input, keys: keys, limit: limit, offset: offset}
 }

@@ -36,11 +36,7 @@ func TestDeterminedKeys(t *testing.T) {
 				SELECT a.name, COUNT(*) AS n FROM g a JOIN g b ON a.name = b.name GROUP BY 1 ORDER BY 1`,
 		} {
 			plain := strings.Replace(sql, "KEY", key, 1)
-			got, err := db.Query(plain, nil)
-			want, wantErr := db.Query(strings.Replace(sql, "KEY", "COALESCE("+key+", NULL)", 1), nil)
-			if err != nil || wantErr != nil || len(want.Rows) == 0 || fmt.Sprint(got.Rows) != fmt.Sprint(want.Rows) {
-				t.Fatalf("%s: %s: got %v, %v\nwant %v, %v", state, plain, got.Rows, err, want.Rows, wantErr)
-			}
+			sameAnswers(t, db, plain, strings.Replace(sql, "KEY", "COALESCE("+key+", NULL)", 1))
 			explained, err := db.Query("EXPLAIN "+plain, nil)
 			if text := fmt.Sprint(explained.Rows); err != nil || (strings.Count(text, "commons.people") == 2) != late {
 				t.Fatalf("%s: %s: %s %v", state, plain, text, err)
