@@ -12,7 +12,7 @@ import (
 func init() {
 	commands["geography"] = command{
 		summary: "Radius, polygon and nearest-point queries that match about 100 points",
-		engines: "basalt", docs: 5_000_000, build: buildGeography, run: compare,
+		engines: "basalt", docs: 5_000_000, build: buildGeography,
 	}
 }
 

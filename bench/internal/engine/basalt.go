@@ -75,11 +75,14 @@ func launch(ctx context.Context, config Config, dir, key string, more extras) (*
 	b.env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "BASALT_") && !strings.HasPrefix(v, "BASALT_DEBUG_ADDR=") // A profile tunes nothing.
 	})
-	b.env = append(b.env, "HOME="+dir, "XDG_CONFIG_HOME="+dir, "BASALT_ADMIN_KEY="+b.key, "BASALT_API_KEY="+b.key)
+	b.env = append(b.env, "HOME="+dir, "XDG_CONFIG_HOME="+dir, "BASALT_ADMIN_KEY="+b.key, "BASALT_API_KEY="+b.key, "AWS_EC2_METADATA_DISABLED=true")
 
 	cmd := pinned(more.cores, b.binary, append([]string{"serve", "--data", b.data, "--http", b.address, "--pg", b.pg}, more.args...)...)
 	if config.Memory != "" {
 		cmd.Args = append(cmd.Args, "--memory", config.Memory)
+	}
+	if config.Files != "" {
+		cmd.Args = append(cmd.Args, "--file-root", config.Files)
 	}
 	if !config.SelfTuning {
 		cmd.Args = append(cmd.Args, "--self-tuning=off")

@@ -46,6 +46,7 @@ type Config struct {
 	Cache  string // The folder that peers are installed in.
 	Basalt string // The basalt binary.
 	Wire   bool   // Query Basalt through the PostgreSQL wire.
+	Files  string // The folder that Basalt may read files under, if any.
 	Memory string // Basalt's memory budget; empty for its default.
 	// SelfTuning lets Basalt change its layout. It is off otherwise, so that a suite of scans measures scans.
 	SelfTuning bool

@@ -44,6 +44,20 @@ func TestComparison(t *testing.T) {
 	wantLines(t, Comparison(twoQueries, results), "| **Geometric mean** | | 10.0 ms | 16.0 ms | | |")
 }
 
+func TestTargets(t *testing.T) {
+	scans := &suite.Suite{Tables: twoQueries.Tables, Queries: []suite.Query{{Name: "a", Class: suite.Scan}, {Name: "b", Class: suite.Scan}}}
+	results := []measure.Result{result(suite.Basalt, 1, 4, 3), result("basalt+wire", 1, 1, 3), result(suite.ClickHouse, 18, 2, 2), result(suite.Postgres, 20, 20, 9)}
+	results[0].Crowd = measure.Crowd{Clients: 16, Rate: 900, P99: time.Millisecond}
+	results[3].Crowd = measure.Crowd{Clients: 16, Rate: 300, P99: 2 * time.Millisecond}
+	wantLines(t, Comparison(scans, results),
+		"| Scans | the fastest peer for each | 3.00× | at least 2× | Met |",
+		"| Scans: the worst, b | the same | 0.500× | at least 0.7× | **Missed** |",
+		"| Scans (wire) | the fastest peer for each | 6.00× |",
+		"OpenSearch | 3.00× | at least 2× | Met |", "| 0.500× | at most 1× | Met |",
+		"| Bulk load | the fastest peer | 0.667× | at least 2× | **Missed** |",
+		"DuckDB | 1.50× | at most 1.25× | **Missed** |")
+}
+
 func TestBaseline(t *testing.T) {
 	r := result(suite.Basalt, 1, 6, 1)
 	r.Runs["b"][0].Baseline = 4 * time.Millisecond

@@ -74,8 +74,7 @@ func (k *Kafka) Upstream(debezium bool) Upstream {
 const debeziumTail = `,"source":{"version":"3.0.0.Final","connector":"postgresql","name":"shop","ts_ms":1700000000000,"snapshot":"false",` +
 	`"db":"shop","schema":"public","table":"changes","txId":555,"lsn":24023128},"op":"u","ts_ms":1700000000000}`
 
-// CatchUp sends each line of a table's file as a message. It then times a new source from its creation until the
-// collection has them all, and is sealed and merged.
+// CatchUp sends each line of a table's file as a message. It then times a new source, as [Fill] does.
 func (k *Kafka) CatchUp(ctx context.Context, basalt *engine.Basalt, name string, table suite.Table) (_ time.Duration, err error) {
 	file, err := os.Open(table.File)
 	if err != nil {
@@ -89,13 +88,8 @@ func (k *Kafka) CatchUp(ctx context.Context, basalt *engine.Basalt, name string,
 	if err := errors.Join(lines.Err(), sent.Err()); err != nil {
 		return 0, err
 	}
-	basalt.HangUp() // It has been idle.
-	u, start := k.Upstream(false), time.Now()
-	if err := basalt.Follow(ctx, name, u.Kind, u.Integration, map[string]any{"kafka_topic_name": topic}); err != nil {
-		return 0, err
-	} else if err := await(ctx, basalt.Client, 10*time.Millisecond, `SELECT COUNT(*) = :n FROM `+name, suite.Params{"n": int64(table.Docs)}); err != nil {
-		return 0, err
-	}
-	err = basalt.Settle(ctx)
-	return time.Since(start), err
+	u := k.Upstream(false)
+	return Fill(ctx, basalt, name, table.Docs, func() error {
+		return basalt.Follow(ctx, name, u.Kind, u.Integration, map[string]any{"kafka_topic_name": topic})
+	})
 }

@@ -50,12 +50,28 @@ func await(ctx context.Context, client *engine.Client, pause time.Duration, sql 
 	return fmt.Errorf("%s %v was not true within %v", sql, params, patience)
 }
 
-// Latency commits changes at a rate, and times each commit from when it was begun until a query has seen its last row. It
-// also returns the rate that upstream kept up.
-func Latency(ctx context.Context, basalt *engine.Basalt, name string, u Upstream, rate int, duration time.Duration, seed uint64) (updates.Latencies, float64, error) {
-	if err := basalt.Follow(ctx, name, u.Kind, u.Integration, u.Settings); err != nil {
-		return nil, 0, err
+// Fill times begin, and the wait until the collection that it makes has so many documents and is sealed and merged.
+func Fill(ctx context.Context, basalt *engine.Basalt, name string, docs int, begin func() error) (time.Duration, error) {
+	basalt.HangUp() // It may have been idle.
+	start := time.Now()
+	if err := begin(); err != nil {
+		return 0, err
+	} else if err := await(ctx, basalt.Client, 10*time.Millisecond, `SELECT COUNT(*) = :n FROM `+name, suite.Params{"n": int64(docs)}); err != nil {
+		return 0, err
 	}
+	err := basalt.Settle(ctx)
+	return time.Since(start), err
+}
+
+// Rates are in rows a second.
+type Rates struct {
+	Copied  float64 // By a new source, from its creation until it had all that was there.
+	Changed float64 // By upstream, after that.
+}
+
+// Latency fills the upstream and follows it. It then commits changes at a rate, and times each commit from when it was
+// begun until a query has seen its last row.
+func Latency(ctx context.Context, basalt *engine.Basalt, name string, u Upstream, rate int, duration time.Duration, seed uint64) (_ updates.Latencies, rates Rates, _ error) {
 	random, ticks := rand.New(rand.NewPCG(seed, 5)), make([]int, keys)
 	order, next := random.Perm(keys), 0
 	batch := func(n, tick int) []Row {
@@ -76,19 +92,24 @@ func Latency(ctx context.Context, basalt *engine.Basalt, name string, u Upstream
 	}
 	for range keys / 1000 {
 		if err := u.Commit(ctx, batch(1000, 0)); err != nil {
-			return nil, 0, err
+			return nil, rates, err
 		}
 	}
-	if err := converged(); err != nil {
-		return nil, 0, err
+	basalt.HangUp() // It has been idle.
+	created := time.Now()
+	if err := basalt.Follow(ctx, name, u.Kind, u.Integration, u.Settings); err != nil {
+		return nil, rates, err
+	} else if err := converged(); err != nil {
+		return nil, rates, err
 	}
+	rates.Copied = keys / time.Since(created).Seconds()
 
 	type commit struct {
 		began time.Time
 		last  Row
 	}
 	n, size := int(max(1, duration/interval)), min(keys, max(1, rate/int(time.Second/interval)))
-	commits, times, kept := make(chan commit, n), updates.Latencies{}, 0.0
+	commits, times := make(chan commit, n), updates.Latencies{}
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(commits)
@@ -102,7 +123,7 @@ func Latency(ctx context.Context, basalt *engine.Basalt, name string, u Upstream
 			}
 			commits <- commit{began, rows[size-1]}
 		}
-		kept = float64(n*size) / time.Since(start).Seconds()
+		rates.Changed = float64(n*size) / time.Since(start).Seconds()
 		return nil
 	})
 	group.Go(func() error {
@@ -116,8 +137,8 @@ func Latency(ctx context.Context, basalt *engine.Basalt, name string, u Upstream
 		return nil
 	})
 	if err := group.Wait(); err != nil {
-		return nil, 0, err
+		return nil, rates, err
 	}
 	slices.Sort(times)
-	return times, kept, converged()
+	return times, rates, converged()
 }
