@@ -65,10 +65,7 @@ func (r *run) sort(n *plan.Sort, read []bool, open opener) error {
 		return r.mergeRuns(sorters, offset, limit, open())
 	}
 	for _, s := range sorters[1:] {
-		for i := range s.kept {
-			all.kept[i].Append(&s.kept[i])
-		}
-		s.forget()
+		all.absorb(s)
 	}
 	rows, next := all.best(), open()
 	rows = rows[min(offset, len(rows)):]

@@ -172,7 +172,7 @@ func (s *sorter) add(b *vector.Batch) (err error) {
 	}
 	s.bytes += batchBytes(s.values) + sortBytes*some.N
 	s.values = s.values[:len(s.keys)]
-	if n := s.kept[0].N; n >= 2*s.wanted || n >= s.wanted && len(s.cutoff) == 0 {
+	if n := s.kept[0].N; n >= 2*s.wanted || n >= s.wanted && len(s.cutoff) == 0 && n <= vector.Size {
 		s.tighten()
 	}
 	if !s.hold(&s.lease, s.bytes) {
@@ -197,6 +197,18 @@ func (s *sorter) keepBest(b *vector.Batch) *vector.Batch {
 	}
 	s.out.Select(b, rows)
 	return &s.out
+}
+
+// absorb takes over the rows of another goroutine's sorter.
+func (s *sorter) absorb(from *sorter) {
+	for i := range s.kept {
+		if into, v := &s.kept[i], &from.kept[i]; plain(into) && plain(v) && into.Kind == v.Kind && v.Kind.IsText() {
+			into.Texts, into.N = append(into.Texts, v.Texts...), into.N+v.N // Their bytes stay where they are.
+		} else {
+			into.Append(v)
+		}
+	}
+	from.forget()
 }
 
 // best returns the wanted rows of s.kept, in order.

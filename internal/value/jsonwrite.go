@@ -77,6 +77,17 @@ func isFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }
 
 // appendJSONFloat appends a finite float so that it reads back as a float.
 func appendJSONFloat(dst []byte, f float64) []byte {
+	// Most floats in data are prices and the like. No two numbers of at most 15 digits are one float, so if one with two
+	// places reads back as f, it is the shortest spelling.
+	if size := math.Abs(f); size < 1e12 && f != 0 {
+		if cents := uint64(size*100 + 0.5); float64(cents)/100 == size {
+			if f < 0 {
+				dst = append(dst, '-')
+			}
+			dst = append(strconv.AppendUint(dst, cents/100, 10), '.', '0'+byte(cents/10%10), '0'+byte(cents%10))
+			return bytes.TrimSuffix(dst, []byte("0"))
+		}
+	}
 	start := len(dst)
 	dst = appendFloat(dst, f, 1e-6, 1e21)
 	if f == math.Trunc(f) && bytes.IndexByte(dst[start:], 'e') < 0 {
@@ -93,11 +104,35 @@ func JSONSpecials(word uint64) uint64 {
 	return (word | ((word ^ 0x02*eachByte) - 0x21*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) & (0x80 * eachByte)
 }
 
+// isPlain reports whether s has none of [JSONSpecials]. Its last word overlaps the others, which spares a loop over bytes.
+func isPlain(s string) bool {
+	switch n := len(s); {
+	case n == 0:
+		return true
+	case n < 4:
+		return JSONSpecials(uint64(s[0])|uint64(s[n/2])<<8|uint64(s[n-1])<<16|' '*eachByte&^0xffffff) == 0
+	case n < 8:
+		return JSONSpecials(littleEndian32(s)|littleEndian32(s[n-4:])<<32) == 0
+	}
+	specials := JSONSpecials(littleEndian(s[len(s)-8:]))
+	for ; len(s) > 8 && specials == 0; s = s[8:] {
+		specials = JSONSpecials(littleEndian(s))
+	}
+	return specials == 0
+}
+
+func littleEndian32(s string) uint64 {
+	return uint64(uint32(s[3])<<24 | uint32(s[2])<<16 | uint32(s[1])<<8 | uint32(s[0]))
+}
+
 // AppendJSONString appends s in quotes. Bytes that are not UTF-8 become U+FFFD.
 func AppendJSONString(dst []byte, s string) []byte {
 	dst = append(dst, '"')
-	copied := 0
-	for i := 0; i < len(s); {
+	copied, i := 0, 0
+	if isPlain(s) {
+		i = len(s)
+	}
+	for i < len(s) {
 		if i+8 <= len(s) && JSONSpecials(littleEndian(s[i:])) == 0 {
 			i += 8
 			continue

@@ -23,6 +23,8 @@ type Client struct {
 	body         []byte   // Kept, like wire and reply, because fresh pages would cost the client a good part of a write.
 	wire, reply  bytes.Buffer
 	reader       *bufio.Reader
+	watched      context.Context // Closes conn, until unwatch is called.
+	unwatch      func() bool
 	segments     int // As of the last query.
 }
 
@@ -69,25 +71,14 @@ func (c *Client) Write(ctx context.Context, method, table string, documents []by
 
 // call returns the body of a 200 reply, valid until the next call, and the time from the first byte sent to the last byte read.
 func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]byte, time.Duration, error) {
-	request, err := http.NewRequest(method, "http://"+c.address+path, bytes.NewReader(body))
-	if err != nil {
+	if err := c.connect(ctx); err != nil {
 		return nil, 0, err
 	}
-	request.Header.Set("Authorization", "ApiKey "+c.key)
-	request.Header.Set("Content-Type", "application/json")
 	wire := &c.wire
 	wire.Reset()
-	if err := errors.Join(ctx.Err(), request.Write(wire)); err != nil {
-		return nil, 0, err
-	}
-	if c.conn == nil {
-		if c.conn, err = net.Dial("tcp", c.address); err != nil {
-			return nil, 0, err
-		}
-		c.reader = bufio.NewReaderSize(c.conn, 64<<10)
-	}
-	conn := c.conn
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	fmt.Fprintf(wire, "%s %s HTTP/1.1\r\nHost: %s\r\nAuthorization: ApiKey %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n",
+		method, path, c.address, c.key, len(body))
+	wire.Write(body)
 
 	start := time.Now()
 	response, reply, err := c.exchange(wire.Bytes())
@@ -101,6 +92,22 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 		err = fmt.Errorf("%s: %s", response.Status, refusal.Message)
 	}
 	return reply, elapsed, err
+}
+
+// connect readies a connection that closes when ctx ends. Watching ctx anew for each call would cost what pgx is spared.
+func (c *Client) connect(ctx context.Context) (err error) {
+	if err := ctx.Err(); err != nil || c.conn != nil && ctx == c.watched {
+		return err
+	}
+	if c.conn == nil || !c.unwatch() {
+		if c.conn, err = net.Dial("tcp", c.address); err != nil {
+			return err
+		}
+		c.reader = bufio.NewReaderSize(c.conn, 64<<10)
+	}
+	conn := c.conn
+	c.watched, c.unwatch = ctx, context.AfterFunc(ctx, func() { _ = conn.Close() })
+	return nil
 }
 
 func (c *Client) exchange(request []byte) (*http.Response, []byte, error) {
@@ -119,6 +126,7 @@ func (c *Client) exchange(request []byte) (*http.Response, []byte, error) {
 // HangUp closes the connection. The next request opens another.
 func (c *Client) HangUp() {
 	if c.conn != nil {
+		c.unwatch()
 		_ = c.conn.Close() // No request is under way.
 		c.conn = nil
 	}
