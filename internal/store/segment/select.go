@@ -45,6 +45,7 @@ func (t *Table) Filter(predicates []Predicate) Filter {
 			f.add(i, p, &a)
 		}
 	}
+	f.skim(predicates)
 	f.rank()
 	return f
 }
