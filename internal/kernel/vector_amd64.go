@@ -225,3 +225,24 @@ func expandBlockAVX512(out []byte, block []byte, planes []byte, masks []byte, of
 
 //go:noescape
 func placeEndsAVX512(ends []uint32, masks []byte, offsets []uint32, start int, read int, base int) int
+
+//go:noescape
+func rangePacked8AVX512(dst []uint64, src []byte, lanes *[64]byte, width uint, lo uint64, span uint64)
+
+//go:noescape
+func rangePacked16AVX512(dst []uint64, src []byte, lanes *[64]byte, width uint, lo uint64, span uint64)
+
+//go:noescape
+func widenAVX2(dst []byte, src []byte, bit uint, step uint, mask uint64)
+
+//go:noescape
+func spreadAVX512(dst []uint32, mask []uint64, dense []uint32, usual uint64)
+
+//go:noescape
+func addSlopeAVX2(dst []uint32, src []uint32, places []uint32, base uint64, slope uint64)
+
+//go:noescape
+func addSlopeAVX512(dst []uint32, src []uint32, places []uint32, base uint64, slope uint64)
+
+//go:noescape
+func addGapsAVX512(gaps []uint32, before uint64, mask uint64)

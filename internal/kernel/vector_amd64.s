@@ -6025,3 +6025,287 @@ end_test:
 done:
 	MOVQ BX, ret+96(FP)
 	RET
+
+// func rangePacked8AVX512(dst []uint64, src []byte, lanes *[64]byte, width uint, lo uint64, span uint64)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, BMI2, MMX+
+TEXT ·rangePacked8AVX512(SB), NOSPLIT, $0-80
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         lanes+48(FP), DX
+	MOVQ         width+56(FP), BX
+	XORL         SI, SI
+	VMOVDQU64    (DX), Z0
+	VMOVDQU64    64(DX), Z1
+	MOVQ         lo+64(FP), DX
+	VMOVQ        DX, X2
+	VPBROADCASTB X2, Z2
+	MOVQ         span+72(FP), DX
+	VMOVQ        DX, X3
+	VPBROADCASTB X3, Z3
+	MOVQ         $0xffffffffffffffff, DX
+	BZHIQ        BX, DX, DX
+	VMOVQ        DX, X4
+	VPBROADCASTB X4, Z4
+	IMUL3Q       $0x00000100, BX, DX
+	MOVQ         dst_len+8(FP), DI
+	LEAQ         -1(DI), DI
+	JMP          word_test
+
+word:
+	PREFETCHT1     (CX)(DX*1)
+	VPERMB         (CX), Z0, Z5
+	VPMULTISHIFTQB Z5, Z1, Z5
+	VPANDQ         Z4, Z5, Z5
+	VPSUBB         Z2, Z5, Z5
+	LEAQ           (CX)(BX*8), CX
+	VPCMPUB        $0x02, Z3, Z5, K1
+	KMOVQ          K1, (AX)(SI*8)
+	ADDQ           $0x00000001, SI
+
+word_test:
+	CMPQ SI, DI
+	JLE  word
+	VZEROUPPER
+	RET
+
+// func rangePacked16AVX512(dst []uint64, src []byte, lanes *[64]byte, width uint, lo uint64, span uint64)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, BMI2, MMX+
+TEXT ·rangePacked16AVX512(SB), NOSPLIT, $0-80
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         lanes+48(FP), DX
+	MOVQ         width+56(FP), BX
+	XORL         SI, SI
+	VMOVDQU64    (DX), Z0
+	VMOVDQU64    64(DX), Z1
+	MOVQ         lo+64(FP), DX
+	VMOVQ        DX, X2
+	VPBROADCASTW X2, Z2
+	MOVQ         span+72(FP), DX
+	VMOVQ        DX, X3
+	VPBROADCASTW X3, Z3
+	MOVQ         $0xffffffffffffffff, DX
+	BZHIQ        BX, DX, DX
+	VMOVQ        DX, X4
+	VPBROADCASTW X4, Z4
+	IMUL3Q       $0x00000100, BX, DX
+	MOVQ         dst_len+8(FP), DI
+	LEAQ         -1(DI), DI
+	JMP          word_test
+
+word:
+	PREFETCHT1     (CX)(DX*1)
+	VPERMB         (CX), Z0, Z5
+	VPMULTISHIFTQB Z5, Z1, Z5
+	VPANDQ         Z4, Z5, Z5
+	VPSUBW         Z2, Z5, Z5
+	LEAQ           (CX)(BX*4), CX
+	VPCMPUW        $0x02, Z3, Z5, K1
+	PREFETCHT1     (CX)(DX*1)
+	VPERMB         (CX), Z0, Z5
+	VPMULTISHIFTQB Z5, Z1, Z5
+	VPANDQ         Z4, Z5, Z5
+	VPSUBW         Z2, Z5, Z5
+	LEAQ           (CX)(BX*4), CX
+	VPCMPUW        $0x02, Z3, Z5, K2
+	KUNPCKDQ       K1, K2, K1
+	KMOVQ          K1, (AX)(SI*8)
+	ADDQ           $0x00000001, SI
+
+word_test:
+	CMPQ SI, DI
+	JLE  word
+	VZEROUPPER
+	RET
+
+// func widenAVX2(dst []byte, src []byte, bit uint, step uint, mask uint64)
+// Requires: BMI2
+TEXT ·widenAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ mask+64(FP), DX
+	XORL BX, BX
+	MOVQ step+56(FP), SI
+	MOVQ bit+48(FP), DI
+	MOVQ bit+48(FP), R8
+	ADDQ SI, R8
+	SHRQ $0x02, SI
+	MOVQ DI, R9
+	SHRQ $0x03, R9
+	ANDQ $0x07, DI
+	MOVQ R8, R10
+	SHRQ $0x03, R10
+	ANDQ $0x07, R8
+	MOVQ dst_len+8(FP), R11
+	LEAQ -16(R11), R11
+	JMP  pair_test
+
+pair:
+	SHRXQ DI, (CX)(R9*1), R12
+	PDEPQ DX, R12, R12
+	MOVQ  R12, (AX)(BX*1)
+	SHRXQ R8, (CX)(R10*1), R12
+	PDEPQ DX, R12, R12
+	MOVQ  R12, 8(AX)(BX*1)
+	ADDQ  SI, CX
+	ADDQ  $0x00000010, BX
+
+pair_test:
+	CMPQ BX, R11
+	JLE  pair
+	RET
+
+// func spreadAVX512(dst []uint32, mask []uint64, dense []uint32, usual uint64)
+// Requires: AVX, AVX512F, POPCNT
+TEXT ·spreadAVX512(SB), NOSPLIT, $0-80
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         mask_base+24(FP), CX
+	MOVQ         dense_base+48(FP), DX
+	XORL         BX, BX
+	MOVQ         usual+72(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         dst_len+8(FP), SI
+	LEAQ         -16(SI), SI
+	JMP          vector_test
+
+vector:
+	VMOVDQU64 Z0, Z1
+	MOVWQZX   (CX), DI
+	KMOVW     DI, K1
+	VPEXPANDD (DX), K1, Z1
+	VMOVDQU64 Z1, (AX)(BX*4)
+	POPCNTQ   DI, DI
+	LEAQ      (DX)(DI*4), DX
+	ADDQ      $0x02, CX
+	ADDQ      $0x00000010, BX
+
+vector_test:
+	CMPQ BX, SI
+	JLE  vector
+	VZEROUPPER
+	RET
+
+// func addSlopeAVX2(dst []uint32, src []uint32, places []uint32, base uint64, slope uint64)
+// Requires: AVX, AVX2
+TEXT ·addSlopeAVX2(SB), NOSPLIT, $0-88
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         places_base+48(FP), DX
+	XORL         BX, BX
+	MOVQ         base+72(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         slope+80(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	MOVQ         $0x00000000000007ff, SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPAND        Y1, Y2, Y2
+	VPSRLD       $0x0b, Y1, Y1
+	MOVQ         dst_len+8(FP), SI
+	LEAQ         -8(SI), SI
+	JMP          vector_test
+
+vector:
+	VMOVDQU  (DX)(BX*4), Y3
+	VPMADDWD Y2, Y3, Y4
+	VPSRLD   $0x0b, Y4, Y4
+	VPMULLD  Y1, Y3, Y3
+	VPADDD   (CX)(BX*4), Y4, Y4
+	VPADDD   Y0, Y3, Y3
+	VPADDD   Y4, Y3, Y3
+	VMOVDQU  Y3, (AX)(BX*4)
+	ADDQ     $0x00000008, BX
+
+vector_test:
+	CMPQ BX, SI
+	JLE  vector
+	VZEROUPPER
+	RET
+
+// func addSlopeAVX512(dst []uint32, src []uint32, places []uint32, base uint64, slope uint64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·addSlopeAVX512(SB), NOSPLIT, $0-88
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         places_base+48(FP), DX
+	XORL         BX, BX
+	MOVQ         base+72(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         slope+80(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Z1
+	MOVQ         $0x00000000000007ff, SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Z2
+	VPANDQ       Z1, Z2, Z2
+	VPSRLD       $0x0b, Z1, Z1
+	MOVQ         dst_len+8(FP), SI
+	LEAQ         -16(SI), SI
+	JMP          vector_test
+
+vector:
+	VMOVDQU64 (DX)(BX*4), Z3
+	VPMADDWD  Z2, Z3, Z4
+	VPSRLD    $0x0b, Z4, Z4
+	VPMULLD   Z1, Z3, Z3
+	VPADDD    (CX)(BX*4), Z4, Z4
+	VPADDD    Z0, Z3, Z3
+	VPADDD    Z4, Z3, Z3
+	VMOVDQU64 Z3, (AX)(BX*4)
+	ADDQ      $0x00000010, BX
+
+vector_test:
+	CMPQ BX, SI
+	JLE  vector
+	VZEROUPPER
+	RET
+
+// func addGapsAVX512(gaps []uint32, before uint64, mask uint64)
+// Requires: AVX, AVX512F
+TEXT ·addGapsAVX512(SB), NOSPLIT, $0-40
+	MOVQ         gaps_base+0(FP), AX
+	XORL         CX, CX
+	MOVQ         before+24(FP), DX
+	VMOVQ        DX, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         mask+32(FP), DX
+	VMOVQ        DX, X1
+	VPBROADCASTD X1, Z1
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         $0x0000000000000001, DX
+	VMOVQ        DX, X3
+	VPBROADCASTD X3, Z3
+	MOVQ         $0x000000000000000f, DX
+	VMOVQ        DX, X4
+	VPBROADCASTD X4, Z4
+	MOVQ         gaps_len+8(FP), DX
+	LEAQ         -16(DX), DX
+	JMP          vector_test
+
+vector:
+	VPADDD    (AX)(CX*4), Z3, Z5
+	VALIGND   $0x0f, Z2, Z5, Z6
+	VPADDD    Z6, Z5, Z5
+	VALIGND   $0x0e, Z2, Z5, Z6
+	VPADDD    Z6, Z5, Z5
+	VALIGND   $0x0c, Z2, Z5, Z6
+	VPADDD    Z6, Z5, Z5
+	VALIGND   $0x08, Z2, Z5, Z6
+	VPADDD    Z6, Z5, Z5
+	VPADDD    Z0, Z5, Z5
+	VPERMD    Z5, Z4, Z0
+	VPANDQ    Z1, Z5, Z5
+	VMOVDQU64 Z5, (AX)(CX*4)
+	ADDQ      $0x00000010, CX
+
+vector_test:
+	CMPQ CX, DX
+	JLE  vector
+	VZEROUPPER
+	RET

@@ -301,3 +301,31 @@ func expandBlockAVX512(out, block, planes, masks []byte, offsets []uint32) (writ
 func placeEndsAVX512(ends []uint32, masks []byte, offsets []uint32, start, read, base int) int {
 	panic("unreachable")
 }
+
+func rangePacked8AVX512(dst []uint64, src []byte, lanes *[64]byte, width uint, lo, span uint64) {
+	panic("unreachable")
+}
+
+func rangePacked16AVX512(dst []uint64, src []byte, lanes *[64]byte, width uint, lo, span uint64) {
+	panic("unreachable")
+}
+
+func widenAVX2(dst, src []byte, bit, step uint, mask uint64) {
+	panic("unreachable")
+}
+
+func spreadAVX512(dst []uint32, mask []uint64, dense []uint32, usual uint64) {
+	panic("unreachable")
+}
+
+func addSlopeAVX2(dst, src, places []uint32, base, slope uint64) {
+	panic("unreachable")
+}
+
+func addSlopeAVX512(dst, src, places []uint32, base, slope uint64) {
+	panic("unreachable")
+}
+
+func addGapsAVX512(gaps []uint32, before, mask uint64) {
+	panic("unreachable")
+}

@@ -70,6 +70,7 @@ func main() {
 	splitPlanes()
 	expandBlock()
 	placeEnds()
+	narrow()
 	Generate()
 	if err := os.WriteFile("../vector_other.go", standIns.Bytes(), 0o644); err != nil {
 		log.Fatal(err)

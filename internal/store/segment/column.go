@@ -29,7 +29,8 @@ type column struct {
 	Text    part     `json:"text,omitzero"`
 	Symbols []byte   `json:"symbols,omitzero"` // The table that Text is compressed with.
 	symbols *symtab.Table
-	UUID    bool      `json:"uuid,omitzero"`    // Text is 16 bytes an entry, with no Offsets.
+	UUID    bool      `json:"uuid,omitzero"`    // Text is 16 bytes an entry, with no Offsets, unless there are Series.
+	Series  part      `json:"series,omitzero"`  // The UUIDs are Numbers, which count through these.
 	Times   *timeText `json:"times,omitzero"`   // The strings are Numbers: the instants that they spell.
 	Float32 bool      `json:"float32,omitzero"` // Text is 4 bytes an entry, with no Offsets.
 
@@ -163,6 +164,8 @@ func (c *column) readEntries(at Slots, out *vector.Vector, s *scratch) {
 		c.expectEntries(at)
 	}
 	switch {
+	case c.isSerial():
+		c.readSerials(at, out, s)
 	case c.Numbers != nil:
 		c.Numbers.read(at, out)
 	case c.Float32:
@@ -257,6 +260,8 @@ func (t *timeText) print(instant value.Value, layout int, a *arena) value.Value 
 
 func (c *column) entry(i int, a *arena) value.Value {
 	switch {
+	case c.isSerial():
+		return c.serial(c.Numbers.Codes.at(i), a)
 	case c.Numbers != nil:
 		return value.NewWord(c.entryKind(), c.Numbers.word(c.Kind, c.Numbers.Codes.at(i)))
 	case c.Float32:

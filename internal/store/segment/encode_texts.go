@@ -19,6 +19,9 @@ const (
 
 // writeTexts stores and indexes a column as gatherTexts left it.
 func (e *encoder) writeTexts(c *column, texts, distinct []string) {
+	if distinct == nil && c.Kind == value.String && e.writeSerials(c, texts) {
+		return
+	}
 	if distinct == nil {
 		e.writeTextEntries(c, texts, &e.sizes.Columns)
 		e.writeTextIndex(c, texts)
@@ -43,7 +46,8 @@ func (e *encoder) writeTexts(c *column, texts, distinct []string) {
 	top := uint64(len(entries) - 1)
 
 	e.writeTextEntries(c, entries, &e.sizes.Columns)
-	c.Dictionary, c.Entries = pack(e, &e.sizes.Columns, e.codes, codeWidth(top)), len(entries)
+	c.Dictionary, c.Entries = new(packed), len(entries)
+	packCodes(e, 0, c.Dictionary, &e.sizes.Columns, e.codes, top)
 	writeIndex(e, c, e.codes, top)
 	e.writeSamples(c, entries)
 	e.writeTextSketch(c, entries)

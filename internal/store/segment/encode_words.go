@@ -46,9 +46,8 @@ func (e *encoder) writeWords(c *column, words []int64) {
 		}
 		entries = e.keys
 	}
-	width, entryWidth := codeWidth(top), codeWidth(uint64(distinct-1))
-	if saved := len(codes)*int(width-entryWidth) - distinct*int(width); distinct > maxCounted || saved < 4*len(codes) {
-		c.Numbers.Codes = *pack(e, &e.sizes.Columns, codes, width)
+	if !dictionaryPays(len(codes), distinct, top) {
+		packCodes(e, 0, &c.Numbers.Codes, &e.sizes.Columns, codes, top)
 		writeIndex(e, c, codes, top)
 		e.writeNumberSketch(c, entries)
 		return
@@ -67,11 +66,22 @@ func (e *encoder) writeWords(c *column, words []int64) {
 			codes[e.order[i]] = uint64(len(entries) - 1)
 		}
 	}
-	c.Numbers.Top = top
-	packAscending(e, len(codes), &c.Numbers.Codes, &e.sizes.Columns, entries, markStride)
-	c.Dictionary, c.Entries = pack(e, &e.sizes.Columns, codes, entryWidth), distinct
+	c.Numbers.Top, c.Numbers.Codes.Width = top, widthOf(top)
+	packPlain(e, len(codes), &c.Numbers.Codes, &e.sizes.Columns, entries) // They are read in no order.
+	mark(e, &c.Numbers.Codes, entries, markStride)
+	c.Dictionary, c.Entries = new(packed), distinct
+	packCodes(e, 0, c.Dictionary, &e.sizes.Columns, codes, uint64(distinct-1))
 	writeIndex(e, c, codes, uint64(distinct-1))
 	e.writeNumberSketch(c, entries)
+}
+
+// dictionaryPays reports whether n codes up to top are so much smaller with a dictionary as to be worth a look-up each.
+func dictionaryPays(n, distinct int, top uint64) bool {
+	width, least := int(codeWidth(top)), 6
+	if distinct > maxCounted { // Its entries crowd the cache.
+		least = 20
+	}
+	return n*(width-int(codeWidth(uint64(distinct-1))))-distinct*width >= least*n
 }
 
 // counted reports whether n codes up to top are dense enough for the index to keep a count of each.

@@ -12,6 +12,7 @@ import (
 type encoder struct {
 	*writer
 	scratch
+	framer framer
 	values vector.Vector
 	slots  []uint32
 	words  []int64
@@ -64,16 +65,12 @@ func widthOf(top uint64) uint {
 	return 64
 }
 
-// codeWidth is widthOf for codes that filters scan, which is far quicker on whole bytes.
+// codeWidth is widthOf for codes that filters scan, which need no unpacking at 32 bits.
 func codeWidth(top uint64) uint {
-	switch width := widthOf(top); {
-	case width > 0 && width <= 16:
-		return (width + 7) &^ 7
-	case width > 28 && width <= 32:
-		return 32
-	default:
+	if width := widthOf(top); width <= 28 || width > 32 {
 		return width
 	}
+	return 32
 }
 
 func pack[T uint32 | uint64](e *encoder, account *int64, numbers []T, width uint) *packed {

@@ -30,7 +30,7 @@ func (e *encoder) writeTextIndex(c *column, texts []string) {
 	x := c.Index
 	e.order = vector.Sequence(e.order, 0, len(texts))
 	kernel.SortStrings(e.order, func(i uint32) string { return texts[i] }, &e.sort)
-	x.Order = pack(e, &e.sizes.Index, e.order, widthOf(uint64(len(texts)-1)))
+	x.Order = e.packOrder(e.order, len(texts))
 	byRank := func(rank int) string { return texts[e.order[rank]] }
 	if x.Examples = examplesOf(len(texts), byRank); len(texts) > markStride {
 		x.Fences = e.writeFences(c.Kind, len(texts), byRank, fenceStride, false)

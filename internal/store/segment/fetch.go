@@ -142,6 +142,7 @@ func (c *column) entryCount() int {
 func (c *column) requestEntries(at Slots) {
 	if c.Numbers != nil {
 		c.Numbers.Codes.request(at, 0)
+		c.Series.request(0, c.Series.Length)
 	}
 	offsets := c.Offsets.Sealed
 	offsets.request(at, 1)

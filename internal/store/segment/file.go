@@ -9,8 +9,6 @@ import (
 	"unsafe"
 
 	"github.com/basalt-db/basalt/internal/fault"
-	"github.com/basalt-db/basalt/internal/kernel"
-	"github.com/basalt-db/basalt/internal/vector"
 )
 
 // File is the bytes of a sealed segment, wherever they are kept.
@@ -153,69 +151,8 @@ func (p *part) bytes(lo, hi int) []byte {
 	return p.data[lo:hi]
 }
 
-// packed is an array of unsigned numbers of Width bits each.
-type packed struct {
-	Bits  part   `json:"bits"`
-	Width uint   `json:"width"`
-	Marks *marks `json:"marks,omitzero"`
-}
-
-// extent returns the bytes that hold the numbers from first up to end.
-func (p *packed) extent(first, end int) (lo, hi int) {
-	return first * int(p.Width) / 8, (end*int(p.Width) + 7) / 8
-}
-
-func (p *packed) needRun(first, n int) { p.Bits.need(p.extent(first, first+n)) }
-
-func (p *packed) need(at Slots) {
-	switch part := &p.Bits; {
-	case !part.lazy():
-	case at.At == nil:
-		p.needRun(at.First, at.N)
-	case part.distant():
-		for _, page := range p.request(at, 0) {
-			part.check(int(page)*pageSize-part.Offset, int(page+1)*pageSize-part.Offset)
-		}
-	default:
-		if part.expect(at.N); part.lazy() {
-			for _, i := range at.At {
-				p.needRun(int(i), 1)
-			}
-		}
-	}
-}
-
-func (p *packed) at(i int) uint64 {
-	if p.Bits.lazy() {
-		p.needRun(i, 1)
-	}
-	return kernel.At(p.Bits.data, i, p.Width)
-}
-
-// read returns dst resized and filled with the picked numbers, which must fit 32 bits.
-func (p *packed) read(dst []uint32, at Slots) []uint32 {
-	p.need(at)
-	dst = vector.Resize(dst, at.N)
-	if at.At != nil {
-		kernel.Gather32(dst, p.Bits.data, at.At, p.Width)
-	} else {
-		kernel.Unpack32(dst, p.Bits.data, at.First, p.Width)
-	}
-	return dst
-}
-
-// readWords fills dst with base plus step times each picked number.
-func (p *packed) readWords(dst []int64, at Slots, base, step int64) {
-	p.need(at)
-	if at.At != nil {
-		kernel.Gather64(dst, p.Bits.data, at.At, p.Width, base, step)
-	} else {
-		kernel.Unpack64(dst, p.Bits.data, at.First, p.Width, base, step)
-	}
-}
-
 type number interface {
-	uint8 | uint16 | uint32 | uint64 | int64 | [2]uint64
+	uint8 | uint16 | uint32 | uint64 | int64 | [2]uint64 | frame | gapRun | series
 }
 
 // view sees bytes as numbers. Files are little-endian, like every processor that Basalt is built for.

@@ -92,7 +92,7 @@ func (c *column) topNumber() uint64 { return cmp.Or(c.Numbers.Top, c.Index.Top) 
 // firstNumber returns the least code in Numbers that [reaches] a bound, or false if even the greatest does not.
 func (c *column) firstNumber(bound value.Value, orEqual, asTime bool, a *arena) (uint64, bool) {
 	n, lo, hi := c.Numbers, uint64(0), c.topNumber()
-	if bound.Kind() == c.entryKind() && c.Kind != value.Float {
+	if bound.Kind() == c.entryKind() && c.Kind != value.Float && !c.isSerial() {
 		if bound.Word() < n.Base {
 			return 0, true
 		}
@@ -119,6 +119,10 @@ func (c *column) firstNumber(bound value.Value, orEqual, asTime bool, a *arena) 
 // number returns the value that a code in Numbers stands for, valid until the next use of a. Text stored as instants must
 // have one layout unless it is wanted asTime.
 func (c *column) number(code uint64, asTime bool, a *arena) value.Value {
+	if c.isSerial() {
+		a.reset()
+		return c.serial(code, a)
+	}
 	v := value.NewWord(c.entryKind(), c.Numbers.word(c.Kind, code))
 	if c.Times != nil && !asTime {
 		a.reset()

@@ -160,6 +160,7 @@ func (c *column) bind(f *file) (err error) {
 	}
 	c.Offsets.Sealed.bind(f)
 	c.Text.bind(f)
+	c.Series.bind(f)
 	if c.Numbers != nil {
 		c.Numbers.Codes.bind(f)
 	}
@@ -187,6 +188,7 @@ func (p *packed) bind(f *file) {
 	if p == nil {
 		return
 	}
+	p.Frames.bind(f)
 	if p.Bits.bind(f); p.Marks != nil {
 		p.Marks.Values.bind(f)
 	}

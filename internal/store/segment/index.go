@@ -102,7 +102,7 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64)
 		order = e.writeSteps(x)
 	}
 	if !sorted {
-		x.Order = pack(e, &e.sizes.Index, order, widthOf(uint64(n-1)))
+		x.Order = e.packOrder(order, n)
 	}
 }
 

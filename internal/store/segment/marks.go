@@ -44,9 +44,7 @@ func (e *encoder) putFor(values int, p *part, account *int64, data []byte) {
 
 // packAscending is putFor for numbers that ascend, which it packs and marks.
 func packAscending[T uint32 | uint64](e *encoder, values int, p *packed, account *int64, numbers []T, stride int) {
-	p.Width = widthOf(uint64(numbers[len(numbers)-1]))
-	e.bytes = kernel.Pack(e.bytes[:0], numbers, p.Width)
-	e.putFor(values, &p.Bits, account, e.bytes)
+	packCodes(e, values, p, account, numbers, uint64(numbers[len(numbers)-1]))
 	mark(e, p, numbers, stride)
 }
 
@@ -81,7 +79,7 @@ func (p *packed) search(n int, target uint64) int {
 		if at < lo || at >= hi {
 			at, step = (lo+hi)/2, n
 		}
-		if kernel.At(p.Bits.data, at, p.Width) >= target {
+		if p.load(at) >= target {
 			hi, at = at, at-step
 		} else {
 			lo, at = at+1, at+step

@@ -221,14 +221,11 @@ func (m *Matcher) compare(cl *clause, at Slots) []uint64 {
 		return dense
 	}
 
-	var bytes []byte
-	inPlace := at.At == nil && (codes.Width == 8 || codes.Width == 16 || codes.Width == 32)
-	switch size := int(codes.Width / 8); {
+	inPlace := codes.comparesInPlace(at)
+	switch {
 	case inPlace:
-		bytes = codes.Bits.bytes(at.First*size, (at.First+at.N)*size)
 	case codes.Width <= 32:
 		m.entries = codes.read(m.entries, at)
-		bytes = bytesOf(m.entries)
 	default:
 		m.words = vector.Resize(m.words, at.N)
 		codes.readWords(m.words, at, 0, 1)
@@ -236,12 +233,10 @@ func (m *Matcher) compare(cl *clause, at Slots) []uint64 {
 	dst := dense
 	for i, s := range cl.spans {
 		switch {
-		case inPlace && codes.Width == 8:
-			kernel.Range8(dst, bytes, uint8(s.lo), uint8(s.hi))
-		case inPlace && codes.Width == 16:
-			kernel.Range16(dst, view[uint16](bytes), uint16(s.lo), uint16(s.hi))
+		case inPlace:
+			codes.within(dst, at, s.lo, s.hi)
 		case codes.Width <= 32:
-			kernel.Range32(dst, view[uint32](bytes), uint32(s.lo), uint32(s.hi))
+			kernel.Range32(dst, m.entries, uint32(s.lo), uint32(s.hi))
 		default:
 			kernel.RangeInt64(dst, m.words, int64(s.lo), int64(s.hi))
 		}

@@ -14,6 +14,7 @@ import (
 
 // rowIndex maps a document's key to its row. It is a linear-probing table whose entries hold a row under some bits of
 // the key's hash. Those bits are the filter: an absent key nearly always costs one cache line and reads no column.
+// It is empty if the keys are in [series].
 type rowIndex struct {
 	Table part `json:"table"`
 }
@@ -69,6 +70,10 @@ func eachHome(table []uint32, hashes []uint64, visit func(i int, slot uint32)) {
 // Find calls found with the row of each of the keys that a sealed table holds, whether or not that row is dead.
 func (t *Table) Find(ids []string, hashes []uint64, found func(i int, row uint32)) {
 	stored, column := &t.ids.Table, t.idColumn()
+	if stored.Length == 0 {
+		column.findSerials(ids, found)
+		return
+	}
 	table := view[uint32](stored.data)
 	var a arena
 	var asked, rows []uint32 // Likely matches. Reading their keys together lets the cache misses overlap.

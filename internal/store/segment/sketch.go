@@ -38,6 +38,9 @@ func (e *encoder) writeSketch(c *column, n int, distinct func(i int) (value.Valu
 }
 
 func (e *encoder) writeNumberSketch(c *column, sortedCodes []uint64) {
+	if c.UUID { // Its texts are sketched.
+		return
+	}
 	e.writeSketch(c, len(sortedCodes), func(i int) (value.Value, bool) {
 		return value.NewWord(c.entryKind(), c.Numbers.word(c.Kind, sortedCodes[i])), i == 0 || sortedCodes[i] != sortedCodes[i-1]
 	})

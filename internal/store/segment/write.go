@@ -120,6 +120,7 @@ type writer struct {
 
 	unindexed []string
 	unlisted  bool // The nodes being started are below one of those.
+	atKey     bool // The node being started is the IDField.
 
 	mu        sync.Mutex
 	out       *bufio.Writer // Remembers its first error.
@@ -243,7 +244,12 @@ func (w *writer) writeNode(sources []source, isRoot bool) *node {
 			n.elem = w.writeElements(c, w.writeArrays(c, n.slots, sources))
 		} else {
 			c.Unlisted = w.unlisted
-			w.start(func(e *encoder) { e.writeColumn(c, n.slots, sources) })
+			isKey := w.atKey
+			w.start(func(e *encoder) {
+				if e.writeColumn(c, n.slots, sources); isKey && (c.Numbers == nil || !c.UUID || c.Unlisted) {
+					w.ids = e.buildRowIndex(sources)
+				}
+			})
 		}
 	}
 
@@ -255,15 +261,12 @@ func (w *writer) writeNode(sources []source, isRoot bool) *node {
 				below[i].node = s.node.child(key)
 			}
 		}
-		if isRoot {
+		if w.atKey = isRoot && key == IDField; isRoot {
 			w.unlisted = slices.Contains(w.unindexed, key)
 		}
 		if child := w.writeNode(below, false); len(child.columns) > 0 {
 			child.key = key
 			n.children = append(n.children, child)
-		}
-		if isRoot && key == IDField {
-			w.start(func(e *encoder) { w.ids = e.buildRowIndex(below) })
 		}
 	}
 	return n
@@ -294,7 +297,7 @@ func (w *writer) writeArrays(c *column, slots int, sources []source) (elements [
 		}
 	})
 	c.Present = w.writePresence(e.slots, slots)
-	c.Offsets.Sealed = pack(e, &w.sizes.Columns, offsets, widthOf(uint64(offsets[len(offsets)-1])))
-	mark(e, c.Offsets.Sealed, offsets, markStride)
+	c.Offsets.Sealed = new(packed)
+	packAscending(e, 0, c.Offsets.Sealed, &w.sizes.Columns, offsets, markStride)
 	return elements
 }
