@@ -28,7 +28,7 @@ const (
 	// The bucket and every node's cache share one disk here, so the events keep only the fields that clusterQueries read.
 	clusterFields = `SELECT _id, ts, account_id, user_id, kind, amount, size, duration, status, geo, url, tags FROM _input`
 
-	// The isolation suite alternates between an idle and a saturated engine, so that drift falls on both alike.
+	// The isolation suite takes its cases in turn, so that drift falls on all alike.
 	isolationRounds = 5
 	isolationSpell  = 2 * time.Second
 	reportClients   = 4
@@ -184,24 +184,37 @@ func isolation(ctx context.Context, c *engine.Cluster, s *suite.Suite) error {
 	if err := engine.PinSelf("0"); err != nil {
 		return err
 	}
-	var times [2]updates.Latencies
-	var scanned [2]atomic.Int64
-	for round := range 2 * (1 + isolationRounds) {
-		busy := round % 2
-		spell, err := underLoad(ctx, reports, scans, busy*reportClients, &scanned[busy], func() (updates.Latencies, error) { return backToBack(ctx, app, lookups) })
-		if err != nil {
-			return err
-		}
-		if times[busy] = append(times[busy], spell...); round < 2 { // It warms both engines.
-			times[busy] = nil
-			scanned[busy].Store(0)
+	// The programs show what the machine does to any neighbour, through its caches, its memory and its scheduler.
+	others := []struct {
+		label   string
+		clients int
+		program []string
+		times   updates.Latencies
+		scanned atomic.Int64
+	}{
+		{label: "Idle"}, {label: "Saturated", clients: reportClients},
+		{label: "Idle, and a program spins", program: []string{"sh", "-c", "while :; do :; done"}},
+		{label: "Idle, and a program fills memory", program: []string{"dd", "if=/dev/zero", "of=/dev/null", "bs=256M"}},
+	}
+	for round := range 1 + isolationRounds {
+		for i := range others {
+			o := &others[i]
+			spell, err := underLoad(ctx, reports, scans, o.clients, o.program, &o.scanned, func() (updates.Latencies, error) { return backToBack(ctx, app, lookups) })
+			if err != nil {
+				return err
+			}
+			if o.times = append(o.times, spell...); round == 0 { // It warms both engines.
+				o.times = nil
+				o.scanned.Store(0)
+			}
 		}
 	}
 	figures := report.NewFigures("The other engine", "Its scans", "Look-ups", "p50 (ms)", "p99 (ms)", "p99 against idle (×)")
-	for i, label := range []string{"Idle", "Saturated"} {
-		slices.Sort(times[i])
-		t := times[i]
-		figures.Add(label, float64(scanned[i].Load()), float64(len(t)), t.At(50).Seconds()*1000, t.At(99).Seconds()*1000, float64(t.At(99))/float64(times[0].At(99)))
+	for i := range others {
+		t := others[i].times
+		slices.Sort(t)
+		figures.Add(others[i].label, float64(others[i].scanned.Load()), float64(len(t)), t.At(50).Seconds()*1000, t.At(99).Seconds()*1000,
+			float64(t.At(99))/float64(others[0].times.At(99)))
 	}
 	fmt.Print("\n", figures)
 	return errors.Join(c.Remove(app, false), c.Remove(reports, false))
@@ -220,8 +233,8 @@ func backToBack(ctx context.Context, b *engine.Basalt, queries []suite.Query) (t
 	return times, nil
 }
 
-// underLoad calls fn while some clients repeat queries, and counts those that finish.
-func underLoad(ctx context.Context, b *engine.Basalt, queries []suite.Query, clients int, count *atomic.Int64, fn func() (updates.Latencies, error)) (updates.Latencies, error) {
+// underLoad calls fn while some clients repeat queries, or a program runs on their core, and counts the queries that finish.
+func underLoad(ctx context.Context, b *engine.Basalt, queries []suite.Query, clients int, program []string, count *atomic.Int64, fn func() (updates.Latencies, error)) (updates.Latencies, error) {
 	var script []string
 	for _, q := range queries {
 		sql := q.SQL[suite.Basalt]
@@ -242,6 +255,9 @@ func underLoad(ctx context.Context, b *engine.Basalt, queries []suite.Query, cli
 			count.Add(int64(finished))
 			return err
 		})
+	}
+	if program != nil {
+		group.Go(func() error { return engine.Occupy(running, "1", program) })
 	}
 	time.Sleep(clientsStart)
 	times, err := fn()

@@ -58,6 +58,12 @@ func TestLocalProcesses(t *testing.T) {
 		t.Errorf("after starting by itself: %s", out)
 	}
 	await(2)
+	out = script(`ALTER ENGINE e SET MOUNT_TYPE = STATIC; ALTER ENGINE e RENAME TO f; TRUNCATE t;
+		STOP ENGINE f; ALTER ENGINE f SET SIZE = MEDIUM; USE ENGINE f; SELECT SUM(n) s FROM t`)
+	if !strings.Contains(out, sum) {
+		t.Errorf("from a static mount, on new nodes and under a new name: %s", out)
+	}
+	await(1)
 	server.SignalAlone(syscall.SIGKILL)
 	await(0)
 

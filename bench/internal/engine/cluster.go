@@ -205,13 +205,25 @@ func (b *Basalt) Repeat(ctx context.Context, cores string, queries []string) (fi
 	cmd := pinned(cores, b.binary, "sql", "--url", "http://"+b.address, "--format", "json")
 	cmd.Env, cmd.Stdout, cmd.Stderr = b.env, out, os.Stderr // A file, so that nothing wakes this process.
 	cmd.Stdin = strings.NewReader(strings.Repeat(strings.Join(queries, after)+after, rounds))
-	if err := cmd.Start(); err != nil {
+	if err := runUntil(ctx, cmd); err != nil {
 		return 0, err
-	}
-	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })() // It may have ended already.
-	if err := cmd.Wait(); ctx.Err() == nil {
-		return 0, errors.Join(errors.New("the client stopped early"), err)
 	}
 	printed, err := os.ReadFile(out.Name())
 	return strings.Count(string(printed), mark), err
+}
+
+// Occupy runs a program on some cores until ctx ends.
+func Occupy(ctx context.Context, cores string, program []string) error {
+	return runUntil(ctx, pinned(cores, program[0], program[1:]...))
+}
+
+func runUntil(ctx context.Context, cmd *exec.Cmd) error {
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })() // It may have ended already.
+	if err := cmd.Wait(); ctx.Err() == nil {
+		return errors.Join(fmt.Errorf("%s stopped early", cmd), err)
+	}
+	return nil
 }
