@@ -44,7 +44,7 @@ var errOneEngine = fault.New(fault.Invalid, "a single server is one engine, main
 // Engine is a definition. One that a [DB] holds is never changed.
 type Engine struct {
 	catalog.Object
-	Pool          string        `json:"pool"`
+	Pool          string        `json:"-"` // The end of its key.
 	Type          string        `json:"type"`
 	Nodes         int           `json:"nodes"` // In each cluster. With none, all are run by hand.
 	MinClusters   int           `json:"min_clusters"`
@@ -107,12 +107,12 @@ func (es *engines) all() map[string]*Engine {
 
 func (d *DB) applyEngines(_ context.Context, _ meta.Reader, changes []meta.Pair) error {
 	for _, pair := range changes {
-		if pair.Value == nil {
-			d.publishEngine(pair.Key[len(enginePrefix):], nil)
+		if pool := pair.Key[len(enginePrefix):]; pair.Value == nil {
+			d.publishEngine(pool, nil)
 		} else if e, err := meta.Decode[Engine](pair); err != nil {
 			return err
-		} else if d.opts.Cluster != nil || e.Nodes == 0 && e.Name == MainEngine { // A cluster's backup may be restored on one node.
-			d.publishEngine(e.Pool, &e)
+		} else if e.Pool = pool; d.opts.Cluster != nil || e.Nodes == 0 && pool == MainEngine { // A cluster's backup may be restored on one node.
+			d.publishEngine(pool, &e)
 		}
 	}
 	return nil
