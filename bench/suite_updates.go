@@ -104,18 +104,28 @@ func (w *writing) stream(patch bool) func(context.Context, options, *suite.Suite
 			}
 		}
 		fmt.Printf("%s\nBatches of %d, from one client.\n%s", report.Heading(s, results...), w.batch, streamTables(o.engines, parts))
+		if peers := slices.DeleteFunc(slices.Clone(o.engines), func(e suite.Engine) bool { return e == suite.Basalt }); !patch && len(peers) > 0 && parts[suite.Basalt] != nil {
+			var fastest float64
+			for _, peer := range peers {
+				fastest = max(fastest, rate(parts[peer]...))
+			}
+			targets := report.NewTargets()
+			targets.AtLeast("Durable upserts", "the fastest peer", rate(parts[suite.Basalt]...)/fastest, 2)
+			fmt.Print(targets)
+		}
 		return nil
 	}
 }
 
-func streamTables(engines []suite.Engine, parts map[suite.Engine][]updates.Interval) (out string) {
-	rate := func(parts ...updates.Interval) float64 {
-		var docs, seconds float64
-		for _, part := range parts {
-			docs, seconds = docs+float64(part.Docs), seconds+part.Time.Seconds()
-		}
-		return docs / seconds
+func rate(parts ...updates.Interval) float64 {
+	var docs, seconds float64
+	for _, part := range parts {
+		docs, seconds = docs+float64(part.Docs), seconds+part.Time.Seconds()
 	}
+	return docs / seconds
+}
+
+func streamTables(engines []suite.Engine, parts map[suite.Engine][]updates.Interval) (out string) {
 	totals := report.NewFigures("Engine", "Documents a second", "Basalt's rate (×)")
 	for _, name := range engines {
 		totals.Add(report.Title(name), rate(parts[name]...), rate(parts[suite.Basalt]...)/rate(parts[name]...))

@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/snappy"
@@ -61,16 +62,13 @@ func (t Target) Write(ctx context.Context, array []byte, opts WriteOptions) (Wri
 	if err := checkKey(opts.Key); err != nil {
 		return Written{}, err
 	}
-	chunks, err := jsondoc.NewArraySplitter(array, writeChunkSize)
-	if err != nil {
-		return Written{}, err
-	}
 	var statuses []Status
 	var places []int // In statuses, of each change.
 	generated := false
 	changes := shard.Batch{Check: t.check(), Mark: shard.Mark{Positions: opts.Positions}}
 	accept := func(b *batch) error {
 		ids := b.piece.IDs(nil)
+		statuses, places = slices.Grow(statuses, len(ids)), slices.Grow(places, len(ids))
 		changes.Pieces, generated = append(changes.Pieces, b.piece), generated || b.generated
 		records, change := len(ids), 0
 		if b.kept != nil {
@@ -98,8 +96,22 @@ func (t Target) Write(ctx context.Context, array []byte, opts WriteOptions) (Wri
 		}
 		return nil
 	}
-	p := pipeline{target: t, op: opts.Op, next: jsondoc.Chunks{Splitter: chunks}.Next, chunkSize: writeChunkSize, maxRefusals: math.MaxInt, statuses: true, accept: accept}
-	if err := p.run(ctx); err != nil {
+	read := func(guess bool) error {
+		chunks, err := jsondoc.NewArraySplitter(array, writeChunkSize)
+		if err != nil {
+			return err
+		}
+		chunks.Guess, statuses, places, changes.Pieces = guess, nil, nil, nil
+		p := pipeline{target: t, op: opts.Op, next: jsondoc.Chunks{Splitter: chunks}.Next, chunkSize: writeChunkSize, maxRefusals: math.MaxInt, statuses: true, accept: accept}
+		return p.run(ctx)
+	}
+	// A hook may have effects, such as taking serial numbers, so it must not see a document twice.
+	guess := t.Hook == nil
+	err := read(guess)
+	if guess && fault.KindOf(err) == fault.Invalid {
+		err = read(false)
+	}
+	if err != nil {
 		return Written{}, err
 	}
 	if opts.Key != "" {

@@ -109,6 +109,22 @@ func TestWriteAppliesDocumentRules(t *testing.T) {
 	}
 }
 
+// A large array is cut where its elements seem to start, which objects within them may resemble.
+func TestWriteSurvivesAWrongGuess(t *testing.T) {
+	const n = 3000
+	for doc, valid := range map[string]bool{
+		`{"a":"%s"}`: true, `{"a":[{"a":"%s"},{"a":1},{"a":2}]}`: true, `{"a":"%s"}{"a":1}`: false, `{"a":"%s"}],[{"a":1}`: false, `{"a":"%s"},`: false,
+	} {
+		s := openShard(t)
+		doc = fmt.Sprintf(doc, strings.Repeat("x", 200))
+		statuses, _, err := write(t.Context(), s, []byte("["+strings.Repeat(doc+",", n-1)+doc+"]"))
+		if got := stored(s); valid && (err != nil || len(statuses) != n || len(got) != n || !strings.Contains(got[n-1].String(), doc[1:len(doc)-1])) ||
+			!valid && (fault.KindOf(err) != fault.Invalid || len(got) > 0) {
+			t.Errorf("%.20s: %d statuses, %d stored, %v", doc, len(statuses), len(got), err)
+		}
+	}
+}
+
 func TestWriteSuppliesIDAndTime(t *testing.T) {
 	s, before := openShard(t), time.Now().UnixMicro()
 	statuses, _, err := write(t.Context(), s, []byte(`[{},{"_id":null,"_event_time":null},{}]`))

@@ -106,6 +106,13 @@ func (v Value) Dec() Dec {
 
 func bigEndian(s string) uint64 { return binary.BigEndian.Uint64([]byte(s[:8])) }
 
+// DecFromScaled returns i divided by ten to the power of scale, which is from 0 to [DecimalDigits].
+func DecFromScaled(i int64, scale int) Dec {
+	d := DecFromInt(i)
+	d.scale = uint8(scale)
+	return d
+}
+
 // DecFromInt returns i with a scale of zero.
 func DecFromInt(i int64) Dec {
 	if i < 0 {

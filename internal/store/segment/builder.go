@@ -92,14 +92,38 @@ func (b *Builder) Add(doc value.Value) {
 // Rollback drops what was added since the last finished document.
 func (b *Builder) Rollback() { b.root.truncate(uint32(b.rows)) }
 
-// Reset empties the builder and ends the life of its views. It keeps its nodes and memory unless it ran out of nodes.
+// Reset empties the builder and ends the life of its views. It keeps its nodes and memory, but if it ran out of nodes,
+// only those that were well used.
 func (b *Builder) Reset() {
 	if b.crowded {
-		b.plant()
-		return
+		if b.crowded, b.nodes = false, b.root.prune(max(2, b.rows/64)); b.nodes > maxNestedKeys { // The next rows may be unlike these.
+			b.plant()
+		}
 	}
 	b.rows, b.memo = 0, nil
 	b.Rollback()
+}
+
+// prune drops the members that have fewer values than least, and returns how many nodes are left.
+func (n *Node) prune(least int) (nodes int) {
+	n.First = nil
+	n.sorted = slices.DeleteFunc(n.sorted, func(child *Node) bool {
+		values := 0
+		for _, b := range child.buffers {
+			values += int(b.count)
+		}
+		child.Next = nil
+		if values < least && (n != n.builder.root || child.key != IDField && child.key != TimeField) {
+			delete(n.children, child.key)
+			return true
+		}
+		nodes += child.prune(least)
+		return false
+	})
+	if n.elem != nil {
+		nodes += n.elem.prune(least)
+	}
+	return nodes + 1
 }
 
 // Size returns the bytes that the rows take.

@@ -67,6 +67,14 @@ func eachHome(table []uint32, hashes []uint64, visit func(i int, slot uint32)) {
 	}
 }
 
+// skipOthers steps over the entries that have another fingerprint, but not past the last.
+func skipOthers(table []uint32, slot, want uint32) uint32 {
+	for int(slot) < len(table)-1 && table[slot] != 0 && table[slot]>>rowBits != want {
+		slot++
+	}
+	return slot
+}
+
 // Find calls found with the row of each of the keys that a sealed table holds, whether or not that row is dead.
 func (t *Table) Find(ids []string, hashes []uint64, found func(i int, row uint32)) {
 	stored, column := &t.ids.Table, t.idColumn()
@@ -75,11 +83,16 @@ func (t *Table) Find(ids []string, hashes []uint64, found func(i int, row uint32
 		return
 	}
 	table := view[uint32](stored.data)
+	lazy := stored.lazy()
 	var a arena
 	var asked, rows []uint32 // Likely matches. Reading their keys together lets the cache misses overlap.
 	eachHome(table, hashes, func(i int, slot uint32) {
 		for want := fingerprint(hashes[i]); ; {
-			stored.need(4*int(slot), 4*int(slot)+4)
+			if lazy {
+				stored.need(4*int(slot), 4*int(slot)+4)
+			} else {
+				slot = skipOthers(table, slot, want)
+			}
 			entry := table[slot]
 			if entry == 0 {
 				return

@@ -105,7 +105,13 @@ func TestDocumentsSurviveEveryForm(t *testing.T) {
 	}
 	first, _ := sealed(t, Input{Table: decoded})
 	merged, _ := sealed(t, Input{Table: first, Rows: []uint32{0, 1, 2}}, Input{Table: freshTable(docs[3:])})
-	for name, table := range map[string]*Table{"logged": decoded, "sealed": first, "merged": merged} {
+	packed := decoded.Pack()
+	loaded, _ := sealed(t, Input{Table: packed, Rows: []uint32{0, 1, 2}}, Input{Table: freshTable(docs[3:5000]).Pack()}, Input{Table: freshTable(docs[5000:]).Pack()})
+	if packed.Held() >= decoded.Held() {
+		t.Errorf("packing %d bytes gave %d", decoded.Held(), packed.Held())
+	}
+	forms := map[string]*Table{"logged": decoded, "sealed": first, "merged": merged, "unpacked": packed.Unpacked(), "loaded": loaded}
+	for name, table := range forms {
 		if err := firstDifference(table, docs); err != nil || table.Rows() != len(docs) {
 			t.Errorf("%s: %d rows, %v", name, table.Rows(), err)
 		}

@@ -3,16 +3,19 @@ package segment
 import (
 	"cmp"
 	"slices"
+
+	"github.com/basalt-db/basalt/internal/value"
 )
 
 // rareShare is the part of the rows, one in so many, below which a path gets no column once the budget binds.
 const rareShare = 4096
 
-// reshape returns the inputs' rows with columns for the most frequent paths and the rest in residues. It returns nil
-// if the inputs have no residue and all their paths fit the budget, so that their columns can be copied as they are.
-func reshape(inputs []Input, rows int) *Table {
+// reshape gives columns to the most frequent paths, and puts the rest in residues. It copies only the subtrees in which
+// that moves something: it returns a table of those, and for each of the inputs' nodes that heads one, the node that takes
+// its place. The table is nil if the inputs have no residue and all their paths fit the budget.
+func reshape(inputs []Input, rows int) (_ *Table, grafts map[*node]source) {
 	if fitsBudget(inputs) {
-		return nil
+		return nil, nil
 	}
 	var counter Counter
 	for _, in := range inputs {
@@ -21,10 +24,62 @@ func reshape(inputs []Input, rows int) *Table {
 	b := NewBuilder()
 	b.Expect(rows)
 	b.shape(&counter.Root, int64(max(2, rows/rareShare)))
+	moves := map[*Node]bool{}
 	for _, in := range inputs {
-		b.Append(in.Table, in.Rows)
+		findMoves(b.root, in.Table.root, moves)
 	}
-	return b.View()
+	for _, in := range inputs {
+		b.Append(&Table{root: moving(b.root, in.Table.root, moves), rows: in.Table.rows}, in.Rows)
+	}
+	reshaped := b.View()
+	grafts = map[*node]source{}
+	var graft func(shape *Node, n, copied *node)
+	graft = func(shape *Node, n, copied *node) {
+		if whole, moved := moves[shape]; whole {
+			grafts[n] = source{copied, Slots{N: rows}}
+		} else if moved {
+			for _, child := range n.children {
+				graft(shape.children[child.key], child, cmp.Or(copied, new(node)).child(child.key))
+			}
+		}
+	}
+	for _, in := range inputs {
+		graft(b.root, in.Table.root, reshaped.root)
+	}
+	return reshaped, grafts
+}
+
+// findMoves enters as true the nodes that must be copied whole, and as false those above them. The slots of elements are
+// not rows, so a move among them takes the whole array.
+func findMoves(shape *Node, n *node, moves map[*Node]bool) (moved bool) {
+	whole := n.residue != nil || n.elem != nil && n.elem.slots > 0 && (shape.elem == nil || findMoves(shape.elem, n.elem, moves))
+	for _, child := range n.children {
+		to := shape.children[child.key]
+		whole = whole || to == nil
+		moved = !whole && findMoves(to, child, moves) || moved
+	}
+	if whole || moved {
+		moves[shape] = moves[shape] || whole
+	}
+	return whole || moved
+}
+
+// moving returns the part of a tree that is to be copied, with the objects that lead there.
+func moving(shape *Node, n *node, moves map[*Node]bool) *node {
+	if moves[shape] {
+		return n
+	}
+	way := &node{key: n.key, slots: n.slots}
+	if objects := n.column(value.Object); objects != nil {
+		way.columns = []*column{objects}
+	}
+	for _, child := range n.children {
+		to := shape.children[child.key]
+		if _, moved := moves[to]; moved {
+			way.children = append(way.children, moving(to, child, moves))
+		}
+	}
+	return way
 }
 
 func fitsBudget(inputs []Input) bool {

@@ -66,8 +66,8 @@ func Write(ctx context.Context, out io.Writer, inputs []Input, unindexed ...stri
 	w.bulky = foot.RawSize >= minBulk
 	var root *node
 	planErr := fault.Guard(func() error {
-		if reshaped := reshape(inputs, foot.Rows); reshaped != nil {
-			inputs = []Input{{Table: reshaped}}
+		var reshaped *Table
+		if reshaped, w.grafts = reshape(inputs, foot.Rows); reshaped != nil {
 			w.start(func(e *encoder) { foot.Terms = e.writeTerms(reshaped) })
 		}
 		sources := make([]source, len(inputs))
@@ -117,6 +117,7 @@ type writer struct {
 	passing bool
 	idle    chan *encoder
 	ids     []byte
+	grafts  map[*node]source // See [reshape].
 
 	unindexed []string
 	unlisted  bool // The nodes being started are below one of those.
@@ -213,6 +214,9 @@ type source struct {
 // writeNode starts the writing of one path and those below it. The columns of the node that it returns are complete
 // only when all tasks are.
 func (w *writer) writeNode(sources []source, isRoot bool) *node {
+	if i := slices.IndexFunc(sources, func(s source) bool { return w.grafts[s.node].slots.N > 0 }); i >= 0 {
+		sources = []source{w.grafts[sources[i].node]}
+	}
 	n := new(node)
 	for _, s := range sources {
 		n.slots += s.slots.N

@@ -131,7 +131,9 @@ func batchOf(tables []*segment.Table, mark Mark) *Batch {
 
 // Flush commits all that was added, and returns an offset at which it is visible.
 func (l *Load) Flush() (offset uint64, err error) {
-	if l.size.reaches(l.shard.limits.tail) {
+	// Rows that would be sealed as soon as the writes stop share a tail only if there is a sign that more will come.
+	first := l.building == nil && len(l.shard.current.Load().Parts) == 0
+	if l.size.reaches(l.shard.limits.tail) || first && l.size.rows > l.shard.limits.idleRows {
 		l.build()
 	}
 	if l.wait(); l.err == nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -126,6 +127,46 @@ type scanner struct {
 	line      int64 // Of the position counted.
 	counted   int
 	unescaped []byte
+
+	marks      [markWords]uint64 // A bit for each separator, newline and quote
+	from, upTo int               // in this stretch of the data.
+}
+
+const markWords = 64
+
+// mark finds the marks from a position on.
+func (s *scanner) mark(from int) {
+	var more [markWords]uint64
+	s.from, s.upTo = from, min(from+64*markWords, len(s.data))
+	stretch := s.data[from:s.upTo]
+	clear(s.marks[:])
+	for _, c := range [...]byte{s.separator, s.newline, s.quote} {
+		kernel.Range8(more[:], stretch, c, c)
+		kernel.Or(s.marks[:], more[:])
+	}
+}
+
+// plainCells appends the cells from i on that hold no quote and end at a separator, and returns where the next starts.
+// Walking a bitmap takes no branch that depends on a cell's length.
+func (s *scanner) plainCells(cells []cell, i int) ([]cell, int) {
+	if i >= s.upTo {
+		s.mark(i)
+	}
+	text, separator := value.Borrow(s.data), s.separator
+	w := uint(i-s.from) / 64
+	for word := s.marks[w] &^ (1<<(uint(i-s.from)%64) - 1); ; word &= word - 1 {
+		for word == 0 {
+			if w++; w == markWords {
+				return cells, i
+			}
+			word = s.marks[w]
+		}
+		end := s.from + int(64*w) + bits.TrailingZeros64(word)
+		if text[end] != separator {
+			return cells, i
+		}
+		cells, i = append(cells, cell{text: text[i:end]}), end+1
+	}
 }
 
 func (s *scanner) next() bool {
@@ -134,6 +175,7 @@ func (s *scanner) next() bool {
 		return false
 	}
 	for {
+		cells, i = s.plainCells(cells, i)
 		open, end, q := i, 0, literal
 		for open < len(data) && data[open] == ' ' && s.separator != ' ' {
 			open++

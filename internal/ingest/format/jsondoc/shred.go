@@ -141,6 +141,8 @@ func (s *Shredder) records(chunk Chunk, read func(start int) (end int), accept f
 		}
 		if start = skipSpace(data, end); at(data, start) == ',' && chunk.inArray {
 			start = skipSpace(data, start+1)
+		} else if chunk.guessed && start < len(data) {
+			return errGuess
 		} else if chunk.inArray {
 			start = len(data) - len(bytes.TrimLeft(data[start:], "]"+spaces))
 			for at(data, start) == '[' {
@@ -157,6 +159,8 @@ func (s *Shredder) records(chunk Chunk, read func(start int) (end int), accept f
 // mostUnclosed is how many lines of a chunk may stop where a value is due before records are judged by their layout
 // alone. Reading such a line takes those after it for its value, so many of them would each be read many times.
 const mostUnclosed = 8
+
+var errGuess = fault.New(fault.Invalid, "a comma must follow each element of the array")
 
 var errUnexplained = fault.New(fault.Invalid, "the record is not a JSON object")
 

@@ -15,6 +15,7 @@ type Chunk struct {
 	Line int64 // The line of the input that Data starts on, from 1.
 
 	inArray   bool // Commas, or the brackets between arrays, part the records.
+	guessed   bool // Its end, and what parts its records, have not been checked.
 	last      bool // The input ends with Data.
 	oversized bool // The chunk stands for one record that was too large to hold.
 }
@@ -32,6 +33,10 @@ const (
 
 // Splitter cuts its input into chunks. It holds about two chunks, or one large document, at a time.
 type Splitter struct {
+	// Guess lets the splitter of an array in memory cut where an element seems to start, without reading up to there. If it
+	// is wrong, or the array is malformed, the first chunk that is affected fails or has a malformed record.
+	Guess bool
+
 	r        io.Reader // Nil once everything has been read.
 	buf      []byte
 	rest     []byte // Read but not yet returned.
@@ -117,7 +122,9 @@ func (s *Splitter) cut(inArray bool) (Chunk, error) {
 		}
 		window := s.rest[:min(want, len(s.rest))]
 		atEnd, whole := s.r == nil && len(window) == len(s.rest), len(window)
-		if inArray {
+		if guess := s.guess(window, atEnd); guess > 0 {
+			whole, chunk.guessed = guess, true
+		} else if inArray {
 			whole = wholeElements(window, !s.oneArray)
 		} else if chunk.last = atEnd; !atEnd {
 			whole = wholeRecords(window)
@@ -137,6 +144,24 @@ func (s *Splitter) cut(inArray bool) (Chunk, error) {
 			return s.cutEndless(chunk, window)
 		}
 	}
+}
+
+// guess returns where the last object in a window seems to end that is followed by one that starts like the first, or by
+// the end of the array. It is zero if there is none.
+func (s *Splitter) guess(window []byte, atEnd bool) int {
+	const alike = 32 // The most bytes of the first key that are compared.
+	if !s.Guess || len(window) > s.size || window[0] != '{' {
+		return 0
+	}
+	next, between := len(window), "]"
+	if !atEnd {
+		next, between = bytes.LastIndex(window, window[:min(alike, 1+bytes.IndexByte(window, ':'))]), ","
+	}
+	before, parted := bytes.CutSuffix(bytes.TrimRight(window[:next], spaces), []byte(between))
+	if before = bytes.TrimRight(before, spaces); !parted || lastVisible(before) != '}' {
+		return 0
+	}
+	return len(before)
 }
 
 // cutEndless deals with a record that has not ended within the largest size: either lines that leave their brackets

@@ -315,7 +315,10 @@ func converter(c *schema.Column, plain *value.Kind) func(*run, int) value.Value 
 	case schema.DecimalLogicalType:
 		if physical == parquet.Types.Int32 || physical == parquet.Types.Int64 {
 			return func(r *run, i int) value.Value {
-				return record.Scaled(strconv.FormatInt(r.words[i], 10), int(t.Scale()))
+				if scale := int(t.Scale()); scale < 0 || scale > value.DecimalDigits {
+					return record.Scaled(strconv.FormatInt(r.words[i], 10), scale)
+				}
+				return value.NewDecimal(value.DecFromScaled(r.words[i], int(t.Scale())))
 			}
 		}
 		return bytes(func(b []byte) value.Value { return record.Decimal(b, int(t.Scale())) })

@@ -64,6 +64,7 @@ type File struct {
 	groups int       // That were started.
 	left   int64     // Rows of the present group, by its own count.
 	row    int64     // The number of the next.
+	last   int       // The rows of the chunk before.
 	spare  sync.Pool // The runs of released chunks.
 }
 
@@ -121,16 +122,16 @@ func (f *File) Next() (record.Chunk, error) {
 			return nil, err
 		}
 	}
-	c := &chunk{file: f, first: f.row}
+	c := &chunk{file: f, first: f.row, rows: f.last / 128}
 	// Rows may be of any size, so the first few show how many more to read.
-	for size := 0; size < chunkSize*7/8 && int64(c.rows) < f.left || c.rows == 0; {
+	for size := 0; size == 0 || size < chunkSize*7/8 && int64(c.rows) < f.left; {
 		c.rows = int(min(f.left, int64(max(c.rows+1, min(16*c.rows, c.rows*chunkSize/max(size, 1))))))
 		var err error
 		if size, err = f.fill(c.rows, size >= chunkSize/32); err != nil {
 			return nil, err
 		}
 	}
-	f.row, f.left = f.row+int64(c.rows), f.left-int64(c.rows)
+	f.row, f.left, f.last = f.row+int64(c.rows), f.left-int64(c.rows), c.rows
 	if spare, ok := f.spare.Get().(*[]run); ok {
 		c.runs = *spare
 	} else {

@@ -18,11 +18,28 @@ func Decimal(unscaled []byte, scale int) value.Value {
 	if len(unscaled) > maxDecimalBytes {
 		return value.NewText(value.Bytes, value.Borrow(unscaled))
 	}
+	if n, ok := readInt64(unscaled); ok && scale >= 0 && scale <= value.DecimalDigits {
+		return value.NewDecimal(value.DecFromScaled(n, scale))
+	}
 	n := new(big.Int).SetBytes(unscaled)
 	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
 	}
 	return Scaled(n.String(), scale)
+}
+
+// readInt64 reads a big-endian two's complement integer, if it fits.
+func readInt64(b []byte) (n int64, ok bool) {
+	if len(b) > 0 && b[0] >= 0x80 {
+		n = -1
+	}
+	for _, next := range b {
+		if n<<8>>8 != n {
+			return 0, false
+		}
+		n = n<<8 | int64(next)
+	}
+	return n, true
 }
 
 // maxDecimalBytes is the longest integer that is converted, since that takes more than linear time.
