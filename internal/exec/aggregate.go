@@ -95,8 +95,21 @@ func (a *aggregation) takeRows(n *grouping) {
 	}
 }
 
+// free gives back the memory of an aggregation that has ended.
+func (a *aggregation) free() {
+	if a.groups != nil {
+		a.groups.Free()
+	}
+	for i := range a.calls {
+		if state, ok := a.calls[i].state.(function.Clearer); ok && a.groups != nil {
+			state.Free()
+		}
+	}
+}
+
 // forget drops all groups, with their memory.
 func (a *aggregation) forget() {
+	a.free()
 	if len(a.node.Keys) > 0 {
 		a.groups = group.NewLean(len(a.node.Keys))
 	}
@@ -208,6 +221,7 @@ func (r *run) conclude(parts []*aggregation, open opener) (err error) {
 	if err := reduce(parts, (*aggregation).merge); err != nil {
 		return err
 	}
+	defer all.free()
 	return all.finish(open())
 }
 

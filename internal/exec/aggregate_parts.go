@@ -197,8 +197,15 @@ func (r *run) concludeInParts(all []*aggregation, open opener) error {
 			whole.keys[i] = n.keys[i]
 		}
 	}
+	var workers []*aggregation
+	defer func() {
+		for _, a := range workers {
+			a.free()
+		}
+	}()
 	return r.share(shelfParts, func() func(int) error {
 		a, next := r.newAggregation(whole, 0), open()
+		workers = append(workers, a)
 		return func(part int) error {
 			a.clear()
 			for _, l := range backlogs {

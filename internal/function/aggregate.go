@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -32,12 +33,25 @@ type Accumulator interface {
 }
 
 // Clearer is an [Accumulator] that can start again with no groups, in the memory that it has.
-type Clearer interface{ Clear() }
+type Clearer interface {
+	Clear()
+	// Free is Clear that gives the memory back.
+	Free()
+}
 
-// cleared returns s with no elements, ready for [grown].
-func cleared[T any](s []T) []T {
-	clear(s)
-	return s[:0]
+// enlarged is [grown] in borrowed memory, for elements that [kernel.Borrow] takes.
+func enlarged[T any](s []T, n int) []T {
+	if known := len(s); n > known {
+		s = kernel.Enlarge(s, n-known)[:n]
+		clear(s[known:])
+	}
+	return s
+}
+
+// freed gives back what [enlarged] took.
+func freed[T any](s []T) []T {
+	kernel.GiveBack(s)
+	return nil
 }
 
 var groupZero [vector.Size]uint32

@@ -23,9 +23,11 @@ type counter struct {
 	partial vector.Vector
 }
 
-func (c *counter) Grow(groups int) { c.counts = grown(c.counts, groups) }
+func (c *counter) Grow(groups int) { c.counts = enlarged(c.counts, groups) }
 
-func (c *counter) Clear() { c.counts = cleared(c.counts) }
+func (c *counter) Clear() { c.counts = c.counts[:0] }
+
+func (c *counter) Free() { c.counts = freed(c.counts) }
 
 func (c *counter) Bytes() int { return sizeOf(c.counts) }
 

@@ -36,7 +36,9 @@ type slots struct {
 // Bytes implements [Accumulator].
 func (s *slots) Bytes() int { return sizeOf(s.kinds) + sizeOf(s.words) + sizeOf(s.boxed) + s.owned }
 
-func (s *slots) grow(groups int) { s.kinds, s.words = grown(s.kinds, groups), grown(s.words, groups) }
+func (s *slots) grow(groups int) {
+	s.kinds, s.words = enlarged(s.kinds, groups), enlarged(s.words, groups)
+}
 
 func boxedKind(kind value.Kind) bool { return kind.IsText() || kind.IsNested() }
 
@@ -94,7 +96,9 @@ type extreme struct {
 
 func (e *extreme) Grow(groups int) { e.grow(groups) }
 
-func (e *extreme) Clear() { e.slots = slots{kinds: cleared(e.kinds), words: cleared(e.words)} }
+func (e *extreme) Clear() { e.slots = slots{kinds: e.kinds[:0], words: e.words[:0]} }
+
+func (e *extreme) Free() { e.slots = slots{kinds: freed(e.kinds), words: freed(e.words)} }
 
 func (e *extreme) offer(g uint32, x value.Value) {
 	if !x.IsNull() && (e.kinds[g].IsNull() || value.CompareStrict(x, e.get(g))*e.sign > 0) {

@@ -43,7 +43,12 @@ func (s *summer) Grow(groups int) { s.groups = max(s.groups, groups) }
 
 func (s *summer) Clear() {
 	s.groups, s.carries, s.decimals = 0, nil, nil
-	s.ints, s.floats = cleared(s.ints), cleared(s.floats)
+	s.ints, s.floats = s.ints[:0], s.floats[:0]
+}
+
+func (s *summer) Free() {
+	s.Clear()
+	s.ints, s.floats = freed(s.ints), freed(s.floats)
 }
 
 func (s *summer) Bytes() int {
@@ -71,12 +76,12 @@ func (s *summer) Add(n int, groups []uint32, args []*vector.Vector) error {
 		}
 	}
 	if kinds.has(value.Int) {
-		s.ints = grown(s.ints, s.groups)
+		s.ints = enlarged(s.ints, s.groups)
 		s.addInts(groups, s.only(v, value.Int))
 		uncount(s.ints, groups, v.Tags, value.Int)
 	}
 	if kinds.has(value.Float) {
-		s.floats = grown(s.floats, s.groups)
+		s.floats = enlarged(s.floats, s.groups)
 		s.addFloats(groups, recast[float64](s.only(v, value.Float)))
 		uncount(s.floats, groups, v.Tags, value.Float)
 	}
@@ -280,14 +285,14 @@ func (s *summer) Combine(groups []uint32, partial []*vector.Vector) error {
 	}
 	used := func(counts int) bool { return !partial[counts].Const || partial[counts].Words[0] != 0 }
 	if used(partIntCount) {
-		s.ints = grown(s.ints, s.groups)
+		s.ints = enlarged(s.ints, s.groups)
 		sums, carries, counts := read(partIntSum), read(partCarry), read(partIntCount)
 		for i, g := range groups {
 			s.addWide(g, sums.at(i), carries.at(i), counts.at(i))
 		}
 	}
 	if used(partFloatCount) {
-		s.floats = grown(s.floats, s.groups)
+		s.floats = enlarged(s.floats, s.groups)
 		sums, counts := read(partFloatSum), read(partFloatCount)
 		for i, g := range groups {
 			s.addFloat(g, tally[float64]{math.Float64frombits(uint64(sums.at(i))), counts.at(i)})

@@ -32,12 +32,16 @@ const probeWindow = 4
 
 // NewSlots returns an empty table of 1<<bits slots.
 func NewSlots(bits int) Slots {
-	s := Slots{Table[uint64](1<<bits + probeWindow - 1), uint(32 - bits)}
+	s := Slots{Borrow[uint64](1<<bits + probeWindow - 1), uint(32 - bits)}
+	s.Clear()
 	for i := s.Len(); i < len(s.all); i++ {
 		s.all[i] = 1
 	}
 	return s
 }
+
+// Free gives back the memory of a table that will not be used again.
+func (s Slots) Free() { GiveBack(s.all) }
 
 // Len returns the number of slots.
 func (s Slots) Len() int { return max(len(s.all)-(probeWindow-1), 0) }

@@ -6,6 +6,7 @@
 package group
 
 import (
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -55,6 +56,17 @@ func (t *Table) Clear() {
 	t.count = 0
 	t.window.clear()
 	t.index.clear()
+}
+
+// Free gives back the memory of a table that nothing will use or borrow from again.
+func (t *Table) Free() {
+	for i := range t.columns {
+		t.columns[i].free()
+		kernel.GiveBack(t.columns[i].kept)
+	}
+	kernel.GiveBack(t.window)
+	t.index.slots.Free()
+	*t = Table{}
 }
 
 // Len returns the number of groups.
@@ -151,7 +163,8 @@ func (c *column) unnumber(allowed bool) {
 		c.kept[g] = all.Words[number]
 	}
 	c.widened = vector.Gather(c.widened, all.Words, c.numbers)
-	c.batch, c.raw, c.values = c.widened, all.Kind, values{}
+	c.batch, c.raw = c.widened, all.Kind
+	c.free()
 }
 
 // renumber undoes unnumber.

@@ -90,11 +90,15 @@ func (x *index) number(hashes, numbers []uint32, s *scratch, k keeper) {
 
 // reserve makes room for more keys. A table that fits the cache is kept emptier, and so quicker, than a large one.
 func (x *index) reserve(coming int) {
-	const cachedKeys = 1 << 13
+	const cachedKeys, cachedSlots = 1 << 13, 1 << 17
 	if need := 2*x.count + 2*min(x.count, cachedKeys) + coming + coming/4; need >= x.slots.Len() {
 		old := x.slots
+		if x.count > 0 && need < cachedSlots/2 { // Larger steps copy less.
+			need *= 2
+		}
 		x.slots = kernel.NewSlots(min(bits.Len(uint(need)), 32))
 		old.CopyTo(x.slots)
+		old.Free()
 	}
 }
 
@@ -116,12 +120,13 @@ func (x *index) bytes() int { return 8 * x.slots.Len() }
 
 // differing is a [keeper]'s differs for one column of words.
 func differing(kept, words []int64, numbers []uint32, from, to int) int {
-	if len(kept) == 0 {
-		return to
-	}
-	last := uint32(len(kept) - 1)
 	words, numbers = words[:to], numbers[:to]
-	for i := from; i < to; i++ {
+	for from < to && int(numbers[from]) < len(kept) && kept[numbers[from]] == words[from] {
+		from++
+	}
+	// Once a row is Missing, others may be too often for a branch.
+	last := uint32(len(kept) - 1)
+	for i := from; i < to && len(kept) > 0; i++ {
 		if n := numbers[i]; (kept[min(n, last)]^words[i])&((int64(n)-Missing)>>63) != 0 {
 			return i
 		}
@@ -139,7 +144,7 @@ func windowLimit(keys, coming int) int {
 }
 
 func newWindow(n int) window {
-	w := window(kernel.Table[uint32](n))
+	w := window(kernel.Borrow[uint32](n))
 	w.clear()
 	return w
 }

@@ -29,12 +29,14 @@ func (t *Table) fit(coming int) {
 	}
 	switch {
 	case total >= 30 || 1<<total > 2*windowLimit(t.count, coming):
+		kernel.GiveBack(t.window)
 		t.window, t.hashed = nil, true
 		for i := range t.columns {
 			t.columns[i].unnumber(t.lean)
 		}
 		t.rehash()
 	case changed:
+		kernel.GiveBack(t.window)
 		t.window = newWindow(1 << total)
 		for g := range t.count {
 			code := int64(0)
@@ -125,7 +127,7 @@ func (t *Table) combineHashed() {
 func (t *Table) admit(rows []uint32) {
 	for i := range t.columns {
 		c := &t.columns[i]
-		c.kept = vector.Room(c.kept, len(rows))[:t.count+len(rows)]
+		c.kept = kernel.Enlarge(c.kept, len(rows))[:t.count+len(rows)]
 		if added := c.kept[t.count:]; t.hashed {
 			vector.Gather(added, c.batch, rows)
 		} else {

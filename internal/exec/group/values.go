@@ -68,7 +68,7 @@ func (t *values) number(v *vector.Vector, numbers []uint32) {
 // numberCodes looks each dictionary entry up only the first time a row uses it.
 func (t *values) numberCodes(v *vector.Vector, numbers []uint32) {
 	if t.dictionary != v.Dict {
-		t.dictionary, t.byCode = v.Dict, vector.Resize(t.byCode, v.Dict.N)
+		t.dictionary, t.byCode = v.Dict, kernel.Enlarge(t.byCode[:0], v.Dict.N)[:v.Dict.N]
 		window(t.byCode).clear()
 		if t.frozen {
 			t.number(v.Dict, t.byCode)
@@ -222,6 +222,19 @@ func (t *values) clear() {
 	}
 	t.strings.index.clear()
 	t.others, t.otherBytes, t.null, t.dictionary = nil, 0, 0, nil
+}
+
+func (t *values) free() {
+	for _, table := range t.words {
+		if table != nil {
+			kernel.GiveBack(table.window)
+			table.index.slots.Free()
+		}
+	}
+	t.strings.index.slots.Free()
+	kernel.GiveBack(t.distinct.Words)
+	kernel.GiveBack(t.byCode)
+	*t = values{}
 }
 
 func (t *values) bytes() int {

@@ -45,6 +45,9 @@ func (t *values) numberWords(kind value.Kind, words []int64, numbers []uint32) {
 		t.admitted.Reset(kind, len(rows))
 		lo, hi := kernel.MinMaxInt64(vector.Gather(t.admitted.Words, words, rows))
 		w.count, w.lo, w.hi = w.count+len(rows), min(w.lo, lo), max(w.hi, hi)
+		if t.distinct.Kind == kind {
+			t.distinct.Words = kernel.Enlarge(t.distinct.Words, len(rows))
+		}
 		t.distinct.Append(&t.admitted)
 	}
 	t.codes = vector.Resize(t.codes, len(words))
@@ -78,6 +81,8 @@ func (t *values) numberWords(kind value.Kind, words []int64, numbers []uint32) {
 func (t *values) arrange(kind value.Kind, coming []int64) {
 	w := t.words[kind]
 	old, oldBase := w.window, w.base
+	defer kernel.GiveBack(old)
+	w.index.slots.Free()
 	w.window, w.index = nil, index{}
 	if lo, span := w.span(coming); span < 2*uint64(windowLimit(w.count, len(coming))) {
 		// Room where the range has been drifting keeps it from being copied at every batch.
