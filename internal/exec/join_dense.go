@@ -15,8 +15,8 @@ import (
 // maxPerLead is the most rows for each value of the leading key, on average, among which the other keys are searched for.
 const maxPerLead = 32
 
-// denseIndex is how a [joinIndex] finds groups if all the keys are ints: by the rank of the key with most values, and
-// then by a search among the few codes that the other keys have beside it.
+// denseIndex is how a [joinIndex] finds groups if the key with most values is ints that lie close together: by its rank,
+// and then by a search among the few codes that the other keys have beside it.
 type denseIndex struct {
 	lead int
 	keys []intKey
@@ -28,25 +28,29 @@ type denseIndex struct {
 type intKey struct {
 	ints    []int64 // Of the build rows without a null in any key.
 	lo, hi  int64
-	ranking *ranking // Nil if they are not dense.
+	ranking *ranking     // Nil if they are not dense.
+	numbers *group.Table // Set if the key is not ints, and its values' numbers stand in for them.
 }
 
 // indexDense returns nil if the keys do not suit a [denseIndex].
 func (j *join) indexDense() (*joinIndex, error) {
-	columns, err := j.intKeys()
+	columns, err := j.denseKeys()
 	if columns == nil {
 		return nil, err
 	}
 	var rows []uint32 // Those without a null, unless all are.
-	if j.nullKeys = slices.ContainsFunc(columns, func(v *vector.Vector) bool { return v.Tags != nil }); j.nullKeys {
-		rows = vector.Sequence(nil, 0, j.rows.n)
-		for _, v := range columns {
-			rows = slices.DeleteFunc(rows, func(row uint32) bool { return v.KindAt(int(row)) != value.Int })
+	for k, v := range columns {
+		if j.kinds[k] = kindsOf(v); j.node.Keys[k].Same || !mayBeNull(v) {
+			continue
 		}
+		if j.nullKeys = true; rows == nil {
+			rows = vector.Sequence(nil, 0, v.N)
+		}
+		rows = slices.DeleteFunc(rows, func(row uint32) bool { return v.Value(int(row)).IsNull() })
 	}
-	d := newDenseIndex(columns, rows)
+	d, err := j.newDenseIndex(columns, rows)
 	if d == nil {
-		return nil, nil
+		return nil, err
 	}
 	x, lead := &joinIndex{dense: d}, d.keys[d.lead]
 	unique := len(columns) == 1 && lead.ranking.count == len(lead.ints)
@@ -82,31 +86,74 @@ func (j *join) indexDense() (*joinIndex, error) {
 	return x, err
 }
 
+func mayBeNull(v *vector.Vector) bool {
+	return v.Kind.IsNull() || v.Tags != nil || v.Dict != nil && v.Dict.Tags != nil
+}
+
+// isInts reports whether a key can be indexed as its words, once the rows that match nothing are left out.
+func (j *join) isInts(k int, v *vector.Vector) bool {
+	return v.Kind == value.Int && !v.Const && v.Dict == nil && (v.Tags == nil || !j.node.Keys[k].Same)
+}
+
 // newDenseIndex ranks the given rows of the keys, or all for nil. It returns nil if none is dense enough to lead, or the
 // others do not fit a code.
-func newDenseIndex(columns []*vector.Vector, rows []uint32) *denseIndex {
-	d := &denseIndex{lead: -1}
+func (j *join) newDenseIndex(columns []*vector.Vector, rows []uint32) (*denseIndex, error) {
+	d, most := &denseIndex{keys: make([]intKey, len(columns))}, 0
 	for k, v := range columns {
-		key := intKey{ints: v.Words}
-		if rows != nil {
-			key.ints = vector.Gather(nil, v.Words, rows)
+		if key := &d.keys[k]; j.isInts(k, v) {
+			key.set(v.Words, rows)
+			if key.ranking = newRanking(key.ints, key.lo, key.hi); key.ranking != nil && key.ranking.count > most {
+				d.lead, most = k, key.ranking.count
+			}
 		}
-		key.lo, key.hi = kernel.MinMaxInt64(key.ints)
-		if key.ranking = newRanking(key.ints, key.lo, key.hi); key.ranking != nil && (d.lead < 0 || key.ranking.count > d.keys[d.lead].ranking.count) {
-			d.lead = k
-		}
-		d.keys = append(d.keys, key)
+	}
+	if most == 0 || len(columns) > 1 && len(d.keys[d.lead].ints) > maxPerLead*most {
+		return nil, nil
 	}
 	codes := 1.0
-	for k, key := range d.keys {
+	for k, v := range columns {
+		key := &d.keys[k]
+		if !j.isInts(k, v) {
+			numbers, err := j.number(key, v)
+			if err != nil {
+				return nil, err
+			}
+			key.set(numbers, rows)
+		}
 		if k != d.lead {
 			codes *= float64(uint64(key.hi-key.lo)) + 1
 		}
 	}
-	if d.lead < 0 || len(columns) > 1 && (codes > math.MaxUint32 || len(d.keys[0].ints) > maxPerLead*d.keys[d.lead].ranking.count) {
-		return nil
+	if codes > math.MaxUint32 {
+		return nil, nil
 	}
-	return d
+	return d, nil
+}
+
+func (key *intKey) set(ints []int64, rows []uint32) {
+	if key.ints = ints; rows != nil {
+		key.ints = vector.Gather(nil, ints, rows)
+	}
+	key.lo, key.hi = kernel.MinMaxInt64(key.ints)
+}
+
+// number gives a key its table of numbers, and returns that of each row.
+func (j *join) number(key *intKey, v *vector.Vector) ([]int64, error) {
+	key.numbers = group.New(1)
+	numbers, piece := make([]int64, v.N), []*vector.Vector{new(vector.Vector)}
+	var rows []uint32
+	return numbers, j.batches(v.N, func(first, n int) error {
+		rows = vector.Sequence(rows, first, n)
+		piece[0].Take(v, rows)
+		widen(numbers[first:], key.numbers.Add(piece))
+		return nil
+	})
+}
+
+func widen(dst []int64, numbers []uint32) {
+	for i, number := range numbers {
+		dst[i] = int64(number)
+	}
 }
 
 // encode sets one code for each row's keys besides the leading one. It appends the rows that have none to outside.
@@ -168,16 +215,16 @@ func (j *join) divide(x *joinIndex, room []uint32) error {
 	return err
 }
 
-// intKeys returns the build side's keys as flat vectors, if they are all ints but for nulls that match nothing.
-func (j *join) intKeys() (columns []*vector.Vector, err error) {
-	for _, key := range j.node.Keys {
+// denseKeys returns the build side's keys as whole columns, or nil if one that has to be computed is not ints.
+func (j *join) denseKeys() (columns []*vector.Vector, err error) {
+	for k, key := range j.node.Keys {
 		column := new(vector.Vector)
 		if key.Build.Op == expr.Column {
 			column = &j.rows.columns[key.Build.Index]
-		} else if err := j.evaluateInts(key.Build, column); err != nil {
+		} else if err := j.evaluateInts(key.Build, column); err != nil || column.N < j.rows.n {
 			return nil, err
 		}
-		if column.Kind != value.Int || column.N < j.rows.n || column.Const || column.Dict != nil || key.Same && column.Tags != nil {
+		if len(j.node.Keys) == 1 && !j.isInts(k, column) {
 			return nil, nil
 		}
 		columns = append(columns, column)
@@ -188,6 +235,7 @@ func (j *join) intKeys() (columns []*vector.Vector, err error) {
 // denseFinder is one goroutine's room for using a [denseIndex].
 type denseFinder struct {
 	keys, room          [][]int64
+	numbers             []*group.Table
 	groups, codes, ends []uint32
 	missing             []uint32 // Rows that are known to match nothing.
 }
@@ -196,7 +244,7 @@ type denseFinder struct {
 func (f *denseFinder) find(d *denseIndex, keys []*vector.Vector) []uint32 {
 	f.keys, f.room, f.missing = vector.Resize(f.keys, len(keys)), vector.Resize(f.room, len(keys)), f.missing[:0]
 	for k, key := range keys {
-		if f.keys[k] = key.Words; key.Kind == value.Int && !key.Const && key.Dict == nil {
+		if f.keys[k] = key.Words; d.keys[k].numbers == nil && key.Kind == value.Int && !key.Const && key.Dict == nil {
 			for i, tag := range key.Tags {
 				if tag != value.Int {
 					f.missing = append(f.missing, uint32(i))
@@ -205,7 +253,13 @@ func (f *denseFinder) find(d *denseIndex, keys []*vector.Vector) []uint32 {
 			continue
 		}
 		f.room[k] = vector.Resize(f.room[k], key.N)
-		f.keys[k] = f.room[k]
+		if f.keys[k] = f.room[k]; d.keys[k].numbers != nil {
+			if f.numbers = vector.Resize(f.numbers, len(keys)); f.numbers[k] == nil {
+				f.numbers[k] = d.keys[k].numbers.Finder()
+			}
+			widen(f.keys[k], f.numbers[k].Add(keys[k:k+1])) // Missing is outside any code.
+			continue
+		}
 		for i := range key.N {
 			var whole bool
 			if f.keys[k][i], whole = key.Value(i).ExactInt(); !whole {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/exec/group"
 	"github.com/basalt-db/basalt/internal/expr"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -142,11 +143,10 @@ func (j *join) newIndex(how reading) (*joinIndex, error) {
 	}
 	_, exprs := j.node.KeyExprs()
 	if how == nil {
+		j.kinds = make([]kindSet, len(exprs))
 		if x, err := j.indexDense(); x != nil || err != nil {
-			j.kinds = slices.Repeat([]kindSet{setOf(value.Int)}, len(exprs))
 			return x, err
 		}
-		j.kinds = make([]kindSet, len(exprs))
 	}
 	x.groups = group.New(len(exprs))
 	programs, source := j.compile(exprs), table{columns: j.rows.columns}
@@ -168,7 +168,7 @@ func (j *join) newIndex(how reading) (*joinIndex, error) {
 			if how == nil {
 				j.kinds[k] |= kindsOf(key)
 			}
-			if !j.node.Keys[k].Same && (!plain(key) || key.Kind.IsNull()) {
+			if !j.node.Keys[k].Same && mayBeNull(key) {
 				for i := range groups {
 					if key.Value(i).IsNull() {
 						groups[i] = group.Missing
@@ -221,12 +221,14 @@ func keepFirstOfKind(groups []uint32, key *vector.Vector, seen []kindSet) {
 
 // arrange lists the rows by group.
 func (x *joinIndex) arrange(groupOf []uint32) {
-	inOrder := true
-	for row := 0; row < len(groupOf) && inOrder; row++ {
-		inOrder = groupOf[row] == uint32(row)
-	}
-	if !inOrder {
+	switch {
+	case x.groups.Len() < len(groupOf) || kernel.Max32(groupOf) == group.Missing:
 		x.starts, x.rows = listByGroup(groupOf, x.groups.Len())
+	case !slices.IsSorted(groupOf):
+		x.rows = make([]uint32, len(groupOf))
+		for row, g := range groupOf {
+			x.rows[g] = uint32(row)
+		}
 	}
 }
 

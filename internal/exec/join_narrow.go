@@ -66,6 +66,8 @@ func (j *join) keySet(k int) *keySet {
 	switch d := j.exact.dense; {
 	case d == nil:
 		set.values = j.exact.groups.Distinct(k)
+	case d.keys[k].numbers != nil:
+		set.values = d.keys[k].numbers.Distinct(0)
 	case d.keys[k].ranking == nil:
 		set.values = &vector.Vector{N: len(d.keys[k].ints), Kind: value.Int, Words: d.keys[k].ints}
 	default:

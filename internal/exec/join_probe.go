@@ -2,6 +2,7 @@ package exec
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"unsafe"
 
@@ -14,7 +15,8 @@ import (
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
-// maxCodedBuild is the most texts of a build side that go out as codes, so that work on them is done once for each.
+// A build side's texts go out as codes, so that work on them is done once for each, if they are at most maxCodedBuild or
+// are expected to repeat.
 const maxCodedBuild = 1 << 16
 
 // prober is one goroutine's part in a join.
@@ -355,11 +357,12 @@ func (s *joined) Fill(column int, rows []uint32, out *vector.Vector) {
 }
 
 func (s *joined) fillBuilt(column *vector.Vector, rows []uint32, out *vector.Vector) {
+	most := max(maxCodedBuild, int(min(s.node.Sizes.Result/4, math.MaxInt32)))
 	switch {
-	case column.Dict != nil && column.Dict.N > maxCodedBuild:
+	case column.Dict != nil && column.Dict.N > most:
 		s.room = vector.Gather(s.room, column.Codes, rows)
 		out.Take(column.Dict, s.room)
-	case column.Dict == nil && column.N <= maxCodedBuild && column.Kind == value.String:
+	case column.Dict == nil && column.N <= most && column.Kind == value.String:
 		out.SetCoded(column, len(rows))
 		copy(out.Codes, rows)
 	default:

@@ -29,8 +29,8 @@ var keyPools = [][]value.Value{
 // randomSide returns rows of two keys and a small int.
 func randomSide(rng *rand.Rand) (rows [][]value.Value) {
 	var pools [2][]value.Value
-	among := []int{4, len(keyPools)}[rng.IntN(2)] // Ints alone have an index of their own.
 	for i := range pools {
+		among := []int{4, len(keyPools)}[rng.IntN(2)] // Ints alone have an index of their own.
 		for range 1 + rng.IntN(3) {
 			pools[i] = append(pools[i], keyPools[rng.IntN(among)]...)
 		}
