@@ -96,6 +96,7 @@ func (j *join) gather() error {
 	n := j.node
 	read := n.Reads(nil)[n.Probe.Width():]
 	j.rows.expected = int(min(n.Sizes.Build, math.MaxInt32))
+	defer flattenMixed(j.rows.columns)
 	return j.run.node(n.Build, func() sink {
 		columns, recoders := make([]*vector.Vector, len(read)), make([]recoder, len(read))
 		unread := new(vector.Vector)

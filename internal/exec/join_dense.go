@@ -3,7 +3,6 @@ package exec
 import (
 	"math"
 	"slices"
-	"unsafe"
 
 	"github.com/basalt-db/basalt/internal/exec/group"
 	"github.com/basalt-db/basalt/internal/expr"
@@ -102,7 +101,12 @@ func (j *join) newDenseIndex(columns []*vector.Vector, rows []uint32) (*denseInd
 	for k, v := range columns {
 		if key := &d.keys[k]; j.isInts(k, v) {
 			key.set(v.Words, rows)
-			if key.ranking = newRanking(key.ints, key.lo, key.hi); key.ranking != nil && key.ranking.count > most {
+			bytes, dense := rankingBytes(len(key.ints), key.lo, key.hi)
+			if !dense || !j.hold(&j.rows.lease, j.rows.bytes+bytes) {
+				continue
+			}
+			j.rows.bytes += bytes
+			if key.ranking = newRanking(key.ints, key.lo, key.hi); key.ranking.count > most {
 				d.lead, most = k, key.ranking.count
 			}
 		}
@@ -234,10 +238,11 @@ func (j *join) denseKeys() (columns []*vector.Vector, err error) {
 
 // denseFinder is one goroutine's room for using a [denseIndex].
 type denseFinder struct {
-	keys, room          [][]int64
-	numbers             []*group.Table
-	groups, codes, ends []uint32
-	missing             []uint32 // Rows that are known to match nothing.
+	keys, room    [][]int64
+	numbers       []*group.Table
+	lists         spans
+	groups, codes []uint32
+	missing       []uint32 // Rows that are known to match nothing.
 }
 
 // find returns the group of each probe row.
@@ -277,22 +282,16 @@ func (f *denseFinder) find(d *denseIndex, keys []*vector.Vector) []uint32 {
 	return f.groups
 }
 
-// search turns ranks into groups. It goes in stages, so that the cache misses of different rows overlap.
+// search turns ranks into groups.
 func (f *denseFinder) search(d *denseIndex) {
-	const lookahead = 128
-	f.codes, f.ends = vector.Resize(f.codes, len(f.groups)), vector.Resize(f.ends, len(f.groups))
+	f.codes = vector.Resize(f.codes, len(f.groups))
 	f.missing = d.encode(f.codes, func(k int) []int64 { return f.keys[k] }, f.missing)
-	groups, ends, heads, known := f.groups, f.ends, d.heads, d.codes
-	for i, rank := range groups {
-		if groups[i], ends[i] = 0, 0; rank != group.Missing {
-			groups[i], ends[i] = heads[rank], heads[rank+1]
-		}
-	}
+	f.lists.read(d.heads, f.groups)
+	groups, known := f.groups, d.codes
 	for i, code := range f.codes {
-		if i%lookahead == 0 {
-			kernel.Prefetch(unsafe.Pointer(&known[0]), groups[i:min(i+lookahead, len(groups))], 2)
-		}
-		at, n := groups[i], ends[i]-groups[i]
+		f.lists.prefetch(known, i)
+		at := f.lists.starts[i]
+		n := f.lists.ends[i] - at
 		for ; n > 1; n -= n / 2 {
 			at += n / 2 &^ uint32((int64(code)-int64(known[at+n/2]))>>63)
 		}

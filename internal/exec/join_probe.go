@@ -19,6 +19,9 @@ import (
 // are expected to repeat.
 const maxCodedBuild = 1 << 16
 
+// Lists are fetched ahead for lookahead rows at a time, if together they are longer than cachedLists.
+const lookahead, cachedLists = 128, 1 << 16
+
 // prober is one goroutine's part in a join.
 type prober struct {
 	*join
@@ -28,6 +31,7 @@ type prober struct {
 	cond       *expr.Program
 	finders    map[*joinIndex]*group.Table
 	dense      denseFinder
+	lists      spans
 	how        reading
 	filed      []*vector.Vector
 	input      *vector.Batch
@@ -175,11 +179,10 @@ func (p *prober) pairOnce(groups, rows []uint32) {
 func (p *prober) pairAll(groups []uint32, x *joinIndex) error {
 	const step = 4
 	probes, builds, n := vector.Resize(p.probes, vector.Size+step), vector.Resize(p.builds, vector.Size+step), 0
-	for row, g := range groups {
-		if g == group.Missing {
-			continue
-		}
-		for from, to, row := int(x.starts[g]), int(x.starts[g+1]), uint32(row); from < to; {
+	p.lists.read(x.starts, groups)
+	for row, to := range p.lists.ends {
+		p.lists.prefetch(x.rows, row)
+		for from, to, row := int(p.lists.starts[row]), int(to), uint32(row); from < to; {
 			*(*[step]uint32)(probes[n:]) = [step]uint32{row, row, row, row}
 			if from+step <= len(x.rows) {
 				*(*[step]uint32)(builds[n:]) = [step]uint32(x.rows[from:])
@@ -198,6 +201,32 @@ func (p *prober) pairAll(groups []uint32, x *joinIndex) error {
 	}
 	p.probes, p.builds = probes[:n], builds[:n]
 	return p.try()
+}
+
+// spans are where in a long array each row of a batch has its list. Finding them all first, and fetching the lists
+// ahead, lets the cache misses of different rows overlap.
+type spans struct{ starts, ends []uint32 }
+
+// read takes the bounds of each row's group. A missing one has an empty list.
+func (s *spans) read(bounds, groups []uint32) {
+	s.starts, s.ends = vector.Zeroed(s.starts, len(groups)), vector.Zeroed(s.ends, len(groups))
+	starts, ends := s.starts[:len(groups)], s.ends[:len(groups)]
+	for i, g := range groups {
+		if g != group.Missing {
+			starts[i], ends[i] = bounds[g], bounds[g+1]
+		}
+	}
+}
+
+// prefetch is called for each row in turn, before its list is read.
+func (s *spans) prefetch(lists []uint32, row int) {
+	if row%lookahead == 0 && len(lists) > cachedLists {
+		s.fetchFrom(lists, row)
+	}
+}
+
+func (s *spans) fetchFrom(lists []uint32, row int) {
+	kernel.Prefetch(unsafe.Pointer(&lists[0]), s.starts[row:min(row+lookahead, len(s.starts))], 2)
 }
 
 // tryFull is try for a full batch of pairs, of which one batch of input may give any number.

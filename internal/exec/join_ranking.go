@@ -64,13 +64,15 @@ type ranking struct {
 	runs   int // Without a gap.
 }
 
-// newRanking takes some ints and their bounds. It returns nil if they are none, or too far apart.
+// rankingBytes returns the most that a ranking of n ints between two bounds takes, and whether they are dense enough for one.
+func rankingBytes(n int, lo, hi int64) (bytes int, dense bool) {
+	top, most := uint64(hi-lo), max(denseBits, min(denseBitsPerKey*n, maxDenseBits), sparseBitsPerKey*n)
+	return int(top / 3), n > 0 && top < uint64(min(most, math.MaxInt32))
+}
+
+// newRanking takes some dense ints and their bounds.
 func newRanking(ints []int64, lo, hi int64) *ranking {
-	r := &ranking{intSet: intSet{lo: lo, hi: hi}}
-	top, n := uint64(r.hi-r.lo), uint64(len(ints))
-	if n == 0 || top > min(max(denseBits, min(denseBitsPerKey*n, maxDenseBits), sparseBitsPerKey*n), math.MaxInt32-1) {
-		return nil
-	}
+	r, top := &ranking{intSet: intSet{lo: lo, hi: hi}}, uint64(hi-lo)
 	r.fill(ints, top)
 	r.before = make([]uint32, top/64+1)
 	count, runs, last := 0, 0, uint64(0)

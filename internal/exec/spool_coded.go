@@ -68,3 +68,12 @@ func (c *recoder) add(column, v *vector.Vector) {
 	column.Codes = append(vector.Room(column.Codes, v.N), c.codes...)
 	column.N, column.Kind = column.N+v.N, column.Dict.Kind
 }
+
+// flattenMixed undoes the coding of columns that turned out to hold more than strings.
+func flattenMixed(columns []vector.Vector) {
+	for i := range columns {
+		if v := &columns[i]; v.Dict != nil && !recodable(v) {
+			*v = *v.Flat(new(vector.Vector))
+		}
+	}
+}

@@ -61,8 +61,8 @@ func TestNarrowingKeepsEveryMatch(t *testing.T) {
 			i, i/3-50, i*7919%5000, i*31%900*3, i%300*i%300*977, i%2000<<33+i%2000, odd[i%7/6], odd[i%5], i%9, 1+i%12, 1+i%28))
 	}
 	for i := range 2000 {
-		keys = append(keys, fmt.Sprintf(`{"i": %d, "sorted": %d, "mixed": %d, "stepped": %[1]d, "sparse": %[4]d, "wide": %d, "nullable": %[1]d, "odd": %[1]d, "kind": "k%[6]d"}`,
-			i, i*2-70, i*3, i*977, i<<33+i, i%11))
+		keys = append(keys, fmt.Sprintf(`{"i": %d, "sorted": %d, "mixed": %d, "stepped": %[1]d, "sparse": %[4]d, "wide": %d, "nullable": %[1]d, "odd": %[1]d, "kind": "k%[6]d", "label": %s}`,
+			i, i*2-70, i*3, i*977, i<<33+i, i%11, []string{`"a"`, "1"}[i/1950]))
 	}
 	db.Write("facts", facts[:rows-500])
 	db.Write("keys", keys[:1900])
@@ -76,6 +76,9 @@ func TestNarrowingKeepsEveryMatch(t *testing.T) {
 			sameAnswers(t, db, fmt.Sprintf(sql, "f."+field, field, where), fmt.Sprintf(sql, "COALESCE(f."+field+", NULL)", field, where))
 		}
 	}
+	// Strings pass through a build side as codes, whichever part they came from and whatever they came with.
+	sameAnswers(t, db, "SELECT kind, label, COUNT(*) AS c FROM facts JOIN keys ON n % 2000 = i GROUP BY 1, 2 ORDER BY 1, 2",
+		"SELECT kind, label, SUM(CASE WHEN i < 1000 THEN 5 ELSE 4 END) AS c FROM keys GROUP BY 1, 2 ORDER BY 1, 2")
 	for _, test := range []string{
 		"%s >= DATE '2026-03-07'", "%s > DATE '2026-03-07' AND %[1]s < DATE '2026-09-05'", "%s = DATE '2026-01-01'", "%s <= DATE '2026-01-01'",
 		"%s IN (DATE '2026-01-02', DATE '2026-12-28')", "%s < TIMESTAMP '2026-03-07T12:00:00Z'", "%s <> DATE '2026-03-07'",
