@@ -9,6 +9,7 @@ import (
 // Costs, in nanoseconds or so, that choose between indexes and a scan.
 const (
 	listCost  = 1.5 // Taking a row from an index, and looking for it among those of another.
+	slotCost  = 15  // More, if a bitmap says which rows have the field.
 	sortCost  = 5   // Putting it in order, if the index has not.
 	probeCost = 6   // Testing a column at one row.
 
@@ -35,12 +36,12 @@ func listsFor(tests, listed []*condition, total int, share float64, distant bool
 		case len(more) == 0 && len(listed) > 0 && c.count < listed[0].count:
 			rows = min(rows, share*count)
 		case distant && c.count <= total/distantShare && rows >= 1, // Its list is on the way already.
-			!distant && count*listCost < rows*probeCost && rows > fewRows:
+			!distant && c.listCost() < rows*probeCost && rows > fewRows:
 			rows, ordered = rows*count/float64(total), c.isPoint()
 		default:
 			continue
 		}
-		more, cost = append(more, c), cost+float64(c.count)*listCost
+		more, cost = append(more, c), cost+c.listCost()
 	}
 	if !ordered {
 		cost += rows * sortCost
@@ -70,6 +71,13 @@ func scanCost(tests []*condition, total, blocks int) float64 {
 		rows *= min(float64(c.count)/float64(min(total, blocks*vector.Size)+1), 1)
 	}
 	return cost * float64(blocks)
+}
+
+func (c *condition) listCost() float64 {
+	if slices.ContainsFunc(c.clauses, func(cl clause) bool { return cl.column.Present.bits != nil }) {
+		return float64(c.count) * (listCost + slotCost)
+	}
+	return float64(c.count) * listCost
 }
 
 // isPoint reports whether a condition is one value of one column, whose rows an index lists in order.

@@ -28,32 +28,37 @@ func (c *condition) listable() bool {
 	return true
 }
 
-// meeting is the memory for finding the rows that two lists share.
+// meeting is the memory for listing rows, and for finding those that two lists share.
 type meeting struct {
-	has  [MaxRows / 64]uint64 // Empty between uses.
-	rows []uint32
+	has          [MaxRows / 64]uint64 // Empty between uses.
+	rows, others []uint32
 }
 
 var meetings = sync.Pool{New: func() any { return new(meeting) }}
 
-// meet returns those of the rows that the condition lists. Both are in any order, and perhaps repeated.
-func (c *condition) meet(rows []uint32) []uint32 {
-	m := meetings.Get().(*meeting)
-	m.rows = c.list(m.rows)
-	for _, row := range rows {
+// meet leaves in m.rows those that a condition lists too. They are in any order, and perhaps repeated.
+func (m *meeting) meet(c *condition) {
+	m.others = c.list(m.others)
+	for _, row := range m.rows {
 		m.has[row%MaxRows/64] |= 1 << (row % 64)
 	}
-	shared, n := m.rows, 0
-	for _, row := range shared {
-		shared[n] = row
-		n += int(m.has[row%MaxRows/64] >> (row % 64) & 1)
+	var found [blockWords]uint64
+	shared := m.others[:0]
+	for rows := range slices.Chunk(m.others, vector.Size) {
+		words := found[:(len(rows)+63)/64]
+		kernel.Members(words, rows, m.has[:], 0, 1)
+		for i := range eachBit(words) {
+			shared = append(shared, rows[i])
+		}
 	}
-	for _, row := range rows {
-		m.has[row%MaxRows/64] = 0
+	if len(m.rows) > len(m.has)/4 {
+		clear(m.has[:])
+	} else {
+		for _, row := range m.rows {
+			m.has[row%MaxRows/64] = 0
+		}
 	}
-	rows = append(rows[:0], shared[:n]...)
-	meetings.Put(m)
-	return rows
+	m.rows, m.others = shared, m.rows
 }
 
 // list returns the rows that pass, in any order and perhaps repeated. It may keep them in room.
@@ -82,14 +87,6 @@ func (c *condition) list(room []uint32) []uint32 {
 		rows = append(rows[:start], found...)
 	}
 	return rows
-}
-
-func (p *presence) toSlots(positions []uint32) {
-	if !p.isPrefix() {
-		for i, position := range positions {
-			positions[i] = p.slot(position)
-		}
-	}
 }
 
 // holders replaces slots of n's elements by the slots of the arrays that hold them.

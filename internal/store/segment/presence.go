@@ -3,7 +3,6 @@ package segment
 import (
 	"math/bits"
 	"slices"
-	"sort"
 
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/vector"
@@ -45,21 +44,39 @@ func (p *presence) rank(slot uint32) (position int, ok bool) {
 	return int(p.ranks[slot/64]) + bits.OnesCount64(word&(1<<(slot%64)-1)), word>>(slot%64)&1 != 0
 }
 
-// slot is the inverse of rank.
-func (p *presence) slot(position uint32) uint32 {
+// toSlots is the inverse of rank, for each of some positions.
+func (p *presence) toSlots(positions []uint32) {
 	if p.isPrefix() {
-		return position
+		return
 	}
-	p.Stored.needAll()
-	if p.list != nil {
-		return p.list[position]
+	if p.Stored.needAll(); p.list != nil {
+		kernel.Lookup32(positions, p.list, positions)
+		return
 	}
-	w := sort.Search(len(p.ranks), func(i int) bool { return p.ranks[i] > position }) - 1
-	word := p.bits[w]
-	for range position - p.ranks[w] {
-		word &= word - 1
+	w, wordsEach := 0, float64(p.Words)/float64(p.Count)
+	for i, position := range positions {
+		// Values that are spread evenly put two guesses close to the word.
+		for range 2 {
+			w = min(max(w+int(float64(int(position)-int(p.ranks[w]))*wordsEach), 0), p.Words-1)
+		}
+		for step := 1; p.ranks[w] > position; step *= 2 {
+			w = max(w-step, 0)
+		}
+		if w+1 < p.Words && p.ranks[w+1] <= position {
+			w = gallop(w+2, p.Words, func(i int) bool { return p.ranks[i] > position }) - 1
+		}
+		positions[i] = uint32(64*w) + nthBit(p.bits[w], position-p.ranks[w])
 	}
-	return uint32(64*w + bits.TrailingZeros64(word))
+}
+
+// nthBit returns the place of the set bit that has n others below it.
+func nthBit(word uint64, n uint32) (place uint32) {
+	for half := uint32(32); half > 0; half /= 2 {
+		below := uint32(bits.OnesCount64(word >> (place % 64) & (1<<half - 1)))
+		above := uint32(int32(below-n-1) >> 31) // All ones if it is not among them.
+		place, n = place+half&above, n-below&above
+	}
+	return place
 }
 
 // all yields each position with its slot.

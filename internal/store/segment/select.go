@@ -181,7 +181,10 @@ func (f Filter) Select(gone *dead.Set, access Access) *Selection {
 	zoned := f.Estimate() > fewRows || !canList && len(listed) == 0 || distant
 	left := 1.0
 	if zoned {
-		s.findBlocks(canList && !distant)
+		if s.findBlocks(canList && !distant); len(s.blocks) == 0 {
+			s.Expected = 0
+			return s
+		}
 		left = float64(s.Examined()) / float64(t.rows)
 	}
 	if canList {
@@ -223,8 +226,8 @@ func (s *Selection) findBlocks(roughly bool) {
 			break
 		}
 	}
-	s.blocks = make([]uint32, 64*len(open))
-	s.blocks = s.blocks[:kernel.Select(s.blocks, open, 0)]
+	var found [MaxRows / vector.Size]uint32
+	s.blocks = slices.Clone(found[:kernel.Select(found[:], open, 0)])
 }
 
 // seemsEverywhere reports whether the zones let a condition hold in each of a few of many blocks.
@@ -267,25 +270,27 @@ func (s *Selection) blockRows(block uint32) Slots {
 
 // listRows takes the live rows that all the conditions list, and if zoned only those in s.blocks.
 func (s *Selection) listRows(conditions []*condition, zoned bool) {
-	rows := conditions[0].list(nil)
+	m := meetings.Get().(*meeting)
+	m.rows = conditions[0].list(m.rows)
 	if zoned && len(s.blocks)*vector.Size < s.table.rows {
 		var open [MaxRows / vector.Size]uint8
 		for _, block := range s.blocks {
 			open[block] = 1
 		}
-		kept := 0
+		rows, kept := m.rows, 0
 		for _, row := range rows {
 			rows[kept] = row
 			kept += int(open[row/vector.Size%uint32(len(open))])
 		}
-		rows = rows[:kept]
+		m.rows = rows[:kept]
 	}
 	for i, c := range conditions {
-		if s.Indexed = append(s.Indexed, c.source); i > 0 && len(rows) > 0 {
-			rows = c.meet(rows)
+		if s.Indexed = append(s.Indexed, c.source); i > 0 && len(m.rows) > 0 {
+			m.meet(c)
 		}
 	}
-	s.rows = ascending(rows, s.table.rows)
+	s.rows = ascending(slices.Clone(m.rows), s.table.rows)
+	meetings.Put(m)
 	if s.gone.Count() > 0 {
 		s.rows = slices.DeleteFunc(s.rows, s.gone.Has)
 	}
