@@ -11,7 +11,6 @@ import (
 	"github.com/basalt-db/basalt/internal/plan"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/store/shard"
-	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
@@ -119,10 +118,13 @@ func (p *prefetcher) fetch(i int, part shard.Part) error {
 	}
 	var prefetch segment.Prefetch
 	defer prefetch.Wait()
-	runs := prefetch.Select(selection)
-	for _, path := range p.pathsRead(selection) {
+	runs, listed := prefetch.Select(selection), s.listedLevel(selection)
+	for _, c := range p.columnsRead(selection) {
+		if listed > 0 && c.Level == listed && prefetch.AddElements(selection, levelPath(s.node, listed, nil), c.Path) {
+			continue
+		}
 		for _, rows := range runs {
-			prefetch.Add(part.Table, path, rows)
+			prefetch.Add(part.Table, levelPath(s.node, c.Level, c.Path), rows)
 		}
 	}
 	return nil
@@ -137,8 +139,8 @@ func (p *prefetcher) awaitTurn(i int, part shard.Part, selection *segment.Select
 		p.await(func() bool { return i < p.taken+columnsAhead })
 }
 
-// pathsRead returns the paths that the scan will read in the selected documents.
-func (p *prefetcher) pathsRead(selection *segment.Selection) (paths []value.Path) {
+// columnsRead returns what the scan will read in the selected documents.
+func (p *prefetcher) columnsRead(selection *segment.Selection) (columns []plan.ScanColumn) {
 	n := p.scan.node
 	read := slices.Clone(p.demand.read)
 	if read == nil {
@@ -155,15 +157,15 @@ func (p *prefetcher) pathsRead(selection *segment.Selection) (paths []value.Path
 	}
 	for i, c := range n.Columns {
 		if read[i] && !c.Ordinal && c.Call == nil {
-			paths, entered[c.Level] = append(paths, levelPath(n, c.Level, c.Path)), true
+			columns, entered[c.Level] = append(columns, c), true
 		}
 	}
 	for level := 1; level < len(entered); level++ {
 		if !entered[level] {
-			paths = append(paths, levelPath(n, level, nil))
+			columns = append(columns, plan.ScanColumn{Level: level})
 		}
 	}
-	return paths
+	return columns
 }
 
 // demand is what the rest of a plan asks of an operator.

@@ -41,6 +41,7 @@ type stage struct {
 	level   segment.Level
 	batch   vector.Batch
 	passed  [2][]uint32
+	listed  listedElements
 
 	// The rows are the elements from first on. Those from bounds[i] belong to row holders[which[i]] of the stage before.
 	arrays    segment.Reader
@@ -106,8 +107,10 @@ func (st *stage) push(level segment.Level) error {
 	s := st.scan
 	st.level, st.parents = level, st.parents[:0]
 	st.batch.Defer(level.Slots.N, len(s.node.Columns), st)
-	b := &st.batch
-	var passed []uint32
+	b, passed := st.narrowToListed()
+	if b == nil {
+		return nil
+	}
 	for i := range st.filters {
 		f := &st.filters[i]
 		if s.answers(st.task, f.index) {

@@ -81,7 +81,10 @@ func (c *condition) list(room []uint32) []uint32 {
 		}
 		found := rows[start:]
 		col.Present.toSlots(found)
-		for _, n := range slices.Backward(cl.arrays) {
+		for i, n := range slices.Backward(cl.arrays) {
+			if found = ascending(found, n.elem.slots); i == len(cl.arrays)-1 && len(c.clauses) == 1 && c.hits == nil {
+				c.elements = &Elements{Predicate: c.source, node: n.elem, slots: slices.Clone(found)}
+			}
 			found = n.holders(found)
 		}
 		rows = append(rows[:start], found...)
@@ -89,11 +92,10 @@ func (c *condition) list(room []uint32) []uint32 {
 	return rows
 }
 
-// holders replaces slots of n's elements by the slots of the arrays that hold them.
+// holders replaces ascending slots of n's elements by the slots of the arrays that hold them.
 func (n *node) holders(elements []uint32) []uint32 {
 	arrays := n.column(value.Array)
 	offsets, count := arrays.Offsets.Sealed, arrays.Present.Count
-	elements = ascending(elements, n.elem.slots)
 	if offsets.Bits.distant() {
 		offsets.Bits.requestEach(len(elements), func(i int) (lo, hi int) {
 			lo, hi, _ = offsets.stretch(count+1, uint64(elements[i])+1)

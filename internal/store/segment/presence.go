@@ -44,13 +44,22 @@ func (p *presence) rank(slot uint32) (position int, ok bool) {
 	return int(p.ranks[slot/64]) + bits.OnesCount64(word&(1<<(slot%64)-1)), word>>(slot%64)&1 != 0
 }
 
-// toSlots is the inverse of rank, for each of some positions.
+// slot is the inverse of rank.
+func (p *presence) slot(position uint32) uint32 {
+	one := [1]uint32{position}
+	p.toSlots(one[:])
+	return one[0]
+}
+
+// toSlots replaces each of some positions by its slot.
 func (p *presence) toSlots(positions []uint32) {
 	if p.isPrefix() {
 		return
 	}
 	if p.Stored.needAll(); p.list != nil {
-		kernel.Lookup32(positions, p.list, positions)
+		for i, position := range positions {
+			positions[i] = p.list[position]
+		}
 		return
 	}
 	w, wordsEach := 0, float64(p.Words)/float64(p.Count)
@@ -110,14 +119,8 @@ func (p *presence) locate(slots Slots, s *scratch) (which, positions Slots) {
 		if p.isPrefix() && int(kernel.Max32(slots.At)) < p.Count {
 			return every, slots
 		}
-		found, at, n := vector.Resize(s.which, slots.N), vector.Resize(s.positions, slots.N), 0
-		for i, slot := range slots.At {
-			position, ok := p.rank(slot)
-			found[n], at[n] = uint32(i), uint32(position)
-			if ok {
-				n++
-			}
-		}
+		found, at := vector.Resize(s.which, slots.N), vector.Resize(s.positions, slots.N)
+		n := p.locateEach(slots.At, found, at)
 		s.which, s.positions = found, at
 		return listed(found[:n]), listed(at[:n])
 	}
@@ -141,6 +144,40 @@ func (p *presence) locate(slots Slots, s *scratch) (which, positions Slots) {
 	kernel.Select(s.which, words, first&^63-first)
 	skip := lo - int(p.ranks[first/64])
 	return listed(s.which[skip : skip+positions.N]), positions
+}
+
+// locateEach is locate for listed slots. It fills the start of which and of positions, and returns how much.
+func (p *presence) locateEach(slots, which, positions []uint32) (n int) {
+	p.Stored.needAll()
+	switch {
+	case p.bits != nil:
+		for i, slot := range slots {
+			word := p.bits[slot/64]
+			which[n], positions[n] = uint32(i), p.ranks[slot/64]+uint32(bits.OnesCount64(word&(1<<(slot%64)-1)))
+			n += int(word >> (slot % 64) & 1)
+		}
+	case p.list != nil:
+		list, at := p.list, 0
+		for i, slot := range slots {
+			// Slots mostly ascend, and then the last search has ended at or near this one's answer.
+			if at > 0 && list[at-1] >= slot {
+				at, _ = slices.BinarySearch(list[:at], slot)
+			} else if at < len(list) && list[at] < slot {
+				at = gallop(at+1, len(list), func(j int) bool { return list[j] >= slot })
+			}
+			if at < len(list) && list[at] == slot {
+				which[n], positions[n] = uint32(i), uint32(at)
+				n++
+			}
+		}
+	default:
+		for i, slot := range slots {
+			if which[n], positions[n] = uint32(i), slot; int(slot) < p.Count {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 // spread turns a bit for each of the positions into a bit for each slot of the block that starts at first.

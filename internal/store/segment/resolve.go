@@ -15,8 +15,9 @@ type condition struct {
 	count   int      // Of the values that pass, dead rows included.
 	exact   bool     // Otherwise the rows are only candidates.
 
-	node   *node // Set if the predicate is on just this node, outside any array.
-	source int   // Which predicate it answers.
+	node     *node     // Set if the predicate is on just this node, outside any array.
+	elements *Elements // Set by list, if its one clause is under an array.
+	source   int       // Which predicate it answers.
 }
 
 // uncounted is the count of a condition whose spans have no ranks yet.

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"sync"
@@ -131,6 +132,8 @@ type Selection struct {
 	Indexed []int
 	// Expected is about how many rows are selected.
 	Expected int
+	// Elements is set if an index listed rows by way of their arrays.
+	Elements *Elements
 
 	table  *Table
 	gone   *dead.Set
@@ -288,6 +291,7 @@ func (s *Selection) listRows(conditions []*condition, zoned bool) {
 		if s.Indexed = append(s.Indexed, c.source); i > 0 && len(m.rows) > 0 {
 			m.meet(c)
 		}
+		s.Elements = cmp.Or(s.Elements, c.elements)
 	}
 	s.rows = ascending(slices.Clone(m.rows), s.table.rows)
 	meetings.Put(m)
