@@ -4,6 +4,7 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -335,7 +336,8 @@ func TestOneTunerWeighsEverybodysQueries(t *testing.T) {
 	b := c.Start("b", cluster.Aggregator)
 	docs := make([]string, 50_000)
 	for i := range docs {
-		docs[i] = fmt.Sprintf(`{"kind": %d, "shop": "s%d", "n": %d}`, i%3, i%7, i)
+		// The noise keeps the collection large beside the index.
+		docs[i] = fmt.Sprintf(`{"kind": %d, "shop": "s%d", "n": %d, "noise": "%x"}`, i%3, i%7, i, sha256.Sum256(fmt.Append(nil, i)))
 	}
 	a.Load("sales", docs)
 	for range 10 {
