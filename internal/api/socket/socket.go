@@ -97,6 +97,9 @@ func (c *conn) prompt() bool { return cpu.Now()-time.Duration(c.replied.Load()) 
 func (c *conn) read(fd uintptr) bool {
 	for {
 		n, err := syscall.Read(int(fd), c.in.bytes)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
 		if !errors.Is(err, syscall.EAGAIN) {
 			c.in.n, c.in.err = max(n, 0), err
 			return true
@@ -115,14 +118,15 @@ func (c *conn) Write(p []byte) (int, error) {
 
 func (c *conn) write(fd uintptr) bool {
 	for t := &c.out; t.n < len(t.bytes); {
-		n, err := send(fd, t.bytes[t.n:])
-		if errors.Is(err, syscall.EAGAIN) {
+		switch n, err := send(fd, t.bytes[t.n:]); {
+		case err == nil:
+			t.n += n
+		case errors.Is(err, syscall.EAGAIN):
 			return false
-		} else if err != nil {
+		case !errors.Is(err, syscall.EINTR):
 			t.err = err
-			break
+			return true
 		}
-		t.n += n
 	}
 	return true
 }
