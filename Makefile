@@ -13,7 +13,8 @@ SERVED = $(shell grep -rlE '^//go:build (clients|services)' --include='*_test.go
 
 # The tag leaves out the part of Google's storage client that only its gRPC transport uses, which is slow to build.
 TAGS := disable_grpc_modules
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=$(TAGS)
+# Checks do without cmd/basalt/default.pgo, with which every library would be compiled a second time.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=$(TAGS) $(if $(filter-out build dist,$(MAKECMDGOALS)),-pgo=off)
 export CGO_ENABLED := 0
 # The compiler and the linter are quicker with more garbage.
 export GOGC := 300

@@ -31,7 +31,7 @@ browser:
 
 server:
 ifeq ($(origin BASALT),file)
-	go build -o $(BASALT) ../cmd/basalt
+	go build -pgo=off -o $(BASALT) ../cmd/basalt
 endif
 
 node_modules/.package-lock.json: package-lock.json

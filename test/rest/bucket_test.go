@@ -10,8 +10,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -48,10 +46,7 @@ func TestBucketSourceSurvivesAKillInMidObject(t *testing.T) {
 	front := httptest.NewServer(proxy)
 	t.Cleanup(front.Close)
 
-	binary, data, keys := filepath.Join(t.TempDir(), "basalt"), t.TempDir(), t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/basalt").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	binary, data, keys := build(t), t.TempDir(), t.TempDir()
 	c, kill := serve(t, binary, data, keys)
 	bucket, err := blob.OpenBucket(t.Context(), "s3://basalt?region=us-east-1&use_path_style=true&request_checksum_calculation=when_required&endpoint="+endpoint)
 	c.must(err)

@@ -26,10 +26,7 @@ const (
 // So what must be there follows from how far the writer got. All the while the collection is being sorted anew and
 // given aggregating indexes, which answer the checks, and a source feeds a rollup.
 func TestKilledServerLosesNothing(t *testing.T) {
-	binary, data, keys := filepath.Join(t.TempDir(), "basalt"), t.TempDir(), t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/basalt").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	binary, data, keys := build(t), t.TempDir(), t.TempDir()
 	root := t.TempDir()
 	t.Setenv("BASALT_FILE_ROOT", root)
 	writers, kills := make([]crashWriter, crashWriters), size(5, 200)
@@ -176,4 +173,13 @@ func (w *crashWriter) verify(c *client) {
 	if w.written > 0 {
 		c.expect(fmt.Sprintf(`SELECT written FROM docs WHERE marker = %d`, w.number), fmt.Sprintf(`[{"written": %d}]`, w.written))
 	}
+}
+
+// build returns the real binary. Compiling it by its profile would compile every library a second time.
+func build(t *testing.T) string {
+	binary := filepath.Join(t.TempDir(), "basalt")
+	if out, err := exec.Command("go", "build", "-pgo=off", "-o", binary, "../../cmd/basalt").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return binary
 }

@@ -3,8 +3,6 @@ package rest
 import (
 	"fmt"
 	"net/http"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -12,10 +10,7 @@ import (
 
 // TestKilledRollupCountsOnce kills the real binary in the midst of a stream of batches, the last of which is then sent again.
 func TestKilledRollupCountsOnce(t *testing.T) {
-	binary, data, keys := filepath.Join(t.TempDir(), "basalt"), t.TempDir(), t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/basalt").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	binary, data, keys := build(t), t.TempDir(), t.TempDir()
 	const batches, events = 100, 10
 	batch := slices.Repeat([]string{`{"shop": "a", "amount": 1}`}, events)
 	for sent, round := 0, 0; ; round++ {

@@ -45,7 +45,7 @@ func StartServices(t testing.TB) *Servers {
 	s.EtcdAddr, s.Etcd = service.Etcd(t)
 	if s.Binary == "" {
 		s.Binary = filepath.Join(service.Dir(t), "basalt")
-		if out, err := exec.Command("go", "build", "-o", s.Binary, "github.com/basalt-db/basalt/cmd/basalt").CombinedOutput(); err != nil {
+		if out, err := exec.Command("go", "build", "-pgo=off", "-o", s.Binary, "github.com/basalt-db/basalt/cmd/basalt").CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
 		}
 	}
