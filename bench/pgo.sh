@@ -6,7 +6,7 @@ cd "$(dirname "$0")"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export BASALT_DEBUG_ADDR=127.0.0.1:${PORT:-16060}
-go build -C .. -pgo=off -o "$work/basalt" ./cmd/basalt
+go build -C .. -trimpath -pgo=off -o "$work/basalt" ./cmd/basalt
 CGO_ENABLED=1 go build -o "$work/bench" .
 
 # A suite starts several servers, so the profile is taken a second at a time.
