@@ -17,7 +17,7 @@ import (
 // the shelves is then grouped on its own, on any core, in a small table that is used again for the next.
 
 // Rows are shelved once there are manyGroups, if one row in newGroupShare has been making another. Tests lower the first.
-var manyGroups = 1 << 15
+var manyGroups = 1 << 16
 
 const (
 	newGroupShare = 8
