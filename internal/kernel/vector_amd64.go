@@ -71,6 +71,27 @@ func minMaxInt64AVX2(v []int64) (lo int64, hi int64)
 func unscaleAVX2(dst []float64, src []int64, divisorBits uint64)
 
 //go:noescape
+func addIntsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func subtractIntsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func multiplyIntsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func addFloatsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func subtractFloatsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func multiplyFloatsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func divideFloatsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
 func candidateAVX2(haystack string, needle string, count int) int
 
 //go:noescape
@@ -147,6 +168,27 @@ func minMaxInt64AVX512(v []int64) (lo int64, hi int64)
 
 //go:noescape
 func unscaleAVX512(dst []float64, src []int64, divisorBits uint64)
+
+//go:noescape
+func addIntsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func subtractIntsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func multiplyIntsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func addFloatsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func subtractFloatsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func multiplyFloatsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+
+//go:noescape
+func divideFloatsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
 
 //go:noescape
 func candidateAVX512(haystack string, needle string, count int) int

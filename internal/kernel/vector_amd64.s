@@ -1750,6 +1750,320 @@ by1_test:
 	VZEROUPPER
 	RET
 
+// func addIntsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX2
+TEXT ·addIntsAVX2(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x4000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Y1
+	LEAQ         -4(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ    DX, R9
+	ANDQ    DI, R9
+	VMOVDQU (BX)(R9*8), Y2
+	MOVQ    DX, R9
+	ANDQ    R8, R9
+	VMOVDQU (SI)(R9*8), Y3
+	VPADDQ  Y3, Y2, Y4
+	VMOVDQU Y4, (AX)(DX*8)
+	VPADDQ  Y1, Y2, Y2
+	VPADDQ  Y1, Y3, Y3
+	VPOR    Y3, Y2, Y2
+	VPOR    Y2, Y0, Y0
+	ADDQ    $0x00000004, DX
+
+rows_test:
+	CMPQ         DX, CX
+	JLE          rows
+	VEXTRACTI128 $0x01, Y0, X5
+	VPOR         Y5, Y0, Y0
+	VPSRLDQ      $0x08, Y0, Y5
+	VPOR         Y5, Y0, Y0
+	VMOVQ        X0, AX
+	MOVQ         AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func subtractIntsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX2
+TEXT ·subtractIntsAVX2(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x4000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Y1
+	LEAQ         -4(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ    DX, R9
+	ANDQ    DI, R9
+	VMOVDQU (BX)(R9*8), Y2
+	MOVQ    DX, R9
+	ANDQ    R8, R9
+	VMOVDQU (SI)(R9*8), Y3
+	VPSUBQ  Y3, Y2, Y4
+	VMOVDQU Y4, (AX)(DX*8)
+	VPADDQ  Y1, Y2, Y2
+	VPADDQ  Y1, Y3, Y3
+	VPOR    Y3, Y2, Y2
+	VPOR    Y2, Y0, Y0
+	ADDQ    $0x00000004, DX
+
+rows_test:
+	CMPQ         DX, CX
+	JLE          rows
+	VEXTRACTI128 $0x01, Y0, X5
+	VPOR         Y5, Y0, Y0
+	VPSRLDQ      $0x08, Y0, Y5
+	VPOR         Y5, Y0, Y0
+	VMOVQ        X0, AX
+	MOVQ         AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func multiplyIntsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX2
+TEXT ·multiplyIntsAVX2(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x0000000080000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Y1
+	LEAQ         -4(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ    DX, R9
+	ANDQ    DI, R9
+	VMOVDQU (BX)(R9*8), Y2
+	MOVQ    DX, R9
+	ANDQ    R8, R9
+	VMOVDQU (SI)(R9*8), Y3
+	VPMULDQ Y3, Y2, Y4
+	VMOVDQU Y4, (AX)(DX*8)
+	VPADDQ  Y1, Y2, Y2
+	VPADDQ  Y1, Y3, Y3
+	VPOR    Y3, Y2, Y2
+	VPOR    Y2, Y0, Y0
+	ADDQ    $0x00000004, DX
+
+rows_test:
+	CMPQ         DX, CX
+	JLE          rows
+	VEXTRACTI128 $0x01, Y0, X5
+	VPOR         Y5, Y0, Y0
+	VPSRLDQ      $0x08, Y0, Y5
+	VPOR         Y5, Y0, Y0
+	VMOVQ        X0, AX
+	MOVQ         AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func addFloatsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX2
+TEXT ·addFloatsAVX2(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Y1
+	LEAQ         -4(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ    DX, R9
+	ANDQ    DI, R9
+	VMOVDQU (BX)(R9*8), Y1
+	MOVQ    DX, R9
+	ANDQ    R8, R9
+	VMOVDQU (SI)(R9*8), Y3
+	VADDPD  Y3, Y1, Y1
+	VMOVDQU Y1, (AX)(DX*8)
+	VSUBPD  Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	ADDQ    $0x00000004, DX
+
+rows_test:
+	CMPQ         DX, CX
+	JLE          rows
+	VEXTRACTI128 $0x01, Y0, X2
+	VPOR         Y2, Y0, Y0
+	VPSRLDQ      $0x08, Y0, Y2
+	VPOR         Y2, Y0, Y0
+	VMOVQ        X0, AX
+	MOVQ         AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func subtractFloatsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX2
+TEXT ·subtractFloatsAVX2(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Y1
+	LEAQ         -4(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ    DX, R9
+	ANDQ    DI, R9
+	VMOVDQU (BX)(R9*8), Y1
+	MOVQ    DX, R9
+	ANDQ    R8, R9
+	VMOVDQU (SI)(R9*8), Y3
+	VSUBPD  Y3, Y1, Y1
+	VMOVDQU Y1, (AX)(DX*8)
+	VSUBPD  Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	ADDQ    $0x00000004, DX
+
+rows_test:
+	CMPQ         DX, CX
+	JLE          rows
+	VEXTRACTI128 $0x01, Y0, X2
+	VPOR         Y2, Y0, Y0
+	VPSRLDQ      $0x08, Y0, Y2
+	VPOR         Y2, Y0, Y0
+	VMOVQ        X0, AX
+	MOVQ         AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func multiplyFloatsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX2
+TEXT ·multiplyFloatsAVX2(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Y1
+	LEAQ         -4(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ    DX, R9
+	ANDQ    DI, R9
+	VMOVDQU (BX)(R9*8), Y1
+	MOVQ    DX, R9
+	ANDQ    R8, R9
+	VMOVDQU (SI)(R9*8), Y3
+	VMULPD  Y3, Y1, Y1
+	VMOVDQU Y1, (AX)(DX*8)
+	VSUBPD  Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	ADDQ    $0x00000004, DX
+
+rows_test:
+	CMPQ         DX, CX
+	JLE          rows
+	VEXTRACTI128 $0x01, Y0, X2
+	VPOR         Y2, Y0, Y0
+	VPSRLDQ      $0x08, Y0, Y2
+	VPOR         Y2, Y0, Y0
+	VMOVQ        X0, AX
+	MOVQ         AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func divideFloatsAVX2(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX2
+TEXT ·divideFloatsAVX2(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Y1
+	LEAQ         -4(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ    DX, R9
+	ANDQ    DI, R9
+	VMOVDQU (BX)(R9*8), Y1
+	MOVQ    DX, R9
+	ANDQ    R8, R9
+	VMOVDQU (SI)(R9*8), Y3
+	VDIVPD  Y3, Y1, Y1
+	VMOVDQU Y1, (AX)(DX*8)
+	VSUBPD  Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	ADDQ    $0x00000004, DX
+
+rows_test:
+	CMPQ         DX, CX
+	JLE          rows
+	VEXTRACTI128 $0x01, Y0, X2
+	VPOR         Y2, Y0, Y0
+	VPSRLDQ      $0x08, Y0, Y2
+	VPOR         Y2, Y0, Y0
+	VMOVQ        X0, AX
+	MOVQ         AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
 // func candidateAVX2(haystack string, needle string, count int) int
 // Requires: AVX, AVX2, BMI
 TEXT ·candidateAVX2(SB), NOSPLIT, $0-48
@@ -3352,6 +3666,334 @@ by1:
 by1_test:
 	CMPQ BX, DX
 	JLE  by1
+	VZEROUPPER
+	RET
+
+// func addIntsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·addIntsAVX512(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x4000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Z1
+	LEAQ         -8(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ      DX, R9
+	ANDQ      DI, R9
+	VMOVDQU64 (BX)(R9*8), Z2
+	MOVQ      DX, R9
+	ANDQ      R8, R9
+	VMOVDQU64 (SI)(R9*8), Z3
+	VPADDQ    Z3, Z2, Z4
+	VMOVDQU64 Z4, (AX)(DX*8)
+	VPADDQ    Z1, Z2, Z2
+	VPADDQ    Z1, Z3, Z3
+	VPORQ     Z3, Z2, Z2
+	VPORQ     Z2, Z0, Z0
+	ADDQ      $0x00000008, DX
+
+rows_test:
+	CMPQ    DX, CX
+	JLE     rows
+	VALIGNQ $0x04, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VALIGNQ $0x02, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VPSRLDQ $0x08, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VMOVQ   X0, AX
+	MOVQ    AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func subtractIntsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·subtractIntsAVX512(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x4000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Z1
+	LEAQ         -8(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ      DX, R9
+	ANDQ      DI, R9
+	VMOVDQU64 (BX)(R9*8), Z2
+	MOVQ      DX, R9
+	ANDQ      R8, R9
+	VMOVDQU64 (SI)(R9*8), Z3
+	VPSUBQ    Z3, Z2, Z4
+	VMOVDQU64 Z4, (AX)(DX*8)
+	VPADDQ    Z1, Z2, Z2
+	VPADDQ    Z1, Z3, Z3
+	VPORQ     Z3, Z2, Z2
+	VPORQ     Z2, Z0, Z0
+	ADDQ      $0x00000008, DX
+
+rows_test:
+	CMPQ    DX, CX
+	JLE     rows
+	VALIGNQ $0x04, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VALIGNQ $0x02, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VPSRLDQ $0x08, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VMOVQ   X0, AX
+	MOVQ    AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func multiplyIntsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·multiplyIntsAVX512(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x0000000080000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Z1
+	LEAQ         -8(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ      DX, R9
+	ANDQ      DI, R9
+	VMOVDQU64 (BX)(R9*8), Z2
+	MOVQ      DX, R9
+	ANDQ      R8, R9
+	VMOVDQU64 (SI)(R9*8), Z3
+	VPMULDQ   Z3, Z2, Z4
+	VMOVDQU64 Z4, (AX)(DX*8)
+	VPADDQ    Z1, Z2, Z2
+	VPADDQ    Z1, Z3, Z3
+	VPORQ     Z3, Z2, Z2
+	VPORQ     Z2, Z0, Z0
+	ADDQ      $0x00000008, DX
+
+rows_test:
+	CMPQ    DX, CX
+	JLE     rows
+	VALIGNQ $0x04, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VALIGNQ $0x02, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VPSRLDQ $0x08, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VMOVQ   X0, AX
+	MOVQ    AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func addFloatsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·addFloatsAVX512(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Z1
+	LEAQ         -8(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ      DX, R9
+	ANDQ      DI, R9
+	VMOVDQU64 (BX)(R9*8), Z1
+	MOVQ      DX, R9
+	ANDQ      R8, R9
+	VMOVDQU64 (SI)(R9*8), Z2
+	VADDPD    Z2, Z1, Z1
+	VMOVDQU64 Z1, (AX)(DX*8)
+	VSUBPD    Z1, Z1, Z1
+	VPORQ     Z1, Z0, Z0
+	ADDQ      $0x00000008, DX
+
+rows_test:
+	CMPQ    DX, CX
+	JLE     rows
+	VALIGNQ $0x04, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VALIGNQ $0x02, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VPSRLDQ $0x08, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VMOVQ   X0, AX
+	MOVQ    AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func subtractFloatsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·subtractFloatsAVX512(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Z1
+	LEAQ         -8(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ      DX, R9
+	ANDQ      DI, R9
+	VMOVDQU64 (BX)(R9*8), Z1
+	MOVQ      DX, R9
+	ANDQ      R8, R9
+	VMOVDQU64 (SI)(R9*8), Z2
+	VSUBPD    Z2, Z1, Z1
+	VMOVDQU64 Z1, (AX)(DX*8)
+	VSUBPD    Z1, Z1, Z1
+	VPORQ     Z1, Z0, Z0
+	ADDQ      $0x00000008, DX
+
+rows_test:
+	CMPQ    DX, CX
+	JLE     rows
+	VALIGNQ $0x04, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VALIGNQ $0x02, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VPSRLDQ $0x08, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VMOVQ   X0, AX
+	MOVQ    AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func multiplyFloatsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·multiplyFloatsAVX512(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Z1
+	LEAQ         -8(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ      DX, R9
+	ANDQ      DI, R9
+	VMOVDQU64 (BX)(R9*8), Z1
+	MOVQ      DX, R9
+	ANDQ      R8, R9
+	VMOVDQU64 (SI)(R9*8), Z2
+	VMULPD    Z2, Z1, Z1
+	VMOVDQU64 Z1, (AX)(DX*8)
+	VSUBPD    Z1, Z1, Z1
+	VPORQ     Z1, Z0, Z0
+	ADDQ      $0x00000008, DX
+
+rows_test:
+	CMPQ    DX, CX
+	JLE     rows
+	VALIGNQ $0x04, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VALIGNQ $0x02, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VPSRLDQ $0x08, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VMOVQ   X0, AX
+	MOVQ    AX, seen+88(FP)
+	VZEROUPPER
+	RET
+
+// func divideFloatsAVX512(dst []int64, a []int64, b []int64, aMask int, bMask int) (seen uint64)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·divideFloatsAVX512(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         dst_len+8(FP), CX
+	XORL         DX, DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         aMask+72(FP), DI
+	MOVQ         bMask+80(FP), R8
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x0000000000000000, R9
+	VMOVQ        R9, X1
+	VPBROADCASTQ X1, Z1
+	LEAQ         -8(CX), CX
+	JMP          rows_test
+
+rows:
+	MOVQ      DX, R9
+	ANDQ      DI, R9
+	VMOVDQU64 (BX)(R9*8), Z1
+	MOVQ      DX, R9
+	ANDQ      R8, R9
+	VMOVDQU64 (SI)(R9*8), Z2
+	VDIVPD    Z2, Z1, Z1
+	VMOVDQU64 Z1, (AX)(DX*8)
+	VSUBPD    Z1, Z1, Z1
+	VPORQ     Z1, Z0, Z0
+	ADDQ      $0x00000008, DX
+
+rows_test:
+	CMPQ    DX, CX
+	JLE     rows
+	VALIGNQ $0x04, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VALIGNQ $0x02, Z0, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VPSRLDQ $0x08, Z0, Z1
+	VPORQ   Z1, Z0, Z0
+	VMOVQ   X0, AX
+	MOVQ    AX, seen+88(FP)
 	VZEROUPPER
 	RET
 

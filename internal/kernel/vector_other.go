@@ -94,6 +94,34 @@ func unscaleAVX2(dst []float64, src []int64, divisorBits uint64) {
 	panic("unreachable")
 }
 
+func addIntsAVX2(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func subtractIntsAVX2(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func multiplyIntsAVX2(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func addFloatsAVX2(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func subtractFloatsAVX2(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func multiplyFloatsAVX2(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func divideFloatsAVX2(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
 func candidateAVX2(haystack, needle string, count int) int {
 	panic("unreachable")
 }
@@ -195,6 +223,34 @@ func minMaxInt64AVX512(v []int64) (lo, hi int64) {
 }
 
 func unscaleAVX512(dst []float64, src []int64, divisorBits uint64) {
+	panic("unreachable")
+}
+
+func addIntsAVX512(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func subtractIntsAVX512(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func multiplyIntsAVX512(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func addFloatsAVX512(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func subtractFloatsAVX512(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func multiplyFloatsAVX512(dst, a, b []int64, aMask, bMask int) (seen uint64) {
+	panic("unreachable")
+}
+
+func divideFloatsAVX512(dst, a, b []int64, aMask, bMask int) (seen uint64) {
 	panic("unreachable")
 }
 

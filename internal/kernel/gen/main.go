@@ -43,6 +43,7 @@ func main() {
 		s.sumFloat64()
 		s.minMaxInt64()
 		s.unscale()
+		s.arithmetic()
 		s.candidate()
 		s.dotBytes()
 		s.members()
