@@ -29,6 +29,7 @@ type Reader struct {
 	arena
 	pieces []vector.Vector // One for each column of a node.
 	rest   *Reader         // For the path after a subscript.
+	arrays *arrayReader
 	picks  []uint32
 	slots  []uint32
 	loose  []value.Value
@@ -75,6 +76,8 @@ func (r *Reader) readNode(n *node, slots Slots, out *vector.Vector) {
 		which, positions := c.Present.locate(slots, &r.scratch)
 		switch {
 		case which.N == 0:
+		case c.Kind == value.Array && n.elem != nil && which.N >= manyArrays:
+			r.readArrays(n, c, which, positions, out)
 		case c.Kind.IsNested():
 			for j := range which.N {
 				row := int(which.Get(j))
