@@ -65,6 +65,12 @@ func (t *transform) eval(s *scope) (*vector.Vector, error) {
 	row := ^uint32(0)
 	err := t.each(func() error {
 		v, err := t.results()
+		if err == nil && v.Kind.IsWord() && v.Tags == nil && v.Dict == nil && !v.Const && t.total() <= function.MaxElements {
+			for i, values := 0, t.values[t.first:]; i < v.N; i++ {
+				values[i] = value.NewWord(v.Kind, v.Words[i])
+			}
+			return nil
+		}
 		for i := 0; i < len(t.owners) && err == nil; i++ {
 			if t.owners[i] != row {
 				row = t.owners[i]
@@ -357,6 +363,9 @@ func (r ready) eval(*scope) (*vector.Vector, error) { return *r.v, nil }
 
 func (c compiler) compose(n *Node) step {
 	h, last := n.Higher, len(n.Args)-1
+	if body := n.Args[last].Args[0]; last == 1 && h.Spread == nil && body.Op == Local && body.Index == 0 {
+		return c.composeIdentity(n)
+	}
 	if h.InStep {
 		return newCall(h.Finish, []step{&transform{walk: c.walk(n)}}, c.env)
 	}
@@ -376,6 +385,37 @@ func (c compiler) compose(n *Node) step {
 	}
 	f.transform.walk = w
 	return f
+}
+
+// composeIdentity compiles a call whose lambda gives each element as it is, and so need not run.
+func (c compiler) composeIdentity(n *Node) step {
+	own := &arraysOnly{arg: c.compile(n.Args[0]).isolated()}
+	if n.Higher.InStep {
+		return newCall(n.Higher.Finish, []step{own}, c.env)
+	}
+	finish := newCall(n.Higher.Finish, []step{own, nil}, c.env)
+	finish.args[1] = ready{&finish.inputs[0]}
+	return finish
+}
+
+// arraysOnly makes null whatever is not an array.
+type arraysOnly struct {
+	arg step
+	out vector.Vector
+}
+
+func (a *arraysOnly) eval(s *scope) (*vector.Vector, error) {
+	v, err := a.arg.eval(s)
+	if err != nil || v.Kind == value.Array {
+		return v, err
+	}
+	a.out.Reset(value.Null, v.N)
+	for row := range v.N {
+		if x := v.Value(row); x.Kind() == value.Array {
+			a.out.Set(row, x)
+		}
+	}
+	return &a.out, nil
 }
 
 func (f *composed) eval(s *scope) (_ *vector.Vector, err error) {

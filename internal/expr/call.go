@@ -17,6 +17,7 @@ type call struct {
 
 	flat  []vector.Vector // For coded inputs.
 	split *splitter
+	ranks *ranking
 	few   [4]*vector.Vector // Memory for inputs and state.Args.
 }
 
@@ -38,6 +39,12 @@ func (c *call) evalArgs(s *scope) (err error) {
 		if c.inputs[i], err = arg.eval(s); err != nil {
 			return err
 		}
+	}
+	if c.fn.Compares() && codedStrings(c.inputs[0]) && codedStrings(c.inputs[1]) {
+		if c.ranks == nil {
+			c.ranks = new(ranking)
+		}
+		c.ranks.replace(c.inputs)
 	}
 	return nil
 }
@@ -270,7 +277,7 @@ func gatherKind(dst, src *vector.Vector, rows []uint32) {
 	}
 }
 
-// place is [vector.Vector.Scatter] with quick ways for constants and for words of one kind.
+// place is [vector.Vector.Scatter] with quick ways for constants and for words of one kind or null.
 func place(dst, src *vector.Vector, rows []uint32) {
 	if dst.Tags == nil && src.Tags == nil && src.Dict == nil && src.Kind == dst.Kind && src.Kind.IsWord() {
 		if src.Const {
@@ -279,6 +286,13 @@ func place(dst, src *vector.Vector, rows []uint32) {
 		}
 		for i, row := range rows {
 			dst.Words[row] = src.Words[i]
+		}
+		return
+	}
+	if src.Tags != nil && src.Dict == nil && src.Kind.IsWord() && len(dst.Texts)+len(dst.Nested) == 0 {
+		dst.Admit(src.Kind)
+		for i, row := range rows {
+			dst.Words[row], dst.Tags[row] = src.Words[i], src.Tags[i]
 		}
 		return
 	}

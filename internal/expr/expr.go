@@ -196,9 +196,9 @@ func (c compiler) operation(n *Node) subtree {
 	case And:
 		s = &conjunction{logic: logic{terms: conditions(args), decisive: 0}}
 	case Or:
-		s = &disjunction{logic: logic{terms: conditions(args), decisive: 1}}
+		s = newDisjunction(n, args)
 	case Case:
-		s = &choice{args: conditions(args), scopes: make([]*subscope, len(args))}
+		s = newChoice(n, args)
 	case Coalesce:
 		s = &coalesce{args: args, scopes: make([]*subscope, len(args))}
 	default:

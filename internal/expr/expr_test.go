@@ -230,3 +230,47 @@ func BenchmarkEval(b *testing.B) {
 		})
 	}
 }
+
+// Enough rows pass for the two dictionaries to be ranked, and then others take their place.
+func TestCodedStrings(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	text := func(s string) *Node { return &Node{Op: Const, Value: value.NewString(s)} }
+	for _, n := range []*Node{
+		fn("<", col(0), col(1)), fn("=", col(0), col(1)), fn(">=", col(1), col(0)),
+		op(Case, fn("<", col(0), col(1)), text("less"), fn("=", col(0), col(1)), &Node{Op: Const, Value: value.NewNull()}, text("other")),
+	} {
+		p := Compile(n, nil)
+		for round := range 4 {
+			var dicts, columns [2]vector.Vector
+			for i := range 20 {
+				if x := value.NewString("abcdefg"[random.IntN(3):][:random.IntN(3)]); i < 18 || round%2 == 0 {
+					dicts[i%2].Push(x)
+				} else {
+					dicts[i%2].Push(value.Value{})
+				}
+			}
+			for range 5 {
+				for i := range columns {
+					columns[i].SetCoded(&dicts[i], 40)
+					for row := range columns[i].Codes {
+						columns[i].Codes[row] = random.Uint32N(10)
+					}
+				}
+				b := new(vector.Batch)
+				b.Hold(40, &columns[0], &columns[1])
+				kept, failure := p.Filter(b)
+				kept = slices.Clone(kept)
+				got, err := p.Eval(b)
+				if err != nil || failure != nil {
+					t.Fatal(err, failure)
+				}
+				for row := range b.N {
+					want, _ := alone(n, b, row)
+					if value.CompareStrict(got.Value(row), want) != 0 || slices.Contains(kept, uint32(row)) != (want.Kind() == value.Bool && want.Bool()) {
+						t.Fatalf("%v and %v give %v, want %v; kept %v", columns[0].Value(row), columns[1].Value(row), got.Value(row), want, kept)
+					}
+				}
+			}
+		}
+	}
+}

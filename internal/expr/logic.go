@@ -181,7 +181,20 @@ func (c *conjunction) filter(s *scope, into *selection) ([]uint32, error) {
 	return open, err
 }
 
-type disjunction struct{ logic }
+type disjunction struct {
+	logic
+	narrows int // The last term that is no plain comparison. Only for those up to it are the true rows left out.
+}
+
+func newDisjunction(n *Node, args []step) *disjunction {
+	d := &disjunction{logic: logic{terms: conditions(args), decisive: 1}}
+	for i, term := range n.Args {
+		if !term.plainComparison() {
+			d.narrows = i
+		}
+	}
+	return d
+}
 
 func (d *disjunction) filter(s *scope, into *selection) ([]uint32, error) {
 	open := d.open.all(s.batch.N)
@@ -194,74 +207,11 @@ func (d *disjunction) filter(s *scope, into *selection) ([]uint32, error) {
 		for _, at := range hits {
 			into.bits[open[at]/64] |= 1 << (open[at] % 64)
 		}
-		if i+1 < len(d.terms) {
+		if i < d.narrows {
 			open = without(open, hits)
 		}
 	}
 	return into.list(into.bits), nil
-}
-
-// choice is CASE.
-type choice struct {
-	args   []condition // Condition, result, ..., else.
-	scopes []*subscope // One for each, since a result may borrow from the columns fetched for it.
-	open   selection
-	taken  []uint32
-	flat   vector.Vector
-	out    vector.Vector
-}
-
-func (c *choice) eval(s *scope) (*vector.Vector, error) {
-	n := s.batch.N
-	open := c.open.all(n)
-	last := len(c.args) - 1
-	filled := c.start(n)
-	for i := 0; len(open) > 0 && (i < last || !filled); i++ {
-		taken := open
-		if i == last {
-			open = nil
-		} else {
-			hits, err := c.args[i].rows(s.narrow(&c.scopes[i], open))
-			if err != nil {
-				return nil, err
-			}
-			if i++; len(hits) == 0 {
-				continue
-			}
-			if taken = hits; len(open) < n {
-				c.taken = vector.Gather(c.taken, open, hits)
-				taken = c.taken
-			}
-			if !filled || i+1 < last {
-				open = without(open, hits)
-			}
-		}
-		v, err := c.args[i].eval(s.narrow(&c.scopes[i], taken))
-		if err != nil || len(taken) == n {
-			return v, err
-		}
-		if v.Dict != nil {
-			v = v.Flat(&c.flat)
-		}
-		place(&c.out, v, taken)
-	}
-	c.out.Hoist()
-	return &c.out, nil
-}
-
-// start readies the result. If the ELSE is a literal word it goes in every row at once, and start reports true.
-func (c *choice) start(n int) bool {
-	k, ok := c.args[len(c.args)-1].step.(*constant)
-	if !ok || k.pending != nil || !k.out.Kind.IsWord() {
-		c.out.Blank(n)
-		return false
-	}
-	c.out.Reset(k.out.Kind, n)
-	words, word := c.out.Words, k.out.Words[0]
-	for i := range words {
-		words[i] = word
-	}
-	return true
 }
 
 type coalesce struct {

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"slices"
+
 	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/value"
 )
@@ -51,6 +53,15 @@ func (n *Node) varies(inputs bool) bool {
 		}
 	}
 	return inputs && (n.Op == Column || n.Op == Local) || n.Op == Call && n.Func.Volatile
+}
+
+// computed reports whether n does more than name a value.
+func (n *Node) computed() bool { return n.Op != Column && n.Op != Const && n.Op != Param }
+
+// plainComparison reports whether n compares values that it only names. That cannot fail, and costs less for every row
+// than picking some rows out.
+func (n *Node) plainComparison() bool {
+	return n.Op == Call && n.Func.Compares() && !slices.ContainsFunc(n.Args, (*Node).computed)
 }
 
 // Volatile reports whether n may give another result for the same row.

@@ -4,11 +4,13 @@ import (
 	"math"
 	"math/big"
 	"math/bits"
-	"slices"
 
 	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
 )
+
+var storedDecimal = len(value.Dec{}.AppendStored(nil))
 
 const errFloatRange problem = "the result is too large for a float"
 
@@ -85,9 +87,11 @@ func remainder(a, b int64) (int64, error) {
 // float that no decimal can hold. A u256 with an int or another u256 gives a u256.
 func numeric(op byte, exact func(a, b value.Dec) (value.Dec, error)) []overload {
 	intOrFloat := param{kind: value.Float, exact: 1<<value.Int | 1<<value.Float}
+	intOrDecimal := param{kind: vector.Mixed, exact: 1<<value.Int | 1<<value.Decimal}
 	return []overload{
 		loop(func(c *Call) error { return intArithmetic(c, op) }, paramFor(value.Int), paramFor(value.Int)),
 		loop(func(c *Call) error { return floatArithmetic(c, op) }, intOrFloat, intOrFloat),
+		loop(func(c *Call) error { return decimalArithmetic(c, exact) }, intOrDecimal, intOrDecimal),
 		fn2(func(c *Call, a, b number) (value.Value, error) {
 			if whole := kindSet(1<<value.Int | 1<<value.U256); whole.has(a.Kind()) && whole.has(b.Kind()) {
 				return u256Operation(op, bigOf(a.Value), bigOf(b.Value))
@@ -106,6 +110,29 @@ func numeric(op byte, exact func(a, b value.Dec) (value.Dec, error)) []overload 
 			return value.NewFloat(result), err
 		}),
 	}
+}
+
+func decimalArithmetic(c *Call, exact func(a, b value.Dec) (value.Dec, error)) error {
+	at := func(v *vector.Vector, i int) value.Dec {
+		if v.Kind == value.Int {
+			return value.DecFromInt(words(v).at(i))
+		}
+		return value.NewText(value.Decimal, columnOf(v, v.Texts).at(i)).Dec()
+	}
+	a, b := c.Args[0], c.Args[1]
+	c.Out.Reset(value.Decimal, c.N)
+	stored := c.texts.take(c.N * storedDecimal)[:0]
+	for i := range c.N {
+		d, err := exact(at(a, i), at(b, i))
+		if err != nil {
+			if err = c.fail(i, err); err != nil {
+				return err
+			}
+		}
+		stored = d.AppendStored(stored[len(stored):])
+		c.Out.Texts[i] = value.Borrow(stored)
+	}
+	return nil
 }
 
 // onDecimal makes an overload of a function of one decimal.
@@ -145,8 +172,11 @@ func u256Operation(op byte, a, b *big.Int) (value.Value, error) {
 // intArithmetic has a loop for each operator, so that each is inlined. A loop stops at a row that fails.
 func intArithmetic(c *Call, op byte) (err error) {
 	a, b, out := words(c.Args[0]), words(c.Args[1]), results[int64](c)
-	if op != '/' && op != '%' && cannotOverflow(op, a.rows) && cannotOverflow(op, b.rows) {
-		unchecked(op, out, a, b)
+	if op != '/' && op != '%' && kernel.Ints(op, out, a.rows, b.rows) {
+		return nil
+	}
+	if d := b.rows[0]; b.mask == 0 && d > 1 && (op == '/' || op == '%') {
+		divideBy(d, op == '%', out, a)
 		return nil
 	}
 	for i := 0; i < len(out); {
@@ -181,70 +211,25 @@ func intArithmetic(c *Call, op byte) (err error) {
 	return nil
 }
 
-// cannotOverflow reports whether operands are so small that + - or * of any two such fits.
-func cannotOverflow(op byte, rows []int64) bool {
-	limit := int64(1) << 62
-	if op == '*' {
-		limit = 1 << 31
-	}
-	lo, hi := kernel.MinMaxInt64(rows)
-	return -limit < lo && hi < limit
-}
-
-// unchecked computes + - or *. A constant is first spread over out, so that the loops need no masks or bounds checks.
-func unchecked(op byte, out []int64, a, b column[int64]) {
-	x, y := a.rows, b.rows
-	if a.mask == 0 || b.mask == 0 {
-		k := &x
-		if a.mask != 0 {
-			k = &y
-		}
-		for done := copy(out, (*k)[:1]); done < len(out); {
-			done += copy(out[done:], out[:done])
-		}
-		if *k = out; len(y) < len(out) { // Both are constant.
-			y = slices.Repeat(y[:1], len(out))
-		}
-	}
-	x, y = x[:len(out)], y[:len(out)]
-	switch op {
-	case '+':
-		for i := range out {
-			out[i] = x[i] + y[i]
-		}
-	case '-':
-		for i := range out {
-			out[i] = x[i] - y[i]
-		}
-	case '*':
-		for i := range out {
-			out[i] = x[i] * y[i]
+// divideBy multiplies by a rounded-up reciprocal of d, which has enough bits to be exact for every int.
+func divideBy(d int64, remainders bool, out []int64, a column[int64]) {
+	shift := uint(bits.Len64(uint64(d-1))-1) & 63
+	reciprocal, _ := bits.Div64(1<<shift, 0, uint64(d))
+	reciprocal++
+	for i := range out {
+		x := a.at(i)
+		sign := x >> 63
+		high, _ := bits.Mul64(uint64((x^sign)-sign), reciprocal)
+		if out[i] = (int64(high>>shift) ^ sign) - sign; remainders {
+			out[i] = x - out[i]*d
 		}
 	}
 }
 
-// floatArithmetic first computes with no checks. Every failure leaves an infinity or a NaN, and so shows in the sum.
+// floatArithmetic first computes with no checks. Every failure leaves an infinity or a NaN.
 func floatArithmetic(c *Call, op byte) error {
-	a, b, out := arg[float64](c, 0), arg[float64](c, 1), results[float64](c)
-	switch op {
-	case '+':
-		for i := range out {
-			out[i] = a.at(i) + b.at(i)
-		}
-	case '-':
-		for i := range out {
-			out[i] = a.at(i) - b.at(i)
-		}
-	case '*':
-		for i := range out {
-			out[i] = a.at(i) * b.at(i)
-		}
-	case '/':
-		for i := range out {
-			out[i] = a.at(i) / b.at(i)
-		}
-	}
-	if op != '%' && finite(kernel.SumFloat64(out)) {
+	a, b := arg[float64](c, 0), arg[float64](c, 1)
+	if op != '%' && kernel.Floats(op, results[float64](c), a.rows, b.rows) {
 		return nil
 	}
 	return eachRow(c, func(i int) (float64, error) { return floatOperation(op, a.at(i), b.at(i)) })

@@ -25,6 +25,9 @@ func init() {
 		}))
 }
 
+// smallSet is the most values that are searched in a line.
+const smallSet = 12
+
 // valueSet holds values that differ as the keys of GROUP BY do. A few are searched in a line, and more by hash.
 type valueSet struct {
 	values []value.Value
@@ -34,7 +37,7 @@ type valueSet struct {
 // emptySet returns the call's one set, with room for so many values.
 func (c *Call) emptySet(room int) *valueSet {
 	s, _ := remember(c, "", func(string) (*valueSet, error) { return new(valueSet), nil })
-	if s.values, s.slots = s.values[:0], s.slots[:0]; room > 2*shortList {
+	if s.values, s.slots = s.values[:0], s.slots[:0]; room > smallSet {
 		s.slots = vector.Zeroed(s.slots, 2<<bits.Len(uint(room)))
 	}
 	return s
@@ -51,7 +54,12 @@ func (c *Call) setOf(values []value.Value, spare int) *valueSet {
 // find returns the position of x in values or -1, and its slot if there are any.
 func (s *valueSet) find(x value.Value) (at int, slot *uint32) {
 	if len(s.slots) == 0 {
-		return slices.IndexFunc(s.values, func(y value.Value) bool { return value.Compare(x, y) == 0 }), nil
+		return slices.IndexFunc(s.values, func(y value.Value) bool {
+			if x.Kind() == value.Int && y.Kind() == value.Int {
+				return x.Word() == y.Word()
+			}
+			return value.Compare(x, y) == 0
+		}), nil
 	}
 	for i := value.Hash(x); ; i++ {
 		if slot = &s.slots[i&uint64(len(s.slots)-1)]; *slot == 0 || value.Compare(x, s.values[*slot-1]) == 0 {

@@ -15,6 +15,7 @@ const (
 	MaxValueSize = 64 << 20
 	maxBatchSize = 1 << 30
 	valueSize    = 24
+	MaxElements  = MaxValueSize / valueSize // Of one array of words.
 )
 
 // Call is one place where an expression uses a scalar: its arguments for a batch, and the memory that it reuses from

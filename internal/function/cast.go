@@ -1,6 +1,9 @@
 package function
 
 import (
+	"math"
+
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -105,10 +108,8 @@ func (c *Call) cast(dst, src *vector.Vector, to value.Kind) error {
 	case zoned:
 		return c.castRows(dst, src, to, func(v value.Value, to value.Kind) (value.Value, bool) { return c.castInZone(v, to, z) })
 	case from == value.Int && to == value.Float:
-		out := dst.Floats()
-		for i, x := range src.Words[:len(out)] {
-			out[i] = float64(x)
-		}
+		kernel.Unscale(dst.Floats(), src.Words[:c.N], 1)
+	case from == value.Float && to == value.Int && truncateFloats(dst.Words, src.Floats()):
 	case to.IsWord() && from == to, from == value.Bool && to == value.Int, min(from, to) == value.Datetime && max(from, to) == value.Timestamp:
 		copy(dst.Words, src.Words)
 	case (from == value.Datetime || from == value.Timestamp) && to == value.Date:
@@ -126,6 +127,15 @@ func (c *Call) cast(dst, src *vector.Vector, to value.Kind) error {
 		return c.castRows(dst, src, to, value.TryCast)
 	}
 	return nil
+}
+
+// truncateFloats reports whether every float is small enough for an int.
+func truncateFloats(out []int64, floats []float64) bool {
+	fit := int64(1)
+	for i, x := range floats[:len(out)] {
+		out[i], fit = int64(x), fit&bit(math.Abs(x) < 1<<63)
+	}
+	return fit != 0
 }
 
 func (c *Call) castRows(dst, src *vector.Vector, to value.Kind, try func(value.Value, value.Kind) (value.Value, bool)) error {

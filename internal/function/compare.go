@@ -44,14 +44,14 @@ func init() {
 		isBool(false)).infallible().takesNulls()
 	f.scalar("is_distinct", "a IS [NOT] DISTINCT FROM b", "Whether a and b differ, where nulls are alike; never null.",
 		"1 IS DISTINCT FROM NULL", "true",
-		pure2(func(a, b value.Value) truth { return truthOf(!same(a, b)) })).infallible().takesNulls()
+		pure2(func(a, b value.Value) truth { return truthOf(!same(a, b)) }).whenAlike((less | greater).compare)).infallible().takesNulls()
 	f.scalar("nullif", "(a, b)", "Null if a equals b, else a.", "NULLIF(3, 3)", "null",
 		pure2(func(a, b value.Value) value.Value {
 			if equals(a, b) {
 				return value.NewNull()
 			}
 			return a
-		})).infallible().takesNulls()
+		}).whenAlike(nullIfEqual)).infallible().takesNulls()
 	f.scalar("greatest", "(x, ...)", "The greatest argument; null if any is null or two cannot be compared.",
 		"GREATEST(1, 2.5, 2)", "2.5", pick(1)).infallible()
 	f.scalar("least", "(x, ...)", "The least argument; null if any is null or two cannot be compared.",
@@ -60,28 +60,17 @@ func init() {
 
 // equals reports whether a = b is true.
 func equals(a, b value.Value) bool {
+	if kind := a.Kind(); kind == b.Kind() && kind == value.Int {
+		return a.Word() == b.Word()
+	} else if kind == b.Kind() && kind == value.String {
+		return a.Text() == b.Text()
+	}
 	order, ok := value.CompareSQL(a, b)
 	return ok && order == 0
 }
 
 // same is equals, except that nulls are alike.
 func same(a, b value.Value) bool { return a.IsNull() && b.IsNull() || equals(a, b) }
-
-func pick(sign int) overload {
-	return fnRow(func(_ *Call, args []value.Value) (value.Value, error) {
-		best := args[0]
-		for _, x := range args[1:] {
-			order, ok := value.CompareSQL(x, best)
-			if !ok {
-				return value.NewNull(), nil
-			}
-			if order*sign > 0 {
-				best = x
-			}
-		}
-		return best, nil
-	}, anyParam).repeated(1)
-}
 
 func (c *Call) allNull() error {
 	c.Out.SetConst(value.NewNull(), c.N)
@@ -115,7 +104,18 @@ func hasKind(kinds kindSet) overload {
 }
 
 func isBool(want bool) overload {
-	return pure1(func(x value.Value) truth { return truthOf(x.Kind() == value.Bool && x.Bool() == want) })
+	return gives[truth](loop(func(c *Call) error {
+		v, out, word := c.Args[0], results[truth](c), bit(want)
+		if v.Kind != value.Bool && v.Kind != vector.Mixed || len(v.Words) == 0 {
+			clear(out)
+			return nil
+		}
+		rows := words(v)
+		for i := range out {
+			out[i] = truth(bit(rows.at(i) == word) & bit(v.KindAt(i) == value.Bool))
+		}
+		return nil
+	}, anyParam))
 }
 
 // holds applies r to an order of -1, 0 or 1.
@@ -169,26 +169,46 @@ func (r relation) compare(c *Call) error {
 			b.SetConst(value.NewWord(a.Kind, word), c.N)
 		}
 	}
-	switch out := results[truth](c); {
-	case a.Kind == value.Float && b.Kind == value.Float:
-		r.compareFloats(out, columnOf(a, a.Floats()), columnOf(b, b.Floats()))
-	case a.Kind == b.Kind && a.Kind.IsWord():
-		x, y := words(a), words(b)
-		for i := range out {
-			p, q := x.at(i), y.at(i)
-			out[i] = r.holds(int(bit(p > q) - bit(p < q)))
-		}
-	case a.Kind == b.Kind && (a.Kind == value.String || a.Kind == value.Bytes):
-		r.compareTexts(out, columnOf(a, a.Texts), columnOf(b, b.Texts))
-	default:
-		for i := range out {
-			order, ok := value.CompareSQL(a.Value(i), b.Value(i))
-			if out[i] = r.holds(order); !ok {
-				c.nulls = append(c.nulls, uint32(i))
-			}
+	out := results[truth](c)
+	if a, b = c.widened(a, b), c.widened(b, a); a.Kind == b.Kind && (a.Kind.IsWord() || a.Kind == value.String || a.Kind == value.Bytes) {
+		r.compareAlike(out, a, b)
+		return nil
+	}
+	for i := range out {
+		order, ok := value.CompareSQL(a.Value(i), b.Value(i))
+		if out[i] = r.holds(order); !ok {
+			c.nulls = append(c.nulls, uint32(i))
 		}
 	}
 	return nil
+}
+
+// compareAlike compares words, strings or bytes of one kind.
+func (r relation) compareAlike(out []truth, a, b *vector.Vector) {
+	switch {
+	case a.Kind == value.Float:
+		r.compareFloats(out, columnOf(a, a.Floats()), columnOf(b, b.Floats()))
+	case a.Kind.IsWord():
+		r.compareWords(out, words(a), words(b))
+	default:
+		r.compareTexts(out, columnOf(a, a.Texts), columnOf(b, b.Texts))
+	}
+}
+
+func (r relation) compareWords(out []truth, x, y column[int64]) {
+	if r == r.mirror() {
+		for i := range out {
+			out[i] = r.holds(int(bit(x.at(i) != y.at(i))))
+		}
+		return
+	}
+	if r == greater || r == less|equal {
+		x, y = y, x
+	}
+	negated := bit(r&equal != 0)
+	for i := range out {
+		out[i] = truth(bit(x.at(i) < y.at(i)) ^ negated)
+	}
 }
 
 func (r relation) compareFloats(out []truth, x, y column[float64]) {
@@ -214,16 +234,24 @@ func (r relation) compareTexts(out []truth, x, y column[string]) {
 	}
 }
 
+// Compares reports whether s is one of the six comparison operators.
+func (s *Scalar) Compares() bool { return s.relation != 0 }
+
 // Match is the direct way from a comparison to the rows where it is true. It takes c.Args in any form, nulls and mixed
 // kinds included, and returns a bitmap that is valid until c's next use. If ok is false the caller must use Run: it
-// handles only a flat vector of words and a constant.
+// handles only a flat vector of words, with a constant or with another that is like it.
 func (s *Scalar) Match(c *Call) (rows []uint64, ok bool) {
 	if s.relation == 0 {
 		return nil, false
 	}
 	r, v, k := s.relation.oriented(c.Args)
-	if !k.Const || v.Const || v.Dict != nil {
+	if v.Const || v.Dict != nil {
 		return nil, false
+	}
+	if !k.Const {
+		if v, k = c.difference(v, k); v == nil {
+			return nil, false
+		}
 	}
 	n := (v.N + 63) / 64
 	c.bits = vector.Zeroed(c.bits, 5*n)
@@ -252,6 +280,58 @@ func (s *Scalar) Match(c *Call) (rows []uint64, ok bool) {
 			return rows, !more
 		}
 	}
+}
+
+// difference returns a - b and zero, which compare as they do, if both are flat words of one kind or can be made so.
+func (c *Call) difference(a, b *vector.Vector) (difference, zero *vector.Vector) {
+	if b.Dict != nil || a.Tags != nil || b.Tags != nil {
+		return nil, nil
+	}
+	c.inUse = 0
+	if a, b = c.widened(a, b), c.widened(b, a); a.Kind != b.Kind || !a.Kind.IsWord() {
+		return nil, nil
+	}
+	difference, zero = &c.temp().vector, &c.temp().vector
+	zero.SetConst(value.NewInt(0), a.N)
+	exact := false
+	if difference.Reset(value.Int, a.N); a.Kind == value.Float {
+		difference.Kind, exact = value.Float, kernel.Floats('-', difference.Floats(), a.Floats(), b.Floats())
+	} else {
+		exact = kernel.Ints('-', difference.Words, a.Words, b.Words)
+	}
+	if !exact {
+		return nil, nil
+	}
+	return difference, zero
+}
+
+// widened returns v in the kind of the other operand, if that has more values and holds v's exactly. Otherwise it returns v.
+func (c *Call) widened(v, other *vector.Vector) *vector.Vector {
+	var limit int64
+	switch from, to := v.Kind, other.Kind; {
+	case v.Const:
+		return v
+	case from == value.Int && to == value.Float:
+		limit = 1 << 53
+	case from == value.Date && (to == value.Datetime || to == value.Timestamp):
+		limit = math.MaxInt64 / value.MicrosPerDay
+	case from == value.Datetime && to == value.Timestamp:
+		limit = math.MaxInt64
+	default:
+		return v
+	}
+	if lo, hi := kernel.MinMaxInt64(v.Words); lo < -limit || hi > limit {
+		return v
+	}
+	wide := &c.temp().vector
+	wide.Reset(other.Kind, len(v.Words))
+	switch copy(wide.Words, v.Words); v.Kind {
+	case value.Int:
+		kernel.Unscale(wide.Floats(), wide.Words, 1)
+	case value.Date:
+		mapTimes(wide.Words, func(days int64) int64 { return days * value.MicrosPerDay })
+	}
+	return wide
 }
 
 // matchWords sets in hits the rows for which "row r word" holds. Bits past the last row mean nothing.

@@ -1,7 +1,6 @@
 package function
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/value"
@@ -57,7 +56,10 @@ func arrayExtreme(sign int) overload {
 	return pure1(func(a array) value.Value {
 		best := value.NewNull()
 		for _, x := range a.Elems() {
-			if !x.IsNull() && (best.IsNull() || value.Compare(x, best)*sign > 0) {
+			if x.Kind() == value.Int && best.Kind() == value.Int {
+				flip := int64(sign) >> 63
+				best = value.NewInt(max(x.Word()^flip, best.Word()^flip) ^ flip)
+			} else if !x.IsNull() && (best.IsNull() || value.Compare(x, best)*sign > 0) {
 				best = x
 			}
 		}
@@ -74,6 +76,10 @@ func sortedBy(sign int) overload {
 		}
 		order, _ := remember(c, "", func(string) (*[]uint32, error) { return new([]uint32), nil })
 		*order = vector.Sequence(*order, 0, len(keys))
+		if len(keys) <= smallSet && !slices.ContainsFunc(keys, func(x value.Value) bool { return x.Kind() != value.Int }) {
+			rankInts(*order, keys, sign)
+			return c.array(vector.Gather(c.elements(), elems, *order))
+		}
 		slices.SortFunc(*order, func(i, j uint32) int {
 			o := value.Compare(keys[i], keys[j])
 			switch {
@@ -86,6 +92,19 @@ func sortedBy(sign int) overload {
 		})
 		return c.array(vector.Gather(c.elements(), elems, *order))
 	}, anyParam).repeated(2)
+}
+
+// rankInts orders a few ints by counting those that come before each, which has no branch to mispredict.
+func rankInts(order []uint32, keys []value.Value, sign int) {
+	flip := int64(sign) >> 63
+	for i, key := range keys {
+		x, before := key.Word()^flip, int64(0)
+		for j, other := range keys {
+			y := other.Word() ^ flip
+			before += bit(y < x) | bit(y == x)&bit(j < i)
+		}
+		order[before] = uint32(i)
+	}
 }
 
 var (
@@ -163,22 +182,15 @@ func zippedObject(c *Call, a, b object, results array) (object, error) {
 
 // matchGroups gives the array of the groups of each match.
 func matchGroups(c *Call, s, pattern string) (array, error) {
-	re, err := remember(c, pattern, regexp.Compile)
+	m, found, err := c.findPattern(s, pattern)
 	if err != nil {
 		return array{}, err
 	}
-	most := MaxValueSize / valueSize / (re.NumSubexp() + 1)
-	matches := re.FindAllStringSubmatchIndex(s, most)
-	if len(matches) == most {
-		return array{}, tooLarge()
-	}
-	all := make([]value.Value, len(matches))
-	for i, match := range matches {
+	all := c.values.take(len(found) / (2 * m.Groups()))
+	for i := range all {
 		groups := c.elements()
-		for at := 2; at < len(match); at += 2 {
-			if groups = append(groups, value.NewNull()); match[at] >= 0 {
-				groups[len(groups)-1] = value.NewString(s[match[at]:match[at+1]])
-			}
+		for group := 1; group < m.Groups(); group++ {
+			groups = append(groups, groupOf(s, found[2*m.Groups()*i:], group))
 		}
 		kept, err := c.array(groups)
 		if err != nil {
@@ -186,20 +198,27 @@ func matchGroups(c *Call, s, pattern string) (array, error) {
 		}
 		all[i] = kept.Value
 	}
-	return c.array(all)
+	return array{value.NewArray(all)}, c.spend(len(all) * valueSize)
+}
+
+func (c *Call) findPattern(s, pattern string) (m *matcher, found []int, err error) {
+	if m, err = remember(c, pattern, compileRegexp); err == nil {
+		found, err = findAll(m, s)
+	}
+	return m, found, err
 }
 
 func spliceMatches(c *Call, s, pattern string, results array) (string, error) {
-	re, err := remember(c, pattern, regexp.Compile)
+	m, found, err := c.findPattern(s, pattern)
 	if err != nil {
 		return "", err
 	}
 	buf, done := c.buffer(), 0
-	for i, match := range re.FindAllStringIndex(s, -1) {
-		with := results.Elems()[i]
+	for i, with := range results.Elems() {
 		if with.IsNull() {
 			return "", errNull
 		}
+		match := found[2*m.Groups()*i:]
 		buf, done = value.AppendText(append(buf, s[done:match[0]]...), with), match[1]
 	}
 	return c.text(append(buf, s[done:]...))

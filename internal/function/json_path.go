@@ -141,7 +141,7 @@ func atJSONPath(f func(*Call, value.Value) (value.Value, error)) overload {
 			return x, err
 		}
 		if x.Kind() == value.String {
-			x, _ = value.ParseJSON(bytesOf(x.Text())) // Text that is not JSON has nothing at any path.
+			x, steps = followText(x.Text(), steps), nil
 		}
 		if x = follow(x, steps); x.IsNull() {
 			return value.NewNull(), nil

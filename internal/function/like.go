@@ -2,7 +2,6 @@ package function
 
 import (
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/basalt-db/basalt/internal/kernel"
@@ -64,7 +63,7 @@ func compileLike(pattern, escape string, fold bool) likePattern {
 		case char == "_" && !escaped:
 			endPiece()
 		case fold:
-			piece = appendMapped(piece, char, unicode.ToLower)
+			piece, _ = lowerCase.append(piece, char)
 		default:
 			piece = append(piece, char...)
 		}
@@ -72,25 +71,6 @@ func compileLike(pattern, escape string, fold bool) likePattern {
 	}
 	endPiece()
 	return append(p, run)
-}
-
-// appendMapped appends s with its case changed by unicode.ToLower or unicode.ToUpper.
-func appendMapped(dst []byte, s string, change func(rune) rune) []byte {
-	first := byte('A') // Of the ASCII letters that change.
-	if change('A') == 'A' {
-		first = 'a'
-	}
-	for i := 0; i < len(s); {
-		if b := s[i]; b < utf8.RuneSelf {
-			dst = append(dst, b^byte(bit(b-first < 26))<<5)
-			i++
-			continue
-		}
-		r, size := utf8.DecodeRuneInString(s[i:])
-		dst = utf8.AppendRune(dst, change(r))
-		i += size
-	}
-	return dst
 }
 
 // cut matches the run at the start of s and returns what follows.
@@ -151,37 +131,39 @@ func (p likePattern) match(s string) bool {
 	return ok && p[len(p)-1].ends(s)
 }
 
-// needle returns the longest literal text in the middle of the pattern, and whether holding it is enough to match.
-func (p likePattern) needle() (needle string, enough bool) {
+// needles returns the longest literal text in the middle of the pattern, if any, and whether holding it is enough to match.
+func (p likePattern) needles() (needles []string, enough bool) {
 	for i := 1; i < len(p)-1; i++ {
-		for _, piece := range p[i].pieces {
-			if len(piece) > len(needle) {
-				needle = piece
+		for j, piece := range p[i].pieces {
+			if piece != "" && (needles == nil || len(piece) > len(needles[0])) {
+				needles = p[i].pieces[j : j+1]
 			}
 		}
 	}
-	return needle, len(p) == 3 && p[0].chars == 0 && p[2].chars == 0 && len(p[1].pieces) == 1
+	return needles, len(p) == 3 && p[0].chars == 0 && p[2].chars == 0 && len(p[1].pieces) == 1
 }
 
-func (p likePattern) matchAll(out []truth, v *vector.Vector) {
-	rows := columnOf(v, v.Texts)
-	switch needle, enough := p.needle(); {
-	case needle != "" && v.Packed && !v.Const:
-		p.matchPacked(out, v.Texts, value.Borrow(v.Heap), needle, enough)
-	case enough:
+// matchTexts applies match to the rows of v. If there are needles, a row matches only if it holds one, which may be enough.
+func matchTexts(out []truth, v *vector.Vector, needles []string, enough bool, match func(string) bool) {
+	switch rows := columnOf(v, v.Texts); {
+	case needles != nil && v.Packed && !v.Const:
+		clear(out)
+		for _, needle := range needles {
+			matchPacked(out, v.Texts, value.Borrow(v.Heap), needle, enough, match)
+		}
+	case enough && len(needles) == 1:
 		for i := range out {
-			out[i] = truthOf(strings.Contains(rows.at(i), needle))
+			out[i] = truthOf(strings.Contains(rows.at(i), needles[0]))
 		}
 	default:
 		for i := range out {
-			out[i] = truthOf(p.match(rows.at(i)))
+			out[i] = truthOf(match(rows.at(i)))
 		}
 	}
 }
 
-// matchPacked searches texts that lie back to back in heap all at once.
-func (p likePattern) matchPacked(out []truth, texts []string, heap, needle string, enough bool) {
-	clear(out)
+// matchPacked searches texts that lie back to back in heap all at once, and adds the rows that match to out.
+func matchPacked(out []truth, texts []string, heap, needle string, enough bool, match func(string) bool) {
 	for row, end := 0, 0; row < len(out); row++ {
 		at := kernel.Index(heap[end:], needle)
 		if at < 0 {
@@ -194,7 +176,7 @@ func (p likePattern) matchPacked(out []truth, texts []string, heap, needle strin
 			}
 		}
 		// If the row's first hit runs past its end, so would any later one.
-		out[row] = truthOf(at+len(needle) <= end && (enough || p.match(texts[row])))
+		out[row] = truthOf(out[row] != 0 || at+len(needle) <= end && (enough || match(texts[row])))
 	}
 }
 
@@ -222,19 +204,27 @@ func like(fold bool) overload {
 		if v.Kind != value.String || c.Args[1].Kind != value.String {
 			return c.allNull()
 		}
-		rows, patterns, escapes := arg[string](c, 0), arg[string](c, 1), arg[string](c, 2)
-		if !fold && c.Args[1].Const && c.Args[2].Const {
+		lowers := fold // Each row as it comes.
+		if fold && v.Packed && !v.Const {
+			v, lowers = &c.temp().vector, false
+			if err := lowerCase.changeAll(c, v, c.Args[0]); err != nil {
+				return err
+			}
+		}
+		rows, patterns, escapes := columnOf(v, v.Texts), arg[string](c, 1), arg[string](c, 2)
+		if !lowers && c.Args[1].Const && c.Args[2].Const {
 			p, err := c.likePattern(patterns.at(0), escapes.at(0), fold)
 			if err == nil {
-				p.matchAll(results[truth](c), v)
+				needles, enough := p.needles()
+				matchTexts(results[truth](c), v, needles, enough, p.match)
 			}
 			return err
 		}
 		return eachRow(c, func(i int) (truth, error) {
 			p, err := c.likePattern(patterns.at(i), escapes.at(i), fold)
 			s := rows.at(i)
-			if fold {
-				c.buf = appendMapped(c.buffer(), s, unicode.ToLower)
+			if lowers {
+				c.buf, _ = lowerCase.append(c.buffer(), s)
 				s = value.Borrow(c.buf)
 			}
 			return truthOf(err == nil && p.match(s)), err

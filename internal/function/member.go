@@ -7,9 +7,6 @@ import (
 	"github.com/basalt-db/basalt/internal/value"
 )
 
-// shortList is the most constants that are searched in a line rather than by hash.
-const shortList = 6
-
 // Member returns the function "x IN (list)". It builds its sets as it meets kinds, so one goroutine may use it.
 func Member(list []value.Value) *Scalar {
 	var sets [value.Kinds]*memberSet
@@ -25,46 +22,11 @@ func Member(list []value.Value) *Scalar {
 
 // memberSet is a list of constants as it looks to values of one kind.
 type memberSet struct {
-	words   set[int64]
-	texts   set[string]
+	words   wordSet
+	texts   textSet
 	sorted  []value.Value // For the kinds that are neither.
 	times   []value.Value // Dates and times, as which a string must be read.
 	unknown bool          // Some constant cannot be compared, so a miss is null.
-}
-
-type set[T comparable] struct {
-	list []T
-	hash map[T]struct{}
-}
-
-func (s *set[T]) add(x T) {
-	if len(s.list) < shortList {
-		s.list = append(s.list, x)
-		return
-	}
-	if s.hash == nil {
-		s.hash = map[T]struct{}{}
-		for _, y := range s.list {
-			s.hash[y] = struct{}{}
-		}
-	}
-	s.hash[x] = struct{}{}
-}
-
-func (s *set[T]) test(out []truth, rows column[T]) {
-	if s.hash != nil {
-		for i := range out {
-			_, found := s.hash[rows.at(i)]
-			out[i] = truthOf(found)
-		}
-		return
-	}
-	clear(out)
-	for _, x := range s.list {
-		for i := range out {
-			out[i] |= truthOf(rows.at(i) == x)
-		}
-	}
 }
 
 func newMemberSet(list []value.Value, kind value.Kind) *memberSet {

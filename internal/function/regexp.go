@@ -1,11 +1,11 @@
 package function
 
 import (
-	"regexp"
-	"regexp/syntax"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/basalt-db/basalt/internal/function/pattern"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -17,51 +17,49 @@ func init() {
 	none, whole := value.NewString(""), value.NewInt(0)
 	f.scalar("regexp_like", "(s, pattern[, flags]), s ~ pattern",
 		"Whether the pattern, in RE2 syntax, matches anywhere. Flags: `i` ignores case, `n` makes ^ and $ match at lines, `s` lets a dot match a newline.",
-		"REGEXP_LIKE('basalt', '^b.s')", "true", matches(compileRegexp, true), flagged(func(_ *Call, s string, m *matcher) (truth, error) {
-			return truthOf(m.matches(s)), nil
-		}))
-	folding := func(pattern string) (*matcher, error) { return compileRegexp("(?i)" + pattern) }
-	f.scalar("~*", "s ~* pattern", "Matches, ignoring case.", "'Basalt' ~* '^b'", "true", matches(folding, true))
-	f.scalar("!~*", "s !~* pattern, s !~ pattern", "Does not match, ignoring case or not.", "'Basalt' !~* '^b'", "false", matches(folding, false))
+		"REGEXP_LIKE('basalt', '^b.s')", "true", matches(3, true, (*Call).regexpWith).or(none))
+	folding := func(c *Call, pattern, _ string) (*matcher, error) { return c.regexpWith(pattern, "i") }
+	f.scalar("~*", "s ~* pattern", "Matches, ignoring case.", "'Basalt' ~* '^b'", "true", matches(2, true, folding))
+	f.scalar("!~*", "s !~* pattern, s !~ pattern", "Does not match, ignoring case or not.", "'Basalt' !~* '^b'", "false", matches(2, false, folding))
 	f.scalar("similar_to", "(s, pattern[, escape])", "Whether all of s matches a LIKE pattern that may also use `| * + ? {} () []`.",
-		"SIMILAR_TO('abc', '%(b|d)_')", "true", fn3(similarTo).or(value.NewString(defaultEscape)))
+		"SIMILAR_TO('abc', '%(b|d)_')", "true", matches(3, true, (*Call).similarWith).or(value.NewString(defaultEscape)))
 	f.scalar("regexp_extract regexp_substr", "(s, pattern[, group])", "The first match, or one of its groups; null if there is none.",
 		`REGEXP_EXTRACT('a12b', '(\d)(\d)', 2)`, `"2"`, grouped(extractFirst).or(whole))
 	f.scalar("substring", "(s FROM pattern)", "The first group of the first match, or all of it if the pattern has no group.",
 		`SUBSTRING('a12b', '\d+')`, `"12"`, flagged(func(c *Call, s string, m *matcher) (string, error) {
-			return extractFirst(c, s, m, min(m.NumSubexp(), 1))
+			return extractFirst(c, s, m, min(m.Groups()-1, 1))
 		}).or(none))
 	f.scalar("regexp_extract_all", "(s, pattern[, group])", "Every match, or one group of each.", `REGEXP_EXTRACT_ALL('a1b22', '\d+')`, `["1","22"]`,
 		grouped(func(c *Call, s string, m *matcher, group int) (array, error) {
-			found, err := m.all(s)
+			found, err := findAll(m, s)
 			if err != nil {
 				return array{}, err
 			}
 			list := c.elements()
-			for _, match := range found {
+			for match := range slices.Chunk(found, 2*m.Groups()) {
 				list = append(list, groupOf(s, match, group))
 			}
 			return c.array(list)
 		}).or(whole))
 	f.scalar("regexp_match", "(s, pattern[, flags])", "The groups of the first match, or all of it if the pattern has none; null if there is no match.",
 		`REGEXP_MATCH('a=1', '(\w)=(\d)')`, `["a","1"]`, flagged(func(c *Call, s string, m *matcher) (array, error) {
-			match, list := m.first(s), c.elements()
-			if match == nil {
+			match, list := m.Find(s, 1), c.elements()
+			if len(match) == 0 {
 				return array{}, errNull
 			}
-			for group := min(m.NumSubexp(), 1); group <= m.NumSubexp(); group++ {
+			for group := min(m.Groups()-1, 1); group < m.Groups(); group++ {
 				list = append(list, groupOf(s, match, group))
 			}
 			return c.array(list)
 		}).or(none))
 	f.scalar("regexp_count", "(s, pattern)", "Counts the matches.", "REGEXP_COUNT('basalt', 'a.')", "2",
 		flagged(func(_ *Call, s string, m *matcher) (int64, error) {
-			found, err := m.all(s)
-			return int64(len(found)), err
+			found, err := findAll(m, s)
+			return int64(len(found) / (2 * m.Groups())), err
 		}).or(none))
 	f.scalar("regexp_instr", "(s, pattern)", "Where the first match starts, or 0.", "REGEXP_INSTR('basalt', 'l|s')", "3",
 		flagged(func(_ *Call, s string, m *matcher) (int64, error) {
-			if match := m.first(s); match != nil {
+			if match := m.Find(s, 1); len(match) > 0 {
 				return positionAt(s, match[0]), nil
 			}
 			return 0, nil
@@ -73,61 +71,23 @@ func init() {
 		flagged(regexpSplit).or(none))
 }
 
-// matcher is a regular expression, and a text that every match holds, which is far quicker to look for.
-type matcher struct {
-	*regexp.Regexp
-	needle  string
-	literal bool // The needle is the whole pattern.
-}
+type matcher = pattern.Regexp
 
-func compileRegexp(pattern string) (*matcher, error) {
-	if len(pattern) > maxPattern {
+func compileRegexp(expression string) (*matcher, error) {
+	if len(expression) > maxPattern {
 		return nil, problemf("a regular expression may have at most %d bytes", maxPattern)
 	}
-	re, err := regexp.Compile(pattern)
+	m, err := pattern.Compile(expression)
 	if err != nil {
-		return nil, problemf("%s is not a regular expression: %s", brief(pattern), strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+		return nil, problemf("%s is not a regular expression: %s", brief(expression), strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 	}
-	tree, _ := syntax.Parse(pattern, syntax.Perl) // It has just been parsed.
-	needle := needleOf(tree)
-	return &matcher{re, needle, needle != "" && tree.Op == syntax.OpLiteral}, nil
+	return m, nil
 }
 
-func needleOf(re *syntax.Regexp) (longest string) {
-	switch re.Op {
-	case syntax.OpLiteral:
-		if re.Flags&syntax.FoldCase == 0 {
-			return string(re.Rune)
-		}
-	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
-		for _, sub := range re.Sub {
-			if needle := needleOf(sub); len(needle) > len(longest) {
-				longest = needle
-			}
-		}
-	}
-	return longest
-}
-
-func (m *matcher) matches(s string) bool {
-	return strings.Contains(s, m.needle) && (m.literal || m.MatchString(s))
-}
-
-func (m *matcher) first(s string) []int {
-	if !strings.Contains(s, m.needle) {
-		return nil
-	}
-	return m.FindStringSubmatchIndex(s)
-}
-
-// all returns the bounds of every match and its groups, which count toward the limit on a value's size.
-func (m *matcher) all(s string) ([][]int, error) {
-	if !strings.Contains(s, m.needle) {
-		return nil, nil
-	}
-	most := MaxValueSize / valueSize / (1 + m.NumSubexp())
-	found := m.FindAllStringSubmatchIndex(s, most+1)
-	if len(found) > most {
+// findAll returns the bounds of every match and its groups, which count toward the limit on a value's size.
+func findAll(m *matcher, s string) ([]int, error) {
+	found := m.Find(s, MaxElements/m.Groups()+1)
+	if len(found) > 2*MaxElements {
 		return nil, tooLarge()
 	}
 	return found, nil
@@ -156,11 +116,22 @@ func (c *Call) regexpWith(pattern, flags string) (*matcher, error) {
 	return remember(c, pattern, compileRegexp)
 }
 
-func matches(compile func(string) (*matcher, error), want bool) overload {
-	return fn2(func(c *Call, s, pattern string) (truth, error) {
-		m, err := remember(c, pattern, compile)
-		return truthOf(err == nil && m.matches(s) == want), err
-	})
+// matches makes an overload that tests a string by the expression that find gives for a row.
+func matches(args int, want bool, find func(c *Call, pattern, third string) (*matcher, error)) overload {
+	return gives[truth](loop(func(c *Call) error {
+		rows, patterns, thirds := arg[string](c, 0), arg[string](c, 1), arg[string](c, args-1)
+		if patterns.mask|thirds.mask == 0 && want {
+			m, err := find(c, patterns.at(0), thirds.at(0))
+			if err == nil {
+				matchTexts(results[truth](c), c.Args[0], m.Needles, m.Literal, m.Matches)
+			}
+			return err
+		}
+		return eachRow(c, func(i int) (truth, error) {
+			m, err := find(c, patterns.at(i), thirds.at(i))
+			return truthOf(err == nil && m.Matches(rows.at(i)) == want), err
+		})
+	}, slices.Repeat([]param{paramFor(value.String)}, args)...))
 }
 
 // flagged makes an overload for a string, a pattern and flags.
@@ -180,7 +151,7 @@ func grouped[R sqlType](f func(*Call, string, *matcher, int) (R, error)) overloa
 		m, err := remember(c, pattern, compileRegexp)
 		if err != nil {
 			return result, err
-		} else if group < 0 || group > int64(m.NumSubexp()) {
+		} else if group < 0 || group >= int64(m.Groups()) {
 			return result, problemf("the pattern has no group %d", group)
 		}
 		return f(c, s, m, int(group))
@@ -196,7 +167,7 @@ func groupOf(s string, match []int, group int) value.Value {
 }
 
 func extractFirst(_ *Call, s string, m *matcher, group int) (string, error) {
-	if v := groupOf(s, m.first(s), group); !v.IsNull() {
+	if v := groupOf(s, m.Find(s, 1), group); !v.IsNull() {
 		return v.Text(), nil
 	}
 	return "", errNull
@@ -207,17 +178,17 @@ func regexpReplace(c *Call, s, pattern, with, flags string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var found [][]int
+	var found []int
 	if strings.Contains(flags, "g") {
-		found, err = m.all(s)
-	} else if match := m.first(s); match != nil {
-		found = [][]int{match}
+		found, err = findAll(m, s)
+	} else {
+		found = m.Find(s, 1)
 	}
-	if found == nil {
+	if len(found) == 0 {
 		return s, err
 	}
 	buf, done := c.buffer(), 0
-	for _, match := range found {
+	for match := range slices.Chunk(found, 2*m.Groups()) {
 		buf, done = append(buf, s[done:match[0]]...), match[1]
 		for i := 0; i < len(with); i++ {
 			switch next := with[min(i+1, len(with)-1)]; {
@@ -239,12 +210,12 @@ func regexpReplace(c *Call, s, pattern, with, flags string) (string, error) {
 }
 
 func regexpSplit(c *Call, s string, m *matcher) (array, error) {
-	found, err := m.all(s)
+	found, err := findAll(m, s)
 	if err != nil {
 		return array{}, err
 	}
 	list, done := c.elements(), 0
-	for _, match := range found {
+	for match := range slices.Chunk(found, 2*m.Groups()) {
 		if match[1] > done && match[0] < len(s) { // An empty match at either end parts nothing.
 			list, done = append(list, value.NewString(s[done:match[0]])), match[1]
 		}
@@ -252,11 +223,16 @@ func regexpSplit(c *Call, s string, m *matcher) (array, error) {
 	return c.array(append(list, value.NewString(s[done:])))
 }
 
-func similarTo(c *Call, s, pattern, escape string) (truth, error) {
+func (c *Call) similarWith(pattern, escape string) (*matcher, error) {
+	c.buf = append(append(append(c.buffer(), pattern...), 0xff), escape...) // No string holds that byte.
+	return remember(c, value.Borrow(c.buf), func(string) (*matcher, error) { return compileSimilar(pattern, escape) })
+}
+
+func compileSimilar(pattern, escape string) (*matcher, error) {
 	if characters(escape) > 1 {
-		return 0, problem("the ESCAPE of SIMILAR TO must be one character")
+		return nil, problem("the ESCAPE of SIMILAR TO must be one character")
 	}
-	re, escaped, inClass := append(c.buffer(), "(?s)^(?:"...), false, false
+	re, escaped, inClass := []byte("(?s)^(?:"), false, false
 	for _, r := range pattern {
 		switch {
 		case escaped:
@@ -276,7 +252,5 @@ func similarTo(c *Call, s, pattern, escape string) (truth, error) {
 			re, inClass = utf8.AppendRune(re, r), r == '[' || inClass && r != ']'
 		}
 	}
-	c.buf = append(re, ")$"...)
-	m, err := remember(c, value.Borrow(c.buf), compileRegexp)
-	return truthOf(err == nil && m.matches(s)), err
+	return compileRegexp(string(re) + ")$")
 }

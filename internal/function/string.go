@@ -3,6 +3,7 @@ package function
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,10 +16,16 @@ const stringFamily family = "Strings"
 
 func init() {
 	const f = stringFamily
+	joinAny := fnRow(concat, anyParam)
 	f.scalar("||", "a || b", "Joins strings, bytes, arrays or objects. What meets a string becomes text, and what meets an array an element.",
-		"'a' || 1", `"a1"`, fn2(joinTwo[string]), fn2(joinTwo[blob]).exactly(), fn2(joinValues))
+		"'a' || 1", `"a1"`, gives[string](loop(joinStrings, paramFor(value.String), paramFor(value.String))), fn2(joinBytes).exactly(), fn2(joinValues))
 	f.scalar("concat", "(x, ...)", "Joins its arguments as text, skipping nulls. Arrays alone give an array.", "CONCAT('a', NULL, 1)", `"a1"`,
-		fnRow(concat, anyParam).repeated(1)).takesNulls()
+		loop(func(c *Call) error {
+			if c.Args[0].Kind == value.String && alike(c.Args) {
+				return joinStrings(c)
+			}
+			return joinAny.run(c)
+		}, anyParam).repeated(1)).takesNulls()
 	f.scalar("concat_ws", "(separator, x, ...)", "Joins the arguments that are not null, as text.", "CONCAT_WS('-', 'a', NULL, 1)", `"a-1"`,
 		fnRow(func(c *Call, args []value.Value) (string, error) {
 			if args[0].IsNull() {
@@ -33,8 +40,8 @@ func init() {
 		pure1(func(o object) int64 { return int64(len(o.Members())) }))
 	f.scalar("octet_length", "(s)", "Counts bytes.", "OCTET_LENGTH('año')", "4", pure1(func(s string) int64 { return int64(len(s)) }), pure1(byteLength))
 	f.scalar("bit_length", "(s)", "Counts bits.", "BIT_LENGTH('a')", "8", pure1(func(b blob) int64 { return 8 * byteLength(b) }))
-	f.scalar("lower lcase", "(s)", "Lower case.", "LOWER('AÑO')", `"año"`, changeCase('A', unicode.ToLower))
-	f.scalar("upper ucase", "(s)", "Upper case.", "UPPER('año')", `"AÑO"`, changeCase('a', unicode.ToUpper))
+	f.scalar("lower lcase", "(s)", "Lower case.", "LOWER('AÑO')", `"año"`, lowerCase.overload())
+	f.scalar("upper ucase", "(s)", "Upper case.", "UPPER('año')", `"AÑO"`, upperCase.overload())
 	f.scalar("initcap", "(s)", "Each word's first letter in upper case, and the rest in lower.", "INITCAP('hi THERE')", `"Hi There"`, fn1(initcap))
 	f.scalar("trim btrim", "(s[, characters])", "Removes the characters, by default spaces, from both ends.", "TRIM('xxaxx', 'x')", `"a"`,
 		pure2(strings.Trim).or(value.NewString(" ")))
@@ -96,10 +103,13 @@ func byteLength(b blob) int64 { return int64(len(b)) }
 
 func reversed[T any](s []T) []T { slices.Reverse(s); return s }
 
+// topBits has the bit of each byte of a word that no ASCII character has.
+const topBits = 0x8080808080808080
+
 // asciiPrefix returns how many bytes come before the first that is not ASCII.
 func asciiPrefix(s string) (n int) {
 	b := bytesOf(s)
-	for n+8 <= len(b) && binary.LittleEndian.Uint64(b[n:])&0x8080808080808080 == 0 {
+	for n+8 <= len(b) && binary.LittleEndian.Uint64(b[n:])&topBits == 0 {
 		n += 8
 	}
 	for n < len(b) && b[n] < utf8.RuneSelf {
@@ -108,12 +118,21 @@ func asciiPrefix(s string) (n int) {
 	return n
 }
 
+// characters counts the bytes that do not continue a character, whose top bits are 10.
 func characters(s string) int64 {
-	n := asciiPrefix(s)
-	if n < len(s) {
-		n += utf8.RuneCountInString(s[n:])
+	b, n := bytesOf(s), len(s)
+	continuing := func(word uint64) int { return bits.OnesCount64(word &^ (word << 1) & topBits) }
+	if len(b) < 8 {
+		for _, c := range b {
+			n -= int(bit(!utf8.RuneStart(c)))
+		}
+		return int64(n)
 	}
-	return int64(n)
+	last := binary.LittleEndian.Uint64(b[len(b)-8:])
+	for ; len(b) > 8; b = b[8:] {
+		n -= continuing(binary.LittleEndian.Uint64(b))
+	}
+	return int64(n - continuing(last>>((64-8*len(b))&63)))
 }
 
 // offsetOf returns the length in bytes of the first n characters, or of as many as there are.
@@ -121,7 +140,8 @@ func offsetOf(s string, n int64) int {
 	if n >= int64(len(s)) {
 		return len(s)
 	}
-	at := asciiPrefix(s[:max(n, 0)])
+	n = max(n, 0)
+	at := min(int(n), asciiPrefix(s[:min(int(n+7)&^7, len(s))])) // Whole words are quicker to test.
 	for n -= int64(at); n > 0 && at < len(s); n-- {
 		_, size := utf8.DecodeRuneInString(s[at:])
 		at += size
@@ -137,9 +157,28 @@ func positionAt(s string, offset int) int64 {
 	return characters(s[:offset]) + 1
 }
 
-func joinTwo[S ~string](c *Call, a, b S) (S, error) {
-	s, err := c.text(append(append(c.buffer(), a...), b...))
-	return S(s), err
+func joinBytes(c *Call, a, b blob) (blob, error) {
+	return c.blob(append(append(c.buffer(), a...), b...))
+}
+
+// joinStrings measures each result first, so as to copy its parts only once.
+func joinStrings(c *Call) error {
+	out := results[string](c)
+	for i := range out {
+		size := 0
+		for _, v := range c.Args {
+			size += len(columnOf(v, v.Texts).at(i))
+		}
+		if err := c.spend(size); err != nil {
+			return err
+		}
+		joined := c.texts.take(size)[:0]
+		for _, v := range c.Args {
+			joined = append(joined, columnOf(v, v.Texts).at(i)...)
+		}
+		out[i] = value.Borrow(joined)
+	}
+	return nil
 }
 
 func joinValues(c *Call, a, b value.Value) (value.Value, error) {
@@ -193,26 +232,6 @@ func concat(c *Call, args []value.Value) (value.Value, error) {
 	}
 	s, err := c.joinTexts(args, "")
 	return value.NewString(s), err
-}
-
-// changeCase maps characters, of which the ASCII ones that change are the 26 from first.
-func changeCase(first byte, change func(rune) rune) overload {
-	return fn1(func(c *Call, s string) (string, error) {
-		const ones = 0x0101010101010101
-		n := asciiPrefix(s)
-		buf := append(append(c.buffer(), s[:n]...), 0, 0, 0, 0, 0, 0, 0)
-		for i := 0; i < n; i += 8 {
-			// A byte's top bit is set by the first sum if it is at least first, and by the second if it is past the letters.
-			word := binary.LittleEndian.Uint64(buf[i:])
-			letters := (word + ones*uint64(0x80-first)) &^ (word + ones*uint64(0x80-first-26)) & (ones * 0x80)
-			binary.LittleEndian.PutUint64(buf[i:], word^letters>>2)
-		}
-		buf = buf[:n]
-		for _, r := range s[n:] {
-			buf = utf8.AppendRune(buf, change(r))
-		}
-		return c.text(buf)
-	})
 }
 
 func initcap(c *Call, s string) (string, error) {

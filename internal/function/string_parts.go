@@ -1,7 +1,9 @@
 package function
 
 import (
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -67,7 +69,7 @@ func split(c *Call, s, separator string, limit int64) (array, error) {
 	}
 	list := c.elements()
 	for int64(len(list)) < limit-1 && fits(int64(len(list)), valueSize) == nil {
-		at := strings.Index(s, separator)
+		at := index(s, separator)
 		if separator == "" {
 			at = offsetOf(s, 1)
 		}
@@ -90,14 +92,38 @@ func splitPart(_ *Call, s, separator string, n int64) (string, error) {
 	case n < 0:
 		n += int64(strings.Count(s, separator)) + 2
 	}
-	for ; n > 1 && s != ""; n-- {
-		_, s, _ = strings.Cut(s, separator)
+	for ; n >= 1; n-- {
+		at := index(s, separator)
+		switch {
+		case at < 0 && n == 1:
+			return s, nil
+		case at < 0:
+			return "", nil
+		case n == 1:
+			return s[:at], nil
+		}
+		s = s[at+len(separator):]
 	}
-	if n < 1 {
-		return "", nil
+	return "", nil
+}
+
+// index is strings.Index, less the calls that it takes to find one byte that is near.
+func index(s, part string) int {
+	if len(part) != 1 {
+		return strings.Index(s, part)
 	}
-	part, _, _ := strings.Cut(s, separator)
-	return part, nil
+	const ones = topBits >> 7
+	b, at := bytesOf(s), 0
+	for ; at < 32 && at+8 <= len(b); at += 8 {
+		word := binary.LittleEndian.Uint64(b[at:]) ^ ones*uint64(part[0])
+		if zeros := (word - ones) &^ word & topBits; zeros != 0 {
+			return at + bits.TrailingZeros64(zeros)/8
+		}
+	}
+	if n := strings.IndexByte(s[at:], part[0]); n >= 0 {
+		return at + n
+	}
+	return -1
 }
 
 // pieces gathers parts of a string. They share its memory, but each counts in full toward the limit.

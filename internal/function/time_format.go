@@ -130,7 +130,12 @@ func (p timePart) fitsInterval() bool {
 }
 
 func appendPadded(dst []byte, n int64, width int, pad byte) []byte {
-	if n < 0 {
+	switch small := uint64(n); {
+	case small < 100 && width == 2 && pad == '0', small-10 < 90 && width <= 2:
+		return append(dst, '0'+byte(small/10), '0'+byte(small%10))
+	case small-1000 < 9000 && width <= 4:
+		return append(dst, '0'+byte(small/1000), '0'+byte(small/100%10), '0'+byte(small/10%10), '0'+byte(small%10))
+	case n < 0:
 		dst, n = append(dst, '-'), -n
 	}
 	for rest := n / 10; width > 1 && pad != 0; width, rest = width-1, rest/10 {
@@ -159,6 +164,9 @@ func (f *timeField) append(dst []byte, m *moment) []byte {
 	var word string
 	switch f.part {
 	case inLiteral:
+		if len(f.text) == 1 { // A call to copy it would cost more than a number.
+			return append(dst, f.text[0])
+		}
 		return append(dst, f.text...)
 	case inFraction:
 		dst = append(dst, f.text...)

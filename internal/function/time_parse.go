@@ -92,7 +92,13 @@ func (r *timeScanner) set(p timePart, n int64) {
 	r.seen |= 1 << p
 }
 
-func (r *timeScanner) skipSpaces() { r.rest = strings.TrimLeft(r.rest, " \t\n") }
+func (r *timeScanner) skipSpaces() {
+	for r.rest != "" && isSpace(r.rest[0]) {
+		r.rest = r.rest[1:]
+	}
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\n' }
 
 func (r *timeScanner) take(prefix string) bool {
 	ok := hasPrefixFold(r.rest, prefix)
@@ -135,8 +141,10 @@ func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
 func (r *timeScanner) literal(text string, loose, beforeOffset bool) bool {
 	for i := range len(text) {
 		switch {
-		case !loose && (text[i] == ' ' || text[i] == '\t' || text[i] == '\n'):
+		case !loose && isSpace(text[i]):
 			r.skipSpaces()
+		case r.rest != "" && r.rest[0] == text[i]:
+			r.rest = r.rest[1:]
 		case r.take(text[i : i+1]):
 		case !loose:
 			return false

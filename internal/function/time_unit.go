@@ -3,9 +3,10 @@ package function
 import (
 	"math"
 	"strings"
+	"sync"
 
-	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
+	"github.com/basalt-db/basalt/internal/vector"
 )
 
 // timeUnit is a unit or a part of a date or time. Its functions change a run of wall times in place.
@@ -38,51 +39,39 @@ func mapTimes(times []int64, f func(int64) int64) {
 	}
 }
 
-// byDay lifts a function of a date. Rows mostly span fewer days than they number, and then each day is worked out once.
-func byDay(f func(days int64) int64) func([]int64) {
-	return func(walls []int64) {
-		var table [1024]int64
-		first, last := toDays(walls)
-		if last-first >= int64(min(len(table), len(walls)/2)) {
-			mapTimes(walls, f)
-			return
-		}
-		for day := first; day <= last; day++ {
-			table[day-first] = f(day)
-		}
-		for i, day := range walls {
-			walls[i] = table[day-first]
-		}
-	}
-}
+// The days for which the results of a function of dates are kept run from 1920 into 2099.
+const firstTabled, tabledDays = -18263, 1 << 16
 
-// byPeriod lifts a function that gives the first day of a date's week, month or the like. Unless the rows are far
-// apart, each period is worked out once.
-func byPeriod(start func(days int64) int64) func([]int64) {
+// byDayTimes lifts a function of a date, and multiplies its results by scale. Its table is made for the first large batch.
+func byDayTimes(scale int64, f func(days int64) int64) func([]int64) {
+	tabled := sync.OnceValue(func() *[tabledDays]int32 {
+		table := new([tabledDays]int32)
+		for i := range table {
+			table[i] = int32(f(firstTabled + int64(i)))
+		}
+		return table
+	})
 	return func(walls []int64) {
-		var table [4096]int32
-		first, last := toDays(walls)
-		if last-first >= int64(min(len(table), 8*len(walls))) {
-			mapTimes(walls, func(days int64) int64 { return start(days) * value.MicrosPerDay })
+		if len(walls) < vector.Size/8 {
+			mapTimes(walls, func(wall int64) int64 { return f(dayOfWall(wall)) * scale })
 			return
 		}
-		for day := last; day >= first; {
-			for from := start(day); day >= max(from, first); day-- {
-				table[day-first] = int32(from)
+		table := tabled()
+		for i, wall := range walls {
+			if at := uint64(wall-firstTabled*value.MicrosPerDay) / value.MicrosPerDay; at < tabledDays {
+				walls[i] = int64(table[at]) * scale
+			} else {
+				walls[i] = f(dayOfWall(wall)) * scale
 			}
 		}
-		for i, day := range walls {
-			walls[i] = int64(table[day-first]) * value.MicrosPerDay
-		}
 	}
 }
 
-// toDays turns wall times into dates, and returns their range.
-func toDays(walls []int64) (first, last int64) {
-	for i, wall := range walls {
-		walls[i] = dayOfWall(wall)
-	}
-	return kernel.MinMaxInt64(walls)
+func byDay(f func(days int64) int64) func([]int64) { return byDayTimes(1, f) }
+
+// byPeriod lifts a function that gives the first day of a date's week, month or the like.
+func byPeriod(start func(days int64) int64) func([]int64) {
+	return byDayTimes(value.MicrosPerDay, start)
 }
 
 func dayOfWall(wall int64) int64   { return floorDiv(wall, value.MicrosPerDay) }
@@ -181,7 +170,7 @@ var timeUnits = func() map[string]*timeUnit {
 		"isodow day_of_week":        {extract: byDay(isoWeekday)},
 		"doy dayofyear day_of_year": {extract: byDay(dayOfYear)},
 		"julian":                    {extract: byDay(func(d int64) int64 { return d + julianEpoch })},
-		"date":                      {kind: value.Date, extract: func(w []int64) { toDays(w) }},
+		"date":                      {kind: value.Date, extract: func(w []int64) { mapTimes(w, dayOfWall) }},
 		"time":                      {kind: value.Time, source: fromClock, extract: func(w []int64) { mapTimes(w, clockOfWall) }},
 		"datetime":                  {kind: value.Datetime, extract: func([]int64) {}},
 		"epoch": {kind: value.Float, source: fromInstant,
