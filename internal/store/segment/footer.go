@@ -14,7 +14,7 @@ import (
 
 const (
 	magic         = "BASALTsg"
-	formatVersion = 1
+	formatVersion = 2
 	// The trailer holds the body's length, a checksum of all that follows the body, the version and the magic.
 	trailerSize = 8 + 4 + 4 + len(magic)
 	usualFooter = 64 << 10

@@ -7,7 +7,7 @@ import (
 	"github.com/basalt-db/basalt/internal/store/segment"
 )
 
-const entryVersion = 1
+const entryVersion = 2
 
 // maxPartRows bounds the row numbers that decoding accepts. An open tail never passes a segment's limit either.
 const maxPartRows = segment.MaxRows

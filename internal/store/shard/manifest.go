@@ -17,7 +17,7 @@ import (
 
 const (
 	manifestMagic   = "BSLTMAN\n"
-	manifestVersion = 1
+	manifestVersion = 2
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
