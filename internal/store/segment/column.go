@@ -39,6 +39,9 @@ type column struct {
 	Unlisted bool `json:"unlisted,omitzero"`
 }
 
+// fewEntries is the largest dictionary of numbers that is looked up in registers.
+const fewEntries = 32
+
 // numbers is words as small codes in the same order: each stands for Base + code*Step.
 type numbers struct {
 	Codes packed `json:"codes"`
@@ -83,15 +86,15 @@ func (n *numbers) word(kind value.Kind, code uint64) int64 {
 	return floatOrder(w)
 }
 
-func (n *numbers) read(at Slots, out *vector.Vector) {
-	n.Codes.readWords(out.Words, at, n.Base, n.Step)
+func (n *numbers) read(at Slots, kind value.Kind, words []int64) {
+	n.Codes.readWords(words, at, n.Base, n.Step)
 	switch {
-	case out.Kind != value.Float:
+	case kind != value.Float:
 	case n.Divisor != 0:
-		kernel.Unscale(out.Floats(), out.Words, n.Divisor)
+		kernel.Unscale(view[float64](bytesOf(words)), words, n.Divisor)
 	default:
-		for i, w := range out.Words {
-			out.Words[i] = floatOrder(w)
+		for i, w := range words {
+			words[i] = floatOrder(w)
 		}
 	}
 }
@@ -166,8 +169,12 @@ func (c *column) readEntries(at Slots, out *vector.Vector, s *scratch) {
 	switch {
 	case c.isSerial():
 		c.readSerials(at, out, s)
+	case c.Numbers != nil && c.Dictionary != nil && c.Entries <= fewEntries && len(at.At) > fewEntries:
+		var entries [fewEntries]int64
+		c.Numbers.read(Slots{N: c.Entries}, out.Kind, entries[:c.Entries])
+		kernel.Lookup64(out.Words, entries[:c.Entries], at.At)
 	case c.Numbers != nil:
-		c.Numbers.read(at, out)
+		c.Numbers.read(at, out.Kind, out.Words)
 	case c.Float32:
 		c.widen(out.Floats(), at)
 	case c.Kind.IsWord() && at.At != nil:

@@ -3,19 +3,20 @@ package segment
 import (
 	"slices"
 
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
 // Costs, in nanoseconds or so, that choose between indexes and a scan.
 const (
-	listCost  = 1.5 // Taking a row from an index, and looking for it among those of another.
-	slotCost  = 15  // More, if a bitmap says which rows have the field.
-	sortCost  = 5   // Putting it in order, if the index has not.
-	probeCost = 6   // Testing a column at one row.
+	listCost  = 2  // Taking a row from an index, and looking for it among those of another.
+	slotCost  = 15 // More, if a bitmap says which rows have the field.
+	sortCost  = 5  // Putting it in order, if the index has not.
+	probeCost = 6  // Testing a column at one row.
 
 	passCost   = 50  // Starting on a column in a block.
 	bitCost    = 8   // Comparing a block of codes, for each bit of their width.
-	unpackCost = 100 // More for the block, unless they are whole bytes.
+	unpackCost = 100 // More for the block, unless they are compared where they lie.
 	// A scan probes a block that has no more rows left than this.
 	probedRows = 32
 )
@@ -63,7 +64,7 @@ func scanCost(tests []*condition, total, blocks int) float64 {
 				cost += min(rows, 1)*passCost + rows*probeCost
 			} else if cost += passCost; cl.spans != nil {
 				width := cl.column.codes().Width
-				if cost += float64(width) * bitCost; width%8 != 0 || len(cl.spans) > 1 {
+				if cost += float64(width) * bitCost; width > kernel.MaxNarrow && width != 32 || len(cl.spans) > 1 {
 					cost += unpackCost
 				}
 			}

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
@@ -13,6 +14,8 @@ const (
 	widestFramed = 54
 	// An array is framed if that pays on one frame in trialShare, and on at most mostTrials.
 	trialShare, mostTrials = 8, 8
+	// More strays than this would save little on a bitmap, which is quicker to read.
+	mostStrays = 80
 )
 
 // framer builds the frames of one array.
@@ -37,6 +40,14 @@ func (e *encoder) packOrder(order []uint32, positions int) *packed {
 	p := &packed{Width: widthOf(uint64(positions - 1))}
 	packFramed(e, 0, p, &e.sizes.Index, order, (*framer).addGaps, float64(p.Width)/8)
 	return p
+}
+
+// packCounts stores the first rank of each of a dictionary's entries, most of which have few values.
+func (e *encoder) packCounts(p *packed, counts []uint32) {
+	values := counts[len(counts)-1]
+	p.Width = widthOf(uint64(values))
+	packFramed(e, int(values), p, &e.sizes.Index, counts, (*framer).addGaps, float64(p.Width)/2)
+	mark(e, p, counts, markStride)
 }
 
 // packFramed stores frames if they save so many bits a number, and otherwise a plain array.
@@ -110,7 +121,7 @@ func (f *framer) addCodes(numbers []int64) {
 	}
 }
 
-// addExceptions adds a frame of that form if one number fills much of it, and it takes well under so many bits.
+// addExceptions adds a frame of exceptions or strays if one number fills much of it, and it takes well under so many bits.
 func (f *framer) addExceptions(numbers []int64, limit int) bool {
 	usual, lead := int64(0), 0
 	for i := 0; i < len(numbers); i += 31 { // A majority vote among a few.
@@ -134,11 +145,18 @@ func (f *framer) addExceptions(numbers []int64, limit int) bool {
 		}
 	}
 	width := widthOf(uint64(all))
-	if frameSize+len(others)*int(width) > limit*3/4 {
+	if min(frameSize, 16*len(others))+len(others)*int(width) > limit*3/4 {
 		return false
 	}
-	f.begin(exceptions, usual, width, 0)
-	f.bytes = append(f.bytes, bytesOf(f.bitmap[:])...)
+	if len(others) > mostStrays {
+		f.begin(exceptions, usual, width, 0)
+		f.bytes = append(f.bytes, bytesOf(f.bitmap[:])...)
+	} else {
+		f.begin(strays, usual, width, uint32(len(others)))
+		for place := range eachBit(f.bitmap[:]) {
+			f.bytes = binary.LittleEndian.AppendUint16(f.bytes, uint16(place))
+		}
+	}
 	f.pack(others, width)
 	return true
 }

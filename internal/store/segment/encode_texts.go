@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// A symbol table is trained on one part in sampleShare of the text, and on at most symbolSample bytes.
-	sampleShare  = 256
-	symbolSample = 32 << 10
+	// A symbol table is trained on one part in sampleShare of the text, within these bounds.
+	sampleShare             = 256
+	leastSample, mostSample = 8 << 10, 32 << 10
 	// Less text than this is not compressed: training would cost more than the rest of a small segment, which is soon merged.
-	minCompressed = 2 << 20
+	minCompressed = 512 << 10
 )
 
 // writeTexts stores and indexes a column as gatherTexts left it.
@@ -106,7 +106,7 @@ func trainSymbols(texts []string, total int) *symtab.Table {
 	}
 	var sample []string
 	size, mean := 0, min(max(total/len(texts), 1), longest)
-	for i := 0; i < len(texts); i += max(len(texts)*mean/min(total/sampleShare, symbolSample), 1) {
+	for i := 0; i < len(texts); i += max(len(texts)*mean/min(max(total/sampleShare, leastSample), mostSample), 1) {
 		sample = append(sample, texts[i][:min(len(texts[i]), longest)])
 		size += len(sample[len(sample)-1])
 	}

@@ -78,7 +78,9 @@ func (e *encoder) writeWords(c *column, words []int64) {
 // dictionaryPays reports whether n codes up to top are so much smaller with a dictionary as to be worth a look-up each.
 func dictionaryPays(n, distinct int, top uint64) bool {
 	width, least := int(codeWidth(top)), 6
-	if distinct > maxCounted { // Its entries crowd the cache.
+	if distinct <= fewEntries {
+		least = 4
+	} else if distinct > maxCounted { // Its entries crowd the cache.
 		least = 20
 	}
 	return n*(width-int(codeWidth(uint64(distinct-1))))-distinct*width >= least*n

@@ -152,7 +152,7 @@ func (p *part) bytes(lo, hi int) []byte {
 }
 
 type number interface {
-	uint8 | uint16 | uint32 | uint64 | int64 | [2]uint64 | frame | gapRun | series
+	uint8 | uint16 | uint32 | uint64 | int64 | float64 | [2]uint64 | frame | gapRun | series
 }
 
 // view sees bytes as numbers. Files are little-endian, like every processor that Basalt is built for.

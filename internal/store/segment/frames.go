@@ -2,6 +2,7 @@ package segment
 
 import (
 	"math/bits"
+	"slices"
 	"sort"
 	"sync"
 
@@ -13,7 +14,7 @@ import (
 type frame struct {
 	head   int64  // From the top: base, 2 bits of form and 6 of width.
 	offset uint32 // Of its bytes in Bits.
-	slope  uint32
+	slope  uint32 // Of a line. For strays, their number.
 }
 
 // The forms of a frame.
@@ -22,6 +23,8 @@ const (
 	line = iota
 	// exceptions has a bit for each number that is not base, and then packs those numbers.
 	exceptions
+	// strays has the place of each number that is not base, in 16 bits, and then packs those numbers.
+	strays
 	// gaps has a [gapRun] for each runSize numbers, and then their bytes.
 	gaps
 )
@@ -84,10 +87,26 @@ func (p *packed) loadFramed(frames []frame, i uint32) uint64 {
 			return uint64(f.base())
 		}
 		return kernel.At(data[8*frameWords:], bitsBefore(view[uint64](data), int(place)), f.width())
+	case strays:
+		if i, ok := slices.BinarySearch(view[uint16](data)[:f.slope], uint16(place)); ok {
+			return kernel.At(data[2*f.slope:], i, f.width())
+		}
+		return uint64(f.base())
 	}
 	var run [runSize]uint32
 	p.readGaps(run[:place%runSize+1], data, int(place/runSize))
 	return uint64(run[place%runSize])
+}
+
+// others returns a bit for each number that is not the frame's base, perhaps in room, which must be clear, and those numbers.
+func (f *frame) others(data []byte, room *[frameWords]uint64) (bitmap []uint64, numbers []byte) {
+	if f.form() == exceptions {
+		return view[uint64](data)[:frameWords], data[8*frameWords:]
+	}
+	for _, place := range view[uint16](data)[:f.slope] {
+		room[place/64%frameWords] |= 1 << (place % 64)
+	}
+	return room[:], data[2*f.slope:]
 }
 
 func bitsBefore(bitmap []uint64, n int) int {
@@ -209,10 +228,10 @@ func (p *packed) readFrame(dst []uint32, f *frame, at Slots, base uint32, room *
 		skip := at.First % runSize
 		p.readFrame(room.whole[:skip+at.N], f, Slots{First: at.First - skip, N: skip + at.N}, base, nil)
 		copy(dst, room.whole[skip:])
-	case f.form() == exceptions:
-		bitmap := view[uint64](data)[:frameWords]
+	case f.form() != gaps:
+		bitmap, others := f.others(data, new([frameWords]uint64))
 		dense := dst[at.N-bitsBefore(bitmap[at.First/64:], at.N):]
-		kernel.Unpack32(dense, data[8*frameWords:], bitsBefore(bitmap, at.First), f.width())
+		kernel.Unpack32(dense, others, bitsBefore(bitmap, at.First), f.width())
 		kernel.Spread32(dst, bitmap[at.First/64:], dense, base)
 	default:
 		for i := 0; i < at.N; i += runSize {
@@ -227,7 +246,8 @@ func (p *packed) comparesInPlace(at Slots) bool {
 		return at.At == nil && (p.Width <= kernel.MaxNarrow || p.Width == 32)
 	}
 	f := &p.frames()[at.First/frameSize]
-	return at.First%frameSize == 0 && at.N <= frameSize && f.form() != gaps && f.slope == 0 && f.width() <= kernel.MaxNarrow
+	return at.First%frameSize == 0 && at.N <= frameSize && f.width() <= kernel.MaxNarrow &&
+		f.form() != gaps && (f.form() != line || f.slope == 0)
 }
 
 // within sets a bit of dst for each picked number that is from lo to hi.
@@ -250,8 +270,9 @@ func (p *packed) within(dst []uint64, at Slots, lo, hi uint64) {
 		return
 	}
 	var dense [frameWords]uint64
-	bitmap := view[uint64](data)[:len(dst)]
-	compare(dense[:], data[8*frameWords:], Slots{N: bitsBefore(bitmap, at.N)}, f.width(), 0)
+	bitmap, others := f.others(data, new([frameWords]uint64))
+	bitmap = bitmap[:len(dst)]
+	compare(dense[:], others, Slots{N: bitsBefore(bitmap, at.N)}, f.width(), 0)
 	if kernel.Deposit(dst, bitmap, dense[:]); lo <= base && base <= hi {
 		for i, word := range bitmap {
 			dst[i] |= ^word

@@ -93,7 +93,12 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64)
 			counts[code+1] += counts[code]
 		}
 		e.starts, x.Counts = counts, new(packed)
-		if packAscending(e, n, x.Counts, &e.sizes.Index, counts, markStride); !sorted {
+		if c.Dictionary != nil {
+			e.packCounts(x.Counts, counts)
+		} else {
+			packAscending(e, n, x.Counts, &e.sizes.Index, counts, markStride)
+		}
+		if !sorted {
 			order = listRare(e, x, codes, counts)
 		}
 	case sorted:

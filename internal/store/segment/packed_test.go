@@ -108,8 +108,8 @@ func TestEveryFormOfArray(t *testing.T) {
 		"leaps":    {line, func(_, before uint64) uint64 { return before + rarely(4000, 1<<45, 1) + 1<<8 }},
 		"batches":  {line, func(i, _ uint64) uint64 { return (9-i/frameSize)<<20 + rng.Uint64N(100) }},
 		"sparse":   {exceptions, func(_, _ uint64) uint64 { return rarely(4, rng.Uint64N(1<<12), 0) }},
-		"rare":     {exceptions, func(_, _ uint64) uint64 { return rarely(200, rng.Uint64N(1<<32), 77) }},
-		"greatest": {exceptions, func(_, _ uint64) uint64 { return rarely(20, rng.Uint64N(9), 5000) }},
+		"rare":     {strays, func(_, _ uint64) uint64 { return rarely(200, rng.Uint64N(1<<32), 77) }},
+		"greatest": {exceptions, func(_, _ uint64) uint64 { return rarely(15, rng.Uint64N(9), 5000) }},
 		"lists":    {gaps, func(_, before uint64) uint64 { return (before + 1 + rng.Uint64N(300)) % 1e6 }},
 		"visits":   {gaps, func(_, before uint64) uint64 { return rarely(5, rng.Uint64N(1e6), (before+1)%1e6) }},
 		"mixed": {gaps, func(i, before uint64) uint64 {

@@ -47,8 +47,8 @@ func sampleDocuments(t testing.TB, n int) (docs []value.Value) {
 			rng.Uint32(), i, i/3, rng.Int64()-1<<62, 1000*rng.IntN(900), rng.IntN(3)<<40, rng.IntN(99), rng.IntN(100),
 			rng.NormFloat64(), rng.IntN(40), strings.Repeat(fmt.Sprintf("the quick fox %d jumps ", rng.Int()), 7), 1+rng.IntN(28), rng.IntN(60), []string{"Z", "+02:00"}[i%2],
 			[]string{"1", "2.5", `"1"`, "null", "[]", "{}", "true", "18446744073709551616"}[rng.IntN(8)], rng.IntN(50), i, i, i%7)
-		text += fmt.Sprintf(`,"usual":%d,"flag":%t,"rising":%d,"visit":%d,"counted":"%s"`,
-			max(rng.IntN(5000), 4700), rng.IntN(2) == 0, i<<19+rng.IntN(99), (i+rng.IntN(30))/8*7919%1000, countedID(i^1))
+		text += fmt.Sprintf(`,"usual":%d,"flag":%t,"stray":%d,"rising":%d,"visit":%d,"counted":"%s"`,
+			max(rng.IntN(5000), 4700), rng.IntN(2) == 0, min(rng.IntN(9000), 99), i<<19+rng.IntN(99), (i+rng.IntN(30))/8*7919%1000, countedID(i^1))
 		if i%200 == 7 {
 			text += fmt.Sprintf(`,"rare":%d`, i)
 		}
