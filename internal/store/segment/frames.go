@@ -34,8 +34,8 @@ const (
 	frameWords = frameSize / 64
 	runSize    = 128
 
-	// Fewer listed numbers of one frame than these are read one at a time.
-	fewInLine, fewInFrame = 16, 96
+	// Fewer listed numbers of one frame than this are read one at a time.
+	fewInFrame = 16
 )
 
 // A gapRun stores numbers by how far each lies past the one before, wrapping at the array's width. Every gap's low bits are
@@ -155,7 +155,7 @@ func (r *frameRoom) nextStretch(frames []frame, at Slots) (f *frame, places Slot
 		return &frames[at.First/frameSize], Slots{First: place, N: min(at.N, frameSize-place)}
 	}
 	n, list := 0, at.At[:at.N]
-	for n < len(list) && (n+fewInLine > len(list) || (list[n]^list[n+fewInLine-1]) >= frameSize) {
+	for n < len(list) && (n+fewInFrame > len(list) || (list[n]^list[n+fewInFrame-1]) >= frameSize) {
 		n++
 	}
 	if n > 0 {
@@ -163,10 +163,10 @@ func (r *frameRoom) nextStretch(frames []frame, at Slots) (f *frame, places Slot
 	}
 	index := list[0] / frameSize
 	if n = min(len(list), frameSize); list[n-1]/frameSize != index { // Most lists ascend.
-		n = max(sort.Search(n, func(i int) bool { return list[i]/frameSize != index }), fewInLine)
+		n = max(sort.Search(n, func(i int) bool { return list[i]/frameSize != index }), fewInFrame)
 	}
 	kernel.AddSlope(r.places[:n], list, list, -index*frameSize, 0)
-	if f = &frames[index]; kernel.Max32(r.places[:n]) >= frameSize || f.form() != line && n < fewInFrame {
+	if f = &frames[index]; kernel.Max32(r.places[:n]) >= frameSize {
 		return nil, Slots{N: n}
 	}
 	return f, listed(r.places[:n])
