@@ -226,6 +226,18 @@ func rest[T any](spare, s []T, n int) []T {
 
 // store adds a run that has an entry for each row to a node.
 func (c *column) store(n *segment.Node, r *run) {
+	if !c.plain.IsWord() && c.plain != value.Bytes && (c.plain != value.String || !r.allUTF8()) {
+		i := 0
+		for row, def := range r.defs { // A value of JSON may be null too, and a node takes each kind in the order of rows.
+			if def != c.maxDef {
+				n.AddNull(uint32(row))
+				continue
+			}
+			n.AddValue(uint32(row), c.convert(r, i))
+			i++
+		}
+		return
+	}
 	filled := segment.Slots{N: len(r.words) + max(len(r.offsets)-1, 0)}
 	if filled.N < len(r.defs) {
 		rows, values, nulls := make([]uint32, len(r.defs)), 0, filled.N
@@ -243,12 +255,8 @@ func (c *column) store(n *segment.Node, r *run) {
 	case filled.N == 0:
 	case c.plain.IsWord():
 		n.AddWords(filled, c.plain, r.words)
-	case c.plain == value.Bytes || c.plain == value.String && r.allUTF8():
-		n.AddTexts(filled, c.plain, r.text, r.offsets)
 	default:
-		for i := range filled.N {
-			n.AddValue(filled.Get(i), c.convert(r, i))
-		}
+		n.AddTexts(filled, c.plain, r.text, r.offsets)
 	}
 }
 
