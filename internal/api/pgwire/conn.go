@@ -2,7 +2,6 @@ package pgwire
 
 import (
 	"context"
-	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -82,19 +81,16 @@ func (c *conn) inspect() {
 	if err := session.Check(); err != nil {
 		c.evict(err)
 	} else if c.busy.Load() && peerLeft(c.raw) {
-		c.interrupt()
+		// Were only this statement cancelled, those that the client had sent after it would run without it.
+		c.evict(newError("08006", "the client has closed the connection"))
 	}
 }
 
-// peerLeft reports whether the other end has closed, without taking anything that it sent.
+// peerLeft reports whether the other end has closed, even if its last bytes, such as a Terminate or TLS's alert, lie unread.
 func peerLeft(socket net.Conn) (left bool) {
 	if s, ok := socket.(syscall.Conn); ok {
 		if raw, err := s.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) {
-				var one [1]byte
-				n, _, err := syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
-				left = n == 0 && err == nil || errors.Is(err, syscall.ECONNRESET)
-			})
+			_ = raw.Control(func(fd uintptr) { left = hungUp(int(fd)) })
 		}
 	}
 	return left
