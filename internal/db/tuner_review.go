@@ -23,10 +23,11 @@ const (
 	minSamples = 5
 
 	maxTunedIndexes = 4
-	diskShare       = 5  // Tuned indexes together take at most one part in so many of their collection's size.
-	minRowsPerCell  = 16 // An index with more cells would be little quicker than a scan.
-	maxTrials       = 12 // Indexes that one review builds for one segment, to measure them.
-	trialRest       = 3  // After each, it rests so many times as long.
+	diskShare       = 5        // Tuned indexes together take at most one part in so many of their collection's size,
+	diskFloor       = 64 << 20 // or so many bytes if that is more, since narrow rows can be stored in a few bits each.
+	minRowsPerCell  = 16       // An index with more cells would be little quicker than a scan.
+	maxTrials       = 12       // Indexes that one review builds for one segment, to measure them.
+	trialRest       = 3        // After each, it rests so many times as long.
 )
 
 // review is one weighing of a collection's workload.
@@ -69,12 +70,12 @@ func (v *review) run() error {
 	slices.SortFunc(v.wishes, func(a, b weighed) int {
 		return cmp.Or(cmp.Compare(b.cost, a.cost), slices.Compare(a.Keys, b.Keys), slices.Compare(a.Calls, b.Calls))
 	})
-	v.documents, v.room = snapshot.Documents(), 1.0/diskShare
 
 	var size int64
 	for _, part := range snapshot.Parts {
 		size += part.Table.Size()
 	}
+	v.documents, v.room = snapshot.Documents(), max(1.0/diskShare, diskFloor/float64(max(size, 1)))
 	for _, state := range snapshot.Indexes() {
 		if state.Tuned {
 			v.room -= float64(state.Bytes) / float64(max(size, 1))
@@ -207,7 +208,7 @@ func (v *review) try(def index.Definition, table *segment.Table) (why string) {
 	case !ok || cells*minRowsPerCell > table.Rows():
 		return "its keys have too many combinations, or fail for some document"
 	case float64(bytes) > v.room*float64(table.Size()):
-		return fmt.Sprintf("tuned indexes would take more than %d%% of the collection's size", 100/diskShare)
+		return fmt.Sprintf("tuned indexes would take more than both %d MiB and %d%% of the collection's size", diskFloor>>20, 100/diskShare)
 	}
 	return ""
 }

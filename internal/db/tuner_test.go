@@ -71,6 +71,19 @@ func TestSelfTuningIndexes(t *testing.T) {
 	}
 }
 
+// Any index is large beside a collection that takes a few bits a row.
+func TestSelfTuningOfANarrowCollection(t *testing.T) {
+	s := tunable(t)
+	must(answer(t, s, "CREATE COLLECTION narrow"))
+	var docs strings.Builder
+	for i := range minTunedDocuments {
+		fmt.Fprintf(&docs, `{"shop":%d,"n":%d}`+"\n", i/25, i)
+	}
+	must(s.Load(t.Context(), Name{Workspace: DefaultWorkspace, Name: "narrow"}, strings.NewReader(docs.String())))
+	repeat(t, s, 0, "SELECT shop, SUM(n) AS total FROM narrow GROUP BY shop")
+	wantAdvice(t, s, "created shop, COUNT(*), SUM(n)")
+}
+
 func TestSelfTuningOrder(t *testing.T) {
 	s := tunable(t)
 	const byCustomer, bySeller = "SELECT n FROM sales WHERE customer = 5", "SELECT n FROM sales WHERE seller = 5"
