@@ -99,9 +99,6 @@ func OpenShared(ctx context.Context, store, direct meta.Store, exclusive sync.Lo
 	return k, nil
 }
 
-// Version changes whenever anybody's rights may have.
-func (k *Keys) Version() uint64 { return k.version.Load() }
-
 // change gathers the edits of one transaction.
 type change struct {
 	*Keys

@@ -70,7 +70,6 @@ func (p *Principal) Rights() *Rights {
 // Rights is what a principal may do at one moment. It is immutable.
 type Rights struct {
 	version  uint64
-	user     string
 	revoked  error
 	expires  time.Time
 	layers   [][]*Role // An action needs a role in every layer: the user's roles, then each limit by itself.
@@ -89,7 +88,7 @@ var (
 // rightsOf needs k.mu or k.writing.
 func (k *Keys) rightsOf(p *Principal) *Rights {
 	m := &p.maker
-	r := &Rights{version: k.version.Load(), user: m.User, policies: slices.Clone(m.Policies), layers: [][]*Role{nil}}
+	r := &Rights{version: k.version.Load(), policies: slices.Clone(m.Policies), layers: [][]*Role{nil}}
 	if p.keyID != "" {
 		switch key := k.keys[p.keyID]; {
 		case key == nil:

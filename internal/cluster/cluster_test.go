@@ -145,7 +145,7 @@ func TestALeaseMovesOnlyOnceItsHolderKnows(t *testing.T) {
 		check(t, b.AwaitNotes(t.Context(), "topic", func(note []byte) bool { return string(note) == "new" }))
 		second, err := b.Await(t.Context(), "job")
 		check(t, err)
-		if first.Valid() || a.Term() != 0 || time.Since(cut) > DefaultTTL || second.Epoch() <= first.Epoch() || len(b.Members()) != 1 {
+		if first.Valid() || a.Term() != 0 || time.Since(cut) > DefaultTTL || second.revision <= first.revision || len(b.Members()) != 1 {
 			t.Errorf("after %v: the old lease is valid: %v; members %v", time.Since(cut), first.Valid(), b.Members())
 		}
 		<-first.Lost()

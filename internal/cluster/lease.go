@@ -94,9 +94,6 @@ func (l *Lease) Lost() <-chan struct{} { return l.ctx.Done() }
 // Valid reports whether the lease is held at this instant. Unlike Lost, it is right just after a pause too.
 func (l *Lease) Valid() bool { return l.session.valid() && l.ctx.Err() == nil }
 
-// Epoch is greater than that of every earlier lease on the name.
-func (l *Lease) Epoch() int64 { return l.revision }
-
 // Release gives the name up. It may be called again, and after a loss.
 func (l *Lease) Release() {
 	l.release.Do(func() {

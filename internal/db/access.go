@@ -316,7 +316,6 @@ func (s *Session) Quotas() ([]auth.Usage, error) {
 type Organization struct {
 	ID        string
 	CreatedAt time.Time
-	StartedAt time.Time
 }
 
 // Organization describes the database, to a caller who may do action: see it as an organisation or as an instance.
@@ -325,5 +324,5 @@ func (s *Session) Organization(action auth.Action) (Organization, error) {
 		return Organization{}, err
 	}
 	first, err := s.db.keys.User(auth.Admin)
-	return Organization{s.db.keys.ID(), first.CreatedAt, s.db.started}, err
+	return Organization{s.db.keys.ID(), first.CreatedAt}, err
 }

@@ -12,8 +12,6 @@ import (
 )
 
 type (
-	// Status is the outcome for one document of a write.
-	Status = ingest.Status
 	// Written is the outcome of a write.
 	Written = ingest.Written
 	// WriteOptions say what a write does.

@@ -19,9 +19,6 @@ type Integration struct {
 	Users []Name // The collections that use it, of those that the session may list.
 }
 
-// SourceKinds returns the names of the blocks of integrations and sources.
-func SourceKinds() []string { return source.Names() }
-
 // withoutNulls drops the members that clients send for what they leave alone.
 func withoutNulls(v value.Value) value.Value {
 	if v.Kind() != value.Object {

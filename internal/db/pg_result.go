@@ -18,8 +18,6 @@ import (
 type Column struct {
 	Name string
 	Type *PGType
-
-	kinds value.KindSet // Those that it held when it was described.
 }
 
 // Table takes a result whose columns and types are fixed. Its methods are called as a [Receiver]'s are.
@@ -142,7 +140,7 @@ func (r *run) layOut(p prepared, params map[string]plan.Type) (*layout, error) {
 	for i, t := range types {
 		o, before := p.Outputs[i], len(l.columns)
 		if !o.Spread {
-			l.columns, l.widths[i] = append(l.columns, Column{cmp.Or(o.Label, o.Name), pgTypeFor(t), t.Kinds}), 1
+			l.columns, l.widths[i] = append(l.columns, Column{cmp.Or(o.Label, o.Name), pgTypeFor(t)}), 1
 			continue
 		}
 		found, err := seen.spreadKeys(i, t)
@@ -154,7 +152,7 @@ func (r *run) layOut(p prepared, params map[string]plan.Type) (*layout, error) {
 		}
 		for _, key := range slices.Sorted(maps.Keys(found)) {
 			if !l.hides(i, key) {
-				l.columns = append(l.columns, Column{key, pgTypeFor(plan.TypeOf(found[key])), found[key]})
+				l.columns = append(l.columns, Column{key, pgTypeFor(plan.TypeOf(found[key]))})
 			}
 		}
 		l.widths[i] = len(l.columns) - before
@@ -280,7 +278,7 @@ func (c *commandRows) layout() *layout {
 		for _, row := range c.rows {
 			t = t.Or(plan.TypeOfValue(row.Field(name)))
 		}
-		return Column{name, pgTypeFor(t), t.Kinds}
+		return Column{name, pgTypeFor(t)}
 	})}
 }
 

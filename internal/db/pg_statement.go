@@ -51,9 +51,6 @@ type Placeholder struct {
 	wanted value.KindSet // What it is compared with or stored as.
 }
 
-// Inferred reports whether the client left the parameter's type open.
-func (p *Placeholder) Inferred() bool { return !p.stated }
-
 // Adapt returns a value that was sent as p.Type as the kind that it will meet. Floats and decimals compare exactly, so
 // a numeric 0.1 would otherwise never equal the float 0.1.
 func (p *Placeholder) Adapt(v value.Value) value.Value {

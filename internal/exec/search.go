@@ -303,7 +303,7 @@ func (w *worker) readBest(part shard.Part) (bool, error) {
 		return false, nil
 	}
 	t := s.newTask(part)
-	want := index.Wanted{K: s.ranked.wanted, Desc: s.ranked.desc, Ties: s.ranked.ties, Count: part.Table.Rows() - part.Dead.Count()}
+	want := index.Wanted{K: s.ranked.wanted, Ties: s.ranked.ties, Count: part.Table.Rows() - part.Dead.Count()}
 	if absorber, ok := s.ranker.(index.Absorber); ok && len(s.finders) == 1 && s.finders[0] != nil && absorber.Absorbs(s.finders[0].search) {
 		want.Within = s.finders[0].search
 	} else if len(s.finders) > 0 {

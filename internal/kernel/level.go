@@ -45,9 +45,6 @@ func capped(best Level, name string) Level {
 // Levels returns the levels this processor has, lowest first.
 func Levels() []Level { return []Level{Portable, AVX2, AVX512}[:supported()+1] }
 
-// Current returns the level in use.
-func Current() Level { return level }
-
 // Use switches to l, which must be among [Levels], until restore is called. It is for tests: no kernel may be
 // running during either switch.
 func Use(l Level) (restore func()) {

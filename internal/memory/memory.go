@@ -1,15 +1,13 @@
 // Package memory shares one budget of heap among queries and writers.
 //
 // The budget is bookkeeping, not an allocator. Whoever holds memory that grows with the data keeps a [Lease] of about
-// that size, and when the lease cannot grow it spills, waits or fails. Mapped files are not counted: the kernel takes
+// that size, and when the lease cannot grow it spills or fails. Mapped files are not counted: the kernel takes
 // their pages back by itself.
 package memory
 
 import (
-	"context"
 	"fmt"
 	"math"
-	"sync"
 	"sync/atomic"
 )
 
@@ -19,9 +17,6 @@ type Budget struct {
 	parent *Budget
 	used   atomic.Int64
 	peak   atomic.Int64
-
-	mu    sync.Mutex
-	freed chan struct{} // Closed when bytes are returned; nil while nobody waits.
 }
 
 // New returns a budget of limit bytes.
@@ -62,44 +57,26 @@ func (b *Budget) Peak() int64 {
 	return b.peak.Load()
 }
 
-// take leases n more bytes. Unless forced, it returns the budget that has no room for them.
-func (b *Budget) take(n int64, force bool) (full *Budget) {
+// take leases n more bytes. Unless forced, it returns false if they do not fit in b or in a budget that b draws on.
+func (b *Budget) take(n int64, force bool) bool {
 	if b == nil {
-		return nil
+		return true
 	}
 	used := b.used.Add(n)
-	if full = b; force || used <= b.limit {
-		full = b.parent.take(n, force)
-	}
-	if full != nil {
+	if !force && used > b.limit || !b.parent.take(n, force) {
 		b.used.Add(-n)
-		return full
+		return false
 	}
 	for peak := b.peak.Load(); used > peak && !b.peak.CompareAndSwap(peak, used); {
 		peak = b.peak.Load()
 	}
-	return nil
+	return true
 }
 
 func (b *Budget) give(n int64) {
 	for ; b != nil; b = b.parent {
 		b.used.Add(-n)
-		b.mu.Lock()
-		if b.freed != nil {
-			close(b.freed)
-			b.freed = nil
-		}
-		b.mu.Unlock()
 	}
-}
-
-func (b *Budget) whenFreed() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.freed == nil {
-		b.freed = make(chan struct{})
-	}
-	return b.freed
 }
 
 // Lease is one holder's part of a budget. It starts empty, and one goroutine uses it at a time.
@@ -115,7 +92,7 @@ func (b *Budget) Lease() Lease { return Lease{budget: b} }
 func (l *Lease) Size() int64 { return l.size }
 
 // Resize sets the bytes held. It returns false, and changes nothing, if there is no room to grow.
-func (l *Lease) Resize(size int64) bool { return l.resize(size, false) == nil }
+func (l *Lease) Resize(size int64) bool { return l.resize(size, false) }
 
 // Force sets the bytes held even past the limit, for memory that exists already and cannot be given up.
 func (l *Lease) Force(size int64) { l.resize(size, true) }
@@ -123,35 +100,14 @@ func (l *Lease) Force(size int64) { l.resize(size, true) }
 // Release gives everything back. The lease may be used again.
 func (l *Lease) Release() { l.resize(0, true) }
 
-// Await is Resize, but waits for room until ctx ends. A size beyond the limit waits to be the only lease.
-func (l *Lease) Await(ctx context.Context, size int64) error {
-	for {
-		full := l.resize(min(size, l.budget.Limit()), false)
-		if full == nil {
-			return nil
-		}
-		freed := full.whenFreed()
-		if l.resize(min(size, l.budget.Limit()), false) != full { // Bytes may have come back before freed was made.
-			continue
-		}
-		select {
-		case <-freed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (l *Lease) resize(size int64, force bool) (full *Budget) {
-	if size > l.size {
-		full = l.budget.take(size-l.size, force)
+func (l *Lease) resize(size int64, force bool) bool {
+	if size > l.size && !l.budget.take(size-l.size, force) {
+		return false
 	} else if size < l.size {
 		l.budget.give(l.size - size)
 	}
-	if full == nil {
-		l.size = size
-	}
-	return full
+	l.size = size
+	return true
 }
 
 // Format spells a number of bytes for a message.

@@ -1,11 +1,6 @@
 package memory
 
-import (
-	"context"
-	"errors"
-	"testing"
-	"testing/synctest"
-)
+import "testing"
 
 func TestShareDrawsOnItsParent(t *testing.T) {
 	all := New(100)
@@ -21,24 +16,4 @@ func TestShareDrawsOnItsParent(t *testing.T) {
 	if unlimited := (*Budget)(nil).Lease(); !unlimited.Resize(1 << 60) {
 		t.Error("a nil budget refused")
 	}
-}
-
-func TestAwait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		all := New(100)
-		holder, waiter := all.Lease(), all.Share(80).Lease()
-		holder.Force(50)
-		ended, cancel := context.WithCancel(t.Context())
-		cancel()
-		if err := waiter.Await(ended, 60); !errors.Is(err, context.Canceled) {
-			t.Fatalf("got %v", err)
-		}
-		done := make(chan error)
-		go func() { done <- waiter.Await(t.Context(), 500) }()
-		synctest.Wait()
-		holder.Release()
-		if err := <-done; err != nil || all.Used() != 80 {
-			t.Errorf("got %v with %d used", err, all.Used())
-		}
-	})
 }

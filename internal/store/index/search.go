@@ -85,7 +85,6 @@ type Ranker interface {
 // Wanted is what a [Ranker] is asked for.
 type Wanted struct {
 	K    int
-	Desc bool
 	Ties bool // Other sort keys follow, so rows that equal the last of the K are wanted too.
 
 	// Allowed is a bit for each row that is live and passes the filters, or nil if all live rows do.

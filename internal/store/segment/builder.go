@@ -129,9 +129,6 @@ func (n *Node) prune(least int) (nodes int) {
 // Size returns the bytes that the rows take.
 func (b *Builder) Size() int { return b.root.size() }
 
-// Encode appends the rows in the form that [Decode] reads.
-func (b *Builder) Encode(dst []byte) []byte { return b.View().Encode(dst) }
-
 // View returns the finished rows as a table, which stays valid while more are added.
 func (b *Builder) View() *Table {
 	if b.memo == nil {

@@ -231,7 +231,7 @@ func (c *Collection) Delete(ctx context.Context, ids []string) (offset uint64, e
 	return result.Offset, err
 }
 
-// Truncate is [Shard.Truncate].
+// Truncate deletes every document and tombstone, in one small entry for each shard. Positions and receipts stay.
 func (c *Collection) Truncate(ctx context.Context) (offset uint64, err error) {
 	result, err := c.Apply(ctx, Batch{truncate: true})
 	return result.Offset, err

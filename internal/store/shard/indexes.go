@@ -261,14 +261,6 @@ func (s *Shard) BuildIndexes(ctx context.Context) error {
 	})
 }
 
-// Defined returns the definitions of the optional indexes. The slice is the same one until the rules change.
-func (s *Snapshot) Defined() []index.Definition {
-	if s.rules == nil {
-		return nil
-	}
-	return s.rules.Indexes
-}
-
 // IndexState is how far one index has come.
 type IndexState struct {
 	index.Definition

@@ -51,12 +51,6 @@ func deletion(ids []string) Batch {
 	return Batch{Pieces: []Piece{{Changes: changes}}}
 }
 
-// Truncate deletes every document and tombstone, in one small entry. Positions and receipts stay.
-func (s *Shard) Truncate(ctx context.Context) (offset uint64, err error) {
-	result, err := s.Apply(ctx, Batch{truncate: true})
-	return result.Offset, err
-}
-
 func newRequest(b *Batch, tx *Txn) *request {
 	r := &request{batch: b, tx: tx, done: make(chan struct{})}
 	for _, p := range b.Pieces {
