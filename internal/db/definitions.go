@@ -135,8 +135,9 @@ func progressOf(note []byte) (p progress) {
 	return p
 }
 
-func versionIn(r meta.Reader) (int64, error) {
-	stored, err := r.Get(versionKey)
+// counterAt returns the number that is stored under a key, or zero if there is none.
+func counterAt(r meta.Reader, key string) (int64, error) {
+	stored, err := r.Get(key)
 	if stored == nil {
 		return 0, err
 	}
@@ -173,7 +174,7 @@ func (s fencedStore) Update(ctx context.Context, fn func(meta.Tx) error) error {
 		if err := fn(fenced); err != nil || fenced.touched == nil {
 			return err
 		}
-		version, err := versionIn(tx)
+		version, err := counterAt(tx, versionKey)
 		if err != nil {
 			return err
 		}
@@ -193,7 +194,7 @@ func (s fencedStore) Update(ctx context.Context, fn func(meta.Tx) error) error {
 // apply brings the copy up to the state that this node has of the store. The caller holds f.applying.
 func (f *definitions) apply(ctx context.Context) error {
 	d, state := f.db, f.db.opts.Meta.State()
-	version, err := versionIn(state)
+	version, err := counterAt(state, versionKey)
 	if err = cmp.Or(err, ctx.Err()); err != nil || version < f.newest.Load() {
 		return err
 	}
@@ -292,7 +293,7 @@ func (d *DB) watchProgress() {
 		if max(f.version.Load(), f.newest.Load()) < due {
 			f.term.Store(0)
 		}
-		due, _ = versionIn(d.opts.Meta.State()) // followDefinitions reports damage.
+		due, _ = counterAt(d.opts.Meta.State(), versionKey) // followDefinitions reports damage.
 	}
 }
 

@@ -135,7 +135,7 @@ func (d *DB) sweep(ctx context.Context) {
 func (d *DB) purgeDropped(ctx context.Context) error {
 	state := d.opts.Meta.State()
 	dropped, _ := state.List(catalog.DroppedPrefix) // It never fails.
-	version, err := versionIn(state)
+	version, err := counterAt(state, versionKey)
 	if err != nil || len(dropped) == 0 {
 		return err
 	}

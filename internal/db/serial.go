@@ -134,7 +134,7 @@ func (c serialColumn) countHere(state *counter, r serialRequest) (int64, error) 
 	}
 	if !state.loaded {
 		err := c.db.meta.View(context.Background(), func(r meta.Reader) (err error) {
-			state.reserved, err = c.stored(r)
+			state.reserved, err = counterAt(r, c.key)
 			return err
 		})
 		if state.last, state.loaded = state.reserved, err == nil; err != nil {
@@ -159,18 +159,10 @@ func (c serialColumn) countHere(state *counter, r serialRequest) (int64, error) 
 	return n, nil
 }
 
-func (c serialColumn) stored(r meta.Reader) (int64, error) {
-	text, err := r.Get(c.key)
-	if text == nil {
-		return 0, err
-	}
-	return strconv.ParseInt(string(text), 10, 64)
-}
-
 // reserve stores the highest number that may have been given, unless a later holder has stored its own.
 func (c serialColumn) reserve(state *counter, n int64) error {
 	err := c.db.meta.Update(context.Background(), func(tx meta.Tx) error {
-		if stored, err := c.stored(tx); err != nil {
+		if stored, err := counterAt(tx, c.key); err != nil {
 			return err
 		} else if state.lease != nil && (stored != state.reserved || !state.lease.Valid()) {
 			return errCounterMoved

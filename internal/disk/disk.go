@@ -15,6 +15,19 @@ import (
 // TempSuffix ends the name of a file that is still being written. One found at start-up is a crash's leftover.
 const TempSuffix = ".tmp"
 
+// Scratch returns a file in dir, or for "" in the system's temporary folder, that is gone once it is closed or the process
+// ends.
+func Scratch(dir string) (*os.File, error) {
+	f, err := os.CreateTemp(dir, "scratch-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(f.Name()); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
 // SyncDir makes the creations, renames and removals in a folder durable.
 func SyncDir(dir string) error {
 	f, err := os.Open(dir)

@@ -354,12 +354,8 @@ type joined struct {
 
 func (s *joined) set(from *vector.Batch, probes, builds []uint32, columns []int) {
 	s.from, s.probes, s.builds, s.columns = from, probes, builds, columns
-	s.whole = from != nil && len(probes) == from.N && bytes.Equal(bytesOf(probes), bytesOf(everyRow[:from.N]))
-}
-
-// bytesOf lets rows be compared by vector instructions.
-func bytesOf(rows []uint32) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(rows))), 4*len(rows))
+	// As bytes, rows are compared by vector instructions.
+	s.whole = from != nil && len(probes) == from.N && bytes.Equal(kernel.Bytes(probes), kernel.Bytes(everyRow[:from.N]))
 }
 
 // Fill implements [vector.Source].

@@ -149,7 +149,7 @@ func (s *sorter) merge(runs []*spill.Run, offset, limit int, send func([]*vector
 				for i, v := range h.all[0].Columns {
 					x := v.Value(h.all[0].row)
 					out[i].Push(x)
-					bytes += valueBytes(x)
+					bytes += x.Size()
 				}
 				limit--
 			}

@@ -7,7 +7,6 @@ import (
 	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/exec/spill"
 	"github.com/basalt-db/basalt/internal/memory"
-	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
@@ -207,25 +206,8 @@ func batchBytes(columns []*vector.Vector) (bytes int) {
 			}
 		default:
 			for i := range v.N {
-				bytes += valueBytes(v.Value(i))
+				bytes += v.Value(i).Size()
 			}
-		}
-	}
-	return bytes
-}
-
-func valueBytes(v value.Value) int {
-	bytes := int(unsafe.Sizeof(v))
-	switch kind := v.Kind(); {
-	case kind.IsText():
-		bytes += len(v.Text())
-	case kind == value.Array:
-		for _, e := range v.Elems() {
-			bytes += valueBytes(e)
-		}
-	case kind == value.Object:
-		for _, m := range v.Members() {
-			bytes += int(unsafe.Sizeof(m.Key)) + len(m.Key) + valueBytes(m.Value)
 		}
 	}
 	return bytes

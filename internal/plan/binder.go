@@ -150,26 +150,9 @@ func (b *binder) known(s *scalar) value.Value {
 	if !b.pinned[s.slot] {
 		b.pinned[s.slot] = true
 		b.pins = append(b.pins, pin{slot: s.slot, text: s.text, value: v})
-		b.bytes += nodeBytes + valueBytes(v)
+		b.bytes += nodeBytes + v.Size()
 	}
 	return v
-}
-
-// valueBytes is about what the parts of a value occupy.
-func valueBytes(v value.Value) (n int) {
-	switch kind := v.Kind(); {
-	case kind.IsText():
-		return len(v.Text())
-	case kind == value.Array:
-		for _, e := range v.Elems() {
-			n += 24 + valueBytes(e)
-		}
-	case kind == value.Object:
-		for _, m := range v.Members() {
-			n += 40 + len(m.Key) + valueBytes(m.Value)
-		}
-	}
-	return n
 }
 
 // tie notes that the plan relies on two expressions with one id being the same.

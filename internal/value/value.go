@@ -143,6 +143,24 @@ func (v Value) Clone() Value {
 	return v
 }
 
+// Size returns about the bytes that v and its parts take in memory, as if it shared none.
+func (v Value) Size() int {
+	size := int(unsafe.Sizeof(v))
+	switch {
+	case v.kind.IsText():
+		size += len(v.Text())
+	case v.kind == Array:
+		for _, e := range v.Elems() {
+			size += e.Size()
+		}
+	case v.kind == Object:
+		for _, m := range v.Members() {
+			size += int(unsafe.Sizeof(m.Key)) + len(m.Key) + m.Value.Size()
+		}
+	}
+	return size
+}
+
 // Borrow returns b as a string without copying. The caller must not change b while the string is in use.
 func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 

@@ -166,7 +166,7 @@ func (b *Basalt) Peaks(ctx context.Context) (heap, rss int64, err error) {
 	if heap, err = b.metric(ctx, "basalt_heap_peak_bytes"); err != nil {
 		return 0, 0, err
 	}
-	rss, err = peakRSS(b.server.cmd.Process.Pid)
+	rss, err = b.memory("VmHWM:")
 	return heap, rss, err
 }
 
@@ -200,12 +200,13 @@ func (b *Basalt) metric(ctx context.Context, name string) (int64, error) {
 	return numberAfter(string(page), name)
 }
 
-func peakRSS(pid int) (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+// memory returns, in bytes, the figure that the kernel's status of the server has under a label.
+func (b *Basalt) memory(label string) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.server.cmd.Process.Pid))
 	if err != nil {
 		return 0, err
 	}
-	kib, err := numberAfter(string(status), "VmHWM:")
+	kib, err := numberAfter(string(status), label)
 	return kib << 10, err
 }
 

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -27,14 +26,7 @@ func (b *Basalt) URL() string {
 }
 
 // Resident returns the bytes of the server's memory that are not mapped files.
-func (b *Basalt) Resident() (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.server.cmd.Process.Pid))
-	if err != nil {
-		return 0, err
-	}
-	kib, err := numberAfter(string(status), "RssAnon:")
-	return kib << 10, err
-}
+func (b *Basalt) Resident() (int64, error) { return b.memory("RssAnon:") }
 
 // overWire is Basalt, queried as PostgreSQL is.
 type overWire struct {

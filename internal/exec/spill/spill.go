@@ -7,11 +7,11 @@ package spill
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
 
+	"github.com/basalt-db/basalt/internal/disk"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -33,12 +33,7 @@ type File struct {
 
 // Create returns an empty file in a folder, or for "" in the system's temporary one.
 func Create(dir string) (*File, error) {
-	f, err := os.CreateTemp(dir, "spill-")
-	if err == nil {
-		if err = os.Remove(f.Name()); err != nil {
-			err = errors.Join(err, f.Close())
-		}
-	}
+	f, err := disk.Scratch(dir)
 	if err != nil {
 		return nil, fmt.Errorf("spilling to disk: %w", err)
 	}

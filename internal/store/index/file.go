@@ -11,6 +11,7 @@ import (
 
 	"github.com/basalt-db/basalt/internal/cpu"
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/memory"
 	"github.com/basalt-db/basalt/internal/store/segment"
 )
@@ -120,18 +121,8 @@ func Verify(name string, source segment.File) error {
 	return side.Verify()
 }
 
-// View sees a part's bytes as values that hold no pointer and are aligned to at most 8 bytes.
-func View[T any](b []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(*new(T))))
-}
-
-// Bytes is the inverse of [View].
-func Bytes[T any](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(*new(T))))
-}
-
 // Range returns the values from lo up to hi of a part that is an array of them.
 func Range[T any](p *segment.SidePart, lo, hi int) []T {
 	size := int(unsafe.Sizeof(*new(T)))
-	return View[T](p.Bytes(lo*size, hi*size))
+	return kernel.View[T](p.Bytes(lo*size, hi*size))
 }

@@ -2,24 +2,19 @@ package record
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"os"
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/basalt-db/basalt/internal/disk"
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/ingest/document"
 )
 
 // Temp returns a file in dir, or else in the system's folder, that is gone once it is closed or the process ends.
 func Temp(dir string) (*os.File, error) {
-	f, err := os.CreateTemp(dir, "spool-")
-	if err == nil {
-		if err = os.Remove(f.Name()); err != nil {
-			err = errors.Join(err, f.Close())
-		}
-	}
+	f, err := disk.Scratch(dir)
 	return f, noRoom(err)
 }
 

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -33,13 +32,13 @@ func init() {
 
 // Integration says how to reach a cluster.
 type Integration struct {
-	Servers  string           `json:"bootstrap_servers"`
-	Protocol string           `json:"security_protocol"`
-	Login    *Login           `json:"security_config"`
-	TLS      *TLS             `json:"tls"`
-	Registry *registry.Config `json:"schema_registry_config"`
-	AWSKey   *awsauth.Key     `json:"aws_access_key"`
-	AWSRole  *awsauth.Role    `json:"aws_role"`
+	Servers  string               `json:"bootstrap_servers"`
+	Protocol string               `json:"security_protocol"`
+	Login    *Login               `json:"security_config"`
+	TLS      *source.Certificates `json:"tls"`
+	Registry *registry.Config     `json:"schema_registry_config"`
+	AWSKey   *awsauth.Key         `json:"aws_access_key"`
+	AWSRole  *awsauth.Role        `json:"aws_role"`
 
 	// Rockset's clients send these. Each message shows its own format.
 	V3     bool   `json:"use_v3"`
@@ -51,13 +50,6 @@ type Login struct {
 	User      string        `json:"api_key"`
 	Password  source.Secret `json:"secret"`
 	Mechanism string        `json:"mechanism"`
-}
-
-// TLS holds PEM texts.
-type TLS struct {
-	Authority   string        `json:"ca_cert"`
-	Certificate string        `json:"client_cert"`
-	Key         source.Secret `json:"client_key"`
 }
 
 // Settings are a source's.
@@ -128,7 +120,7 @@ func (i *Integration) Validate() error {
 	case i.Login != nil && i.aws() != nil:
 		return errors.New("give either security_config or AWS credentials")
 	}
-	_, err := i.TLS.config()
+	_, err := i.tlsConfig()
 	if i.Login != nil && err == nil {
 		_, err = i.Login.mechanism()
 	}
@@ -156,29 +148,13 @@ func (l *Login) mechanism() (sasl.Mechanism, error) {
 	return nil, errors.New("security_config.mechanism must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
 }
 
-func (t *TLS) config() (*tls.Config, error) {
-	config := &tls.Config{}
-	if t == nil {
-		return config, nil
-	}
-	if t.Authority != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(t.Authority)) {
-			return nil, errors.New("tls.ca_cert holds no PEM certificate")
-		}
-	}
-	if t.Certificate != "" || t.Key != "" {
-		pair, err := tls.X509KeyPair([]byte(t.Certificate), []byte(t.Key))
-		if err != nil {
-			return nil, fmt.Errorf("tls.client_cert and tls.client_key must be a pair in PEM: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
+func (i *Integration) tlsConfig() (*tls.Config, error) {
+	return cmp.Or(i.TLS, new(source.Certificates)).Config()
 }
 
 // access returns the options with which a client reaches the cluster.
 func (i *Integration) access(ctx context.Context, env source.Env) ([]kgo.Opt, error) {
-	secure, err := i.TLS.config()
+	secure, err := i.tlsConfig()
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/basalt-db/basalt/internal/value"
 )
 
-func server(uri string, c Certificates) (Server, error) {
+func server(uri string, c source.Certificates) (Server, error) {
 	return Integration{source.Secret(uri), c}.Server([]string{"db"}, "99")
 }
 
@@ -22,11 +22,11 @@ func TestConnectionStringsNameNothingLocal(t *testing.T) {
 		"db://u@h/d?host=/run", "db://u@h/d?passfile=f", "db://u@h/d?sslkey=f", "db://u@h/d?sslrootcert=f", "db://u@h/d?service=s", "db://u@h/d?allowAllFiles=true",
 		"db://u@h/d?sslmode=maybe", "db://u@h/d?sslmode=disable;passfile=f",
 	} {
-		if _, err := server(uri, Certificates{}); err == nil || strings.Contains(err.Error(), "sesame") {
+		if _, err := server(uri, source.Certificates{}); err == nil || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%s: %v", uri, err)
 		}
 	}
-	s, err := server("db://u:p%40ss@[::1]/my%20db", Certificates{})
+	s, err := server("db://u:p%40ss@[::1]/my%20db", source.Certificates{})
 	if err != nil || s.Address() != "[::1]:99" || s.Password != "p@ss" || s.Database != "my db" || len(s.TLS) != 2 {
 		t.Errorf("%+v, %v", s, err)
 	}
@@ -35,18 +35,18 @@ func TestConnectionStringsNameNothingLocal(t *testing.T) {
 func TestTLSModes(t *testing.T) {
 	listener := httptest.NewTLSServer(http.NotFoundHandler()) // Its certificate is for example.com.
 	defer listener.Close()
-	trusted := Certificates{CACert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: listener.Certificate().Raw}))}
+	trusted := source.Certificates{CACert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: listener.Certificate().Raw}))}
 	for _, c := range []struct {
 		uri      string
-		with     Certificates
+		with     source.Certificates
 		connects bool
 	}{
 		{"db://u@example.com", trusted, true},
-		{"db://u@example.com", Certificates{}, false},
+		{"db://u@example.com", source.Certificates{}, false},
 		{"db://u@other.test", trusted, false},
 		{"db://u@other.test?sslmode=verify-ca", trusted, true},
-		{"db://u@other.test?ssl-mode=VERIFY_CA", Certificates{}, false},
-		{"db://u@other.test?sslmode=require", Certificates{}, true},
+		{"db://u@other.test?ssl-mode=VERIFY_CA", source.Certificates{}, false},
+		{"db://u@other.test?sslmode=require", source.Certificates{}, true},
 	} {
 		s, err := server(c.uri, c.with)
 		if err != nil || len(s.TLS) != 1 {

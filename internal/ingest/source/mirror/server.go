@@ -17,33 +17,8 @@ import (
 
 // Integration is the block of a database's integration.
 type Integration struct {
-	ConnectionURI source.Secret `json:"connection_uri"`
-	TLS           Certificates  `json:"tls"`
-}
-
-// Certificates are PEM texts. They take the place of the files that a connection string would name.
-type Certificates struct {
-	CACert     string        `json:"ca_cert"`
-	ClientCert string        `json:"client_cert"`
-	ClientKey  source.Secret `json:"client_key"`
-}
-
-// Config returns the TLS settings that use the certificates.
-func (c Certificates) Config() (*tls.Config, error) {
-	config := new(tls.Config)
-	if c.CACert != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(c.CACert)) {
-			return nil, errors.New("tls.ca_cert must be the text of a certificate, in PEM")
-		}
-	}
-	if c.ClientCert != "" || c.ClientKey != "" {
-		pair, err := tls.X509KeyPair([]byte(c.ClientCert), []byte(c.ClientKey))
-		if err != nil {
-			return nil, fmt.Errorf("tls.client_cert and tls.client_key must be a certificate and its key, in PEM: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
+	ConnectionURI source.Secret       `json:"connection_uri"`
+	TLS           source.Certificates `json:"tls"`
 }
 
 // BadOption returns the error for an option of a connection string that is not allowed.
@@ -81,11 +56,11 @@ func (i Integration) Server(schemes []string, defaultPort string, options ...str
 			return s, BadOption(name, allowed)
 		}
 	}
-	s.TLS, err = i.TLS.attempts(s.Host, strings.ToLower(cmp.Or(s.Options.Get("sslmode"), s.Options.Get("ssl-mode"))))
+	s.TLS, err = attempts(i.TLS, s.Host, strings.ToLower(cmp.Or(s.Options.Get("sslmode"), s.Options.Get("ssl-mode"))))
 	return s, err
 }
 
-func (c Certificates) attempts(host, mode string) ([]*tls.Config, error) {
+func attempts(c source.Certificates, host, mode string) ([]*tls.Config, error) {
 	config, err := c.Config()
 	if err != nil {
 		return nil, err

@@ -94,7 +94,7 @@ func (t *tailer) DialContext(ctx context.Context, _, address string) (net.Conn, 
 func (t *tailer) with(ctx context.Context, use func(context.Context, *mongo.Collection) error) error {
 	config := options.Client().SetAppName("basalt").SetServerSelectionTimeout(5 * time.Second).ApplyURI(string(t.integration.ConnectionURI)).
 		SetDialer(t).SetMinPoolSize(0).SetReadConcern(readconcern.Majority()).SetReadPreference(readpref.Primary())
-	if t.integration.TLS != (mirror.Certificates{}) {
+	if t.integration.TLS != (source.Certificates{}) {
 		secure, err := t.integration.TLS.Config()
 		if err != nil {
 			return err

@@ -89,7 +89,7 @@ func build(b *index.Build) (any, error) {
 			junk = append(junk, row)
 		}
 	})
-	h := &layout[segment.Extent]{Junk: b.Put(index.Bytes(junk)), Others: b.Put(index.Bytes(others))}
+	h := &layout[segment.Extent]{Junk: b.Put(kernel.Bytes(junk)), Others: b.Put(kernel.Bytes(others))}
 	for f, size := range keySizes {
 		key := func(i uint32) string { return value.Borrow(keys[f][int(i)*size:][:size]) }
 		order, sorted := vector.Sequence(nil, 0, len(rows[f])), make([]byte, 0, len(keys[f]))
@@ -97,7 +97,7 @@ func build(b *index.Build) (any, error) {
 		for _, i := range order {
 			sorted = append(sorted, key(i)...)
 		}
-		h.Keys[f], h.Rows[f] = b.Put(sorted), b.Put(index.Bytes(vector.Gather(nil, rows[f], order)))
+		h.Keys[f], h.Rows[f] = b.Put(sorted), b.Put(kernel.Bytes(vector.Gather(nil, rows[f], order)))
 	}
 	return h, err
 }
@@ -134,10 +134,10 @@ func (s *search) Find(p index.Part) index.Hits {
 	// The rows that would make the function fail must reach it.
 	var found index.Pieces
 	failing := r.Others.Len()
-	found.Add(index.View[uint32](r.Others.All()))
+	found.Add(kernel.View[uint32](r.Others.All()))
 	if s.around {
 		failing += r.Junk.Len()
-		found.Add(index.View[uint32](r.Junk.All()))
+		found.Add(kernel.View[uint32](r.Junk.All()))
 		for bits := 0; bits < s.network.Bits() || bits == s.network.Bits() && !s.strict; bits++ {
 			key := appendKey(nil, netip.PrefixFrom(s.network.Addr(), bits).Masked())
 			found.Add(index.Range[uint32](r.Rows[f], after(key, 0), after(key, 1)))

@@ -11,6 +11,7 @@ import (
 	"github.com/basalt-db/basalt/internal/fault"
 	"github.com/basalt-db/basalt/internal/function"
 	"github.com/basalt-db/basalt/internal/geography"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/store/index"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/value"
@@ -83,7 +84,7 @@ func build(b *index.Build) (any, error) {
 		}
 	})
 	cells.Sort()
-	return &header{b.Put(index.Bytes(cells.IDs)), b.Put(index.Bytes(cells.Rows)), b.Put(index.Bytes(odd)), cells.Levels, points}, err
+	return &header{b.Put(kernel.Bytes(cells.IDs)), b.Put(kernel.Bytes(cells.Rows)), b.Put(kernel.Bytes(odd)), cells.Levels, points}, err
 }
 
 // reader gives one segment's cells and odd rows.
@@ -94,7 +95,7 @@ func open(f *index.File) (any, error) {
 	err := f.Header(&h)
 	ids, rows, odd := f.Part(h.Cells), f.Part(h.Rows), f.Part(h.Odd)
 	return reader(func() (geography.Cells, []uint32) {
-		return geography.Cells{IDs: index.View[uint64](ids.All()), Rows: index.View[uint32](rows.All()), Levels: h.Levels, Points: h.Points}, index.View[uint32](odd.All())
+		return geography.Cells{IDs: kernel.View[uint64](ids.All()), Rows: kernel.View[uint32](rows.All()), Levels: h.Levels, Points: h.Points}, kernel.View[uint32](odd.All())
 	}), err
 }
 

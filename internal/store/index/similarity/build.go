@@ -99,9 +99,9 @@ func build(frame *index.Build) (any, error) {
 		err = b.calibrate()
 	}
 	return &header{
-		Mean: b.Put(index.Bytes(b.mean)), Centres: b.Put(index.Bytes(b.bytes)), Lists: b.Put(index.Bytes(b.all)),
-		Entries: b.Put(index.Bytes(entries)), Codes: b.Put(codes), Places: b.Put(index.Bytes(places)),
-		Detours: b.Put(index.Bytes(b.detours)), Odd: b.Put(index.Bytes(b.odd)), Limits: b.limits,
+		Mean: b.Put(kernel.Bytes(b.mean)), Centres: b.Put(kernel.Bytes(b.bytes)), Lists: b.Put(kernel.Bytes(b.all)),
+		Entries: b.Put(kernel.Bytes(entries)), Codes: b.Put(codes), Places: b.Put(kernel.Bytes(places)),
+		Detours: b.Put(kernel.Bytes(b.detours)), Odd: b.Put(kernel.Bytes(b.odd)), Limits: b.limits,
 	}, err
 }
 

@@ -149,13 +149,13 @@ func open(f *index.File) (any, error) {
 		return nil, err
 	}
 	entries, codes, places := f.Part(h.Entries), f.Part(h.Codes), f.Part(h.Places)
-	r := &reader{settings: settingsOf(&f.Definition), limits: h.Limits, odd: index.View[uint32](f.Part(h.Odd).All())}
+	r := &reader{settings: settingsOf(&f.Definition), limits: h.Limits, odd: kernel.View[uint32](f.Part(h.Odd).All())}
 	r.centres = centres{
-		mean: index.View[float64](f.Part(h.Mean).All()), bytes: index.View[int8](f.Part(h.Centres).All()), all: index.View[list](f.Part(h.Lists).All()),
+		mean: kernel.View[float64](f.Part(h.Mean).All()), bytes: kernel.View[int8](f.Part(h.Centres).All()), all: kernel.View[list](f.Part(h.Lists).All()),
 	}
-	r.detours = index.View[waypoint](f.Part(h.Detours).All())
+	r.detours = kernel.View[waypoint](f.Part(h.Detours).All())
 	r.entries = func(first, end uint32) []entry { return index.Range[entry](entries, int(first), int(end)) }
 	r.codes = func(first, end uint32) []byte { return codes.Bytes(int(first)*r.width/2, int(end)*r.width/2) }
-	r.places = func() []uint32 { return index.View[uint32](places.All()) }
+	r.places = func() []uint32 { return kernel.View[uint32](places.All()) }
 	return r, nil
 }

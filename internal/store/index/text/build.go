@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/store/index"
 	"github.com/basalt-db/basalt/internal/store/segment"
 	"github.com/basalt-db/basalt/internal/text"
@@ -169,14 +170,14 @@ func (b *inverter) write(h *header, pace func(held int64) error, put func(...[]b
 	special := index.NewBits(total)
 	within, _ := slices.BinarySearch(b.special, uint32(total))
 	index.Rows{List: b.special[:within]}.AddTo(special)
-	if h.Special = put(index.Bytes(special)); !b.trigrams {
-		h.Lengths = put(index.Bytes(b.lengths))
+	if h.Special = put(kernel.Bytes(special)); !b.trigrams {
+		h.Lengths = put(kernel.Bytes(b.lengths))
 	}
 	for _, length := range b.lengths {
 		h.Texts, h.Length = h.Texts+int64(min(length, 1)), h.Length+int64(length)
 	}
-	h.Entries, h.Spellings, h.Blocks = put(index.Bytes(entries)), put(spellings), put(index.Bytes(e.blocks))
-	h.Bitmaps, h.Data, h.Positions = put(index.Bytes(bitmaps)), put(e.data), put(e.positions)
+	h.Entries, h.Spellings, h.Blocks = put(kernel.Bytes(entries)), put(spellings), put(kernel.Bytes(e.blocks))
+	h.Bitmaps, h.Data, h.Positions = put(kernel.Bytes(bitmaps)), put(e.data), put(e.positions)
 	return nil
 }
 

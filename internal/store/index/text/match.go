@@ -56,7 +56,7 @@ func (m *match) Find(p index.Part) index.Hits {
 	}}
 }
 
-func (r *reader) specialRows() []uint64 { return index.View[uint64](r.special.All()) }
+func (r *reader) specialRows() []uint64 { return kernel.View[uint64](r.special.All()) }
 
 // lookup is the words of a query in one index. After an error it does little, and its results mean nothing.
 type lookup struct {
@@ -174,7 +174,7 @@ func (l *lookup) merge(word int, placed bool) *postings {
 	return &postings{rows: len(rows), term: -1, blocks: e.blocks, data: e.data, positions: e.positions}
 }
 
-func (r *reader) rowLengths() []uint16 { return index.View[uint16](r.lengths.All()) }
+func (r *reader) rowLengths() []uint16 { return kernel.View[uint16](r.lengths.All()) }
 
 // estimate returns the most rows that can match.
 func (l *lookup) estimate(n *text.Node) int {

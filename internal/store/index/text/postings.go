@@ -99,7 +99,7 @@ func (e *encoder) add(rows, counts, positions []uint32) {
 }
 
 func (e *encoder) size() int64 {
-	return int64(cap(e.data) + cap(e.positions) + len(index.Bytes(e.blocks)))
+	return int64(cap(e.data) + cap(e.positions) + len(kernel.Bytes(e.blocks)))
 }
 
 // pad ends the data, which kernels read past.

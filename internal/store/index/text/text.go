@@ -98,7 +98,7 @@ func open(f *index.File) (any, error) {
 func (r *reader) bind(part func(segment.Extent) *segment.SidePart) {
 	r.special, r.lengths, r.entries, r.spellings = part(r.Special), part(r.Lengths), part(r.Entries), part(r.Spellings)
 	r.blocks, r.bitmaps, r.data, r.positions = part(r.Blocks), part(r.Bitmaps), part(r.Data), part(r.Positions)
-	r.terms = r.Entries.Length/len(index.Bytes(make([]entry, 1))) - 1
+	r.terms = r.Entries.Length/len(kernel.Bytes(make([]entry, 1))) - 1
 }
 
 // readerOf returns the index of a path that has trigrams or else the words of an analysis, or nil.
