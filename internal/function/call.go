@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -149,14 +150,7 @@ func (c *Call) temp() *temp {
 // arena hands out slices that are all given back at once, by cutting it to nothing.
 type arena[T any] []T
 
-func (a *arena[T]) take(n int) []T {
-	if cap(*a)-len(*a) < n {
-		*a = make([]T, 0, max(n, min(2*cap(*a)+16, 1<<24)))
-	}
-	start := len(*a)
-	*a = (*a)[:start+n]
-	return (*a)[start : start+n : start+n]
-}
+func (a *arena[T]) take(n int) []T { return kernel.Carve(a, n, 1<<24) }
 
 // spend accounts for a result of the given size.
 func (c *Call) spend(size int) error {

@@ -2,6 +2,7 @@ package segment
 
 import (
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -33,14 +34,7 @@ func (a *arena) keep(kind value.Kind, text []byte) value.Value {
 }
 
 // carve returns n items from the end of chunk, starting a larger chunk if they do not fit.
-func carve[T any](chunk *[]T, n int) []T {
-	if cap(*chunk)-len(*chunk) < n {
-		*chunk = make([]T, 0, max(n, min(2*cap(*chunk)+16, 1<<16)))
-	}
-	start := len(*chunk)
-	*chunk = (*chunk)[:start+n]
-	return (*chunk)[start : start+n : start+n]
-}
+func carve[T any](chunk *[]T, n int) []T { return kernel.Carve(chunk, n, 1<<16) }
 
 // Document rebuilds a row. It borrows the table's memory.
 func (t *Table) Document(row uint32) value.Value { return t.root.value(row, new(arena)) }
