@@ -79,7 +79,7 @@ func probe() {
 	JMP(LabelRef("window"))
 }
 
-func narrow() {
+func narrowWords() {
 	s := avx512
 	function("narrow"+s.name, "(dst []uint32, words []int64, base int64, limit uint64)")
 	dst, words, i := address("dst"), address("words"), zero()

@@ -61,7 +61,7 @@ func main() {
 	countGroups()
 	hashWords()
 	probe()
-	narrow()
+	narrowWords()
 	selectAVX2()
 	selectAVX512()
 	countAVX2()
