@@ -110,10 +110,7 @@ func (a *aggregation) shelve(keys []*vector.Vector, b *vector.Batch) (done bool,
 	l := a.openBacklog(keys)
 	l.put(&l.rows, keys, args)
 	limit := min(maxShelved, int(a.Memory.Limit()/shelvedShare)/runtime.GOMAXPROCS(0))
-	if l.full = l.rows.bytes > limit || !a.hold(&l.lease, l.rows.bytes); l.full {
-		l.lease.Force(int64(l.rows.bytes))
-		a.leases.note(&l.lease)
-	}
+	l.full = !a.charge(&l.lease, l.rows.bytes) || l.rows.bytes > limit
 	return true, nil
 }
 
@@ -201,6 +198,7 @@ func (r *run) concludeInParts(all []*aggregation, open opener) error {
 	defer func() {
 		for _, a := range workers {
 			a.free()
+			r.leases.release(&a.lease)
 		}
 	}()
 	return r.share(shelfParts, func() func(int) error {
@@ -216,6 +214,7 @@ func (r *run) concludeInParts(all []*aggregation, open opener) error {
 					return err
 				}
 			}
+			a.charge(&a.lease, a.bytes())
 			return a.finish(next)
 		}
 	})

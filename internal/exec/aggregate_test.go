@@ -50,3 +50,22 @@ func TestShelvedColumnsStayConstantWhileTheyCan(t *testing.T) {
 		t.Errorf("got %v", column.Words)
 	}
 }
+
+func TestWideShelfTakesAboutWhatItCounts(t *testing.T) {
+	var key vector.Vector
+	for i := range vector.Size {
+		key.Push(value.NewInt(int64(i)))
+	}
+	var s shelf
+	s.add(slices.Repeat([]*vector.Vector{&key}, 40), 1)
+	s.close()
+	taken := 0
+	for _, pages := range s.parts {
+		for _, column := range slices.Concat(pages...) {
+			taken += 8 * cap(column.Words)
+		}
+	}
+	if taken == 0 || taken > 2*s.bytes {
+		t.Errorf("its pages take %d bytes, and it counts %d", taken, s.bytes)
+	}
+}

@@ -181,6 +181,7 @@ func (j *join) inParts(splits int, open opener) error {
 	out := sinks{open: open}
 	for i := range builds {
 		part := *n
+		part.Sizes.Build = float64(builds[i].total) // Or each part would make room for the rows of all.
 		part.Probe, part.Build = probes[i], &plan.Union{Inputs: []plan.Node{builds[i], witnesses}}
 		if err := j.join(&part, splits+1, out.again()); err != nil {
 			return err

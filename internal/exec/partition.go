@@ -35,6 +35,15 @@ func (r *run) hold(l *memory.Lease, bytes int) bool {
 	return true
 }
 
+// charge is hold for memory that is in use already, and so counts even past the limit.
+func (r *run) charge(l *memory.Lease, bytes int) (fitted bool) {
+	if fitted = r.hold(l, bytes); !fitted {
+		l.Force(int64(bytes))
+		r.leases.note(l)
+	}
+	return fitted
+}
+
 // outOfMemory is the error of an operator that can neither hold its rows nor split them.
 func (r *run) outOfMemory(what string) error {
 	return fault.New(fault.Exhausted, "%s needs more memory than is free within the query's limit of %s, and cannot be split to spill",

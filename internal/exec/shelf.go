@@ -14,6 +14,8 @@ const (
 	shelfParts = 1 << shelfBits
 	// They are sorted into parts so many at a time, which makes each part's share worth a copy.
 	shelfStage = 16 * vector.Size
+	// A full page for each part takes 2 MiB a column, however few the rows. Past so many columns, first pages start empty.
+	maxRoomyColumns = 16
 )
 
 // shelf holds one goroutine's rows in memory, in parts by the hash of their keys.
@@ -117,7 +119,11 @@ func (s *shelf) put(part, column int, rows []uint32) {
 		if at == len(pages) {
 			fresh := make(page, len(s.staged))
 			for i := range fresh {
-				fresh[i] = pageColumns.Get().(*vector.Vector)
+				if at == 0 && len(fresh) > maxRoomyColumns {
+					fresh[i] = new(vector.Vector)
+				} else {
+					fresh[i] = pageColumns.Get().(*vector.Vector)
+				}
 			}
 			pages = append(pages, fresh)
 		}
@@ -148,8 +154,10 @@ func (s *shelf) take(part int, visit func(columns []*vector.Vector) error) error
 			return err
 		}
 		for _, column := range p {
-			*column = vector.Vector{Words: column.Words[:0]}
-			pageColumns.Put(column)
+			if cap(column.Words) >= vector.Size {
+				*column = vector.Vector{Words: column.Words[:0]}
+				pageColumns.Put(column)
+			}
 		}
 	}
 	return nil
