@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -215,7 +216,8 @@ func (l *loader) loadFile(ctx context.Context, in input, part string) error {
 	query.Set("part", part)
 	started := time.Now()
 	var reply rest.LoadReply
-	body, err := l.client.send(ctx, http.MethodPost, collectionPath(l.name)+"/load?"+query.Encode(), io.TeeReader(file, progress{l}))
+	pieces := bufio.NewReaderSize(io.TeeReader(file, progress{l}), 256<<10) // Its buffer is the size of each write.
+	body, err := l.client.send(ctx, http.MethodPost, collectionPath(l.name)+"/load?"+query.Encode(), pieces)
 	if err == nil {
 		err = decodeReply(body, &reply)
 	}
