@@ -70,6 +70,9 @@ func (e *encoder) writeTextEntries(c *column, texts []string, account *int64) {
 	offsets := vector.Resize(e.starts, len(texts)+1)
 	text := slices.Grow(e.text[:0], total)
 	for i, s := range texts {
+		if i%probeGroup == 0 { // The entries of a dictionary lie anywhere.
+			kernel.Touch(texts[i:min(i+probeGroup, len(texts))])
+		}
 		offsets[i] = uint32(len(text))
 		if symbols != nil {
 			text = symbols.Encode(text, s)

@@ -70,11 +70,8 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64)
 	c.Index = x
 	var zones []uint64
 	for block := range slices.Chunk(codes, vector.Size) {
-		lo, hi := block[0], block[0]
-		for _, code := range block {
-			lo, hi = min(lo, code), max(hi, code)
-		}
-		zones = append(zones, uint64(lo), uint64(hi))
+		lo, hi := boundsOf(block, top)
+		zones = append(zones, lo, hi)
 	}
 	e.putInSummary(&x.Zones, bytesOf(zones))
 
@@ -86,9 +83,7 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64)
 	switch {
 	case c.Dictionary != nil || counted(top, n):
 		counts := vector.Zeroed(e.starts, int(top)+2)
-		for _, code := range codes {
-			counts[code+1]++
-		}
+		countCodes(e, counts[1:], codes)
 		for code := range top + 1 {
 			counts[code+1] += counts[code]
 		}
@@ -124,11 +119,8 @@ func listRare[T uint32 | uint64](e *encoder, x *index, codes []T, counts []uint3
 		}
 	}
 	e.order = vector.Resize(e.order, n)
-	if order := e.order; listed > 0 {
-		for position, code := range codes {
-			order[counts[code]] = uint32(position)
-			counts[code]++
-		}
+	if listed > 0 {
+		distribute(e, codes, counts, listed)
 	}
 	return e.order[:listed]
 }
