@@ -184,7 +184,7 @@ func (r *run) concludeAs(partial bool, parts []*aggregation, open opener) error 
 func (r *run) combine(n *plan.Combine, open opener) error {
 	parts, err := r.fold(&n.Aggregate, func(a *aggregation) sink {
 		var columns []*vector.Vector
-		merge := func(i int, b *vector.Batch, groups []uint32) error {
+		merge := func(i int, _ *vector.Batch, groups []uint32) error {
 			return a.calls[i].state.Combine(groups, columns[n.States[i][0]:n.States[i][1]])
 		}
 		return func(b *vector.Batch) error {

@@ -62,12 +62,12 @@ func readTimes(compile func(string) (*timePattern, error), formatAt int, kind va
 				return value.Value{}, problemf("%s does not fit the format %s, at %s", brief(texts.at(i)), brief(formats.at(i)), brief(r.rest))
 			}
 			t, err := r.wall(p.loose)
-			switch {
-			case kind == value.Date:
+			switch kind {
+			case value.Date:
 				t = dayOfWall(t)
-			case kind == value.Time:
+			case value.Time:
 				t = clockOfWall(t)
-			case kind == value.Timestamp:
+			case value.Timestamp:
 				t = r.instant(t)
 			}
 			return value.NewWord(kind, t), err

@@ -52,7 +52,7 @@ func TestAStaticMountOutlastsItsSegmentsAndEveryNode(t *testing.T) {
 		time.Sleep(time.Minute)
 
 		c.StopAll()
-		n = withEngine(c)
+		withEngine(c)
 		time.Sleep(time.Minute) // The new writers delete what their shards do not have.
 		c.StopAll()
 		n = withEngine(c)

@@ -14,7 +14,7 @@ func TestPeerLeftSeesPastUnreadBytes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer listener.Close()
+	defer func() { _ = listener.Close() }()
 	for _, last := range [][]byte{nil, encode(&pgproto3.Terminate{})} {
 		client, err := net.Dial("tcp", listener.Addr().String())
 		if err != nil {
@@ -24,7 +24,7 @@ func TestPeerLeftSeesPastUnreadBytes(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer server.Close()
+		defer func() { _ = server.Close() }()
 		if _, err := client.Write(last); err != nil || peerLeft(server) {
 			t.Errorf("a client that sent %q is taken to have left: %v", last, err)
 		}

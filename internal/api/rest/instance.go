@@ -325,7 +325,7 @@ func (c call) mounts(engine string, of []db.Collection) ([]mountBody, error) {
 		}
 		return mountBody{
 			id, "rrn:mnt:basalt:" + id, m.Workspace + "." + m.Name, e.ID, db.EngineRRN + e.ID, e.MountType(), m.State, m.Since,
-			millisOf(fresh), millisOf(m.Expires), useStats{millisOf(m.LastUsed)}, m.MountSnapshot.Offset,
+			millisOf(fresh), millisOf(m.Expires), useStats{millisOf(m.LastUsed)}, m.Offset,
 		}
 	}), err
 }

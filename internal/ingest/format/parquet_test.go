@@ -14,7 +14,7 @@ func TestParquetJSONWithNulls(t *testing.T) {
 	column := must(schema.NewPrimitiveNodeLogical("j", parquet.Repetitions.Optional, schema.JSONLogicalType{}, parquet.Types.ByteArray, -1, -1))
 	var out bytes.Buffer
 	w := file.NewParquetWriter(&out, must(schema.NewGroupNode("schema", parquet.Repetitions.Required, schema.FieldList{column}, -1)))
-	group := w.AppendRowGroup()
+	group := must(w.AppendRowGroupChecked())
 	values := must(group.NextColumn()).(*file.ByteArrayColumnChunkWriter)
 	must(values.WriteBatch([]parquet.ByteArray{[]byte("1"), []byte("null"), []byte("[2]"), []byte("null")}, []int16{0, 1, 1, 0, 1, 1, 0}, nil))
 	must(0, values.Close())

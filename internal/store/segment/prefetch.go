@@ -46,7 +46,7 @@ func (f *Prefetch) Select(s *Selection) (runs []Slots) {
 		}
 	}
 	for _, rows := range runs {
-		f.tests(s.table, s.tests, rows)
+		f.tests(s.tests, rows)
 	}
 	return runs
 }
@@ -55,7 +55,7 @@ func (f *Prefetch) probe(s *Selection) []uint32 {
 	rows, tests, m := s.rows, s.tests, new(Matcher)
 	// Two tests at most have a round of their own.
 	for waits := 2; waits > 0 && len(tests) > 0 && len(rows) > max(fewProbed, 2*s.Expected); waits-- {
-		f.tests(s.table, tests[:1], listed(rows))
+		f.tests(tests[:1], listed(rows))
 		var kept []uint32
 		for batch := range slices.Chunk(rows, vector.Size) {
 			passed := m.probe(tests[:1], batch)
@@ -63,11 +63,11 @@ func (f *Prefetch) probe(s *Selection) []uint32 {
 		}
 		rows, tests = kept, tests[1:]
 	}
-	f.tests(s.table, tests, listed(rows))
+	f.tests(tests, listed(rows))
 	return rows
 }
 
-func (f *Prefetch) tests(t *Table, tests []*condition, rows Slots) {
+func (f *Prefetch) tests(tests []*condition, rows Slots) {
 	for _, c := range tests {
 		for _, cl := range c.clauses {
 			ahead(&f.steps, func() {
