@@ -92,7 +92,7 @@ func rangeUnpacked(dst []uint64, src []byte, bit uint, n int, width uint, lo, hi
 }
 
 // Spread32 gives the values of dense, in order, to the places in dst whose bit is set in mask, and usual to the others.
-// Dense must hold enough, and may be the end of dst if it holds no more.
+// Dense must hold enough.
 func Spread32(dst []uint32, mask []uint64, dense []uint32, usual uint32) {
 	mask = prefix(mask, (len(dst)+63)/64)
 	if l, n := split(len(dst), 64); l == AVX512 {

@@ -40,10 +40,7 @@ func TestSpread(t *testing.T) {
 			})
 			dst := random[uint32](r, n)
 			Spread32(dst, guarded(r, mask), guarded(r, dense), usual)
-			equal(r, dst, want, "apart")
-			copy(dst[n-len(dense):], dense)
-			Spread32(dst, mask, dst[n-len(dense):], usual)
-			equal(r, dst, want, "in place")
+			equal(r, dst, want, density)
 		}
 	})
 }

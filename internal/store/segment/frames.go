@@ -138,7 +138,7 @@ func (p *packed) readGaps(dst []uint32, data []byte, index int) {
 
 // frameRoom is the memory for one read of frames.
 type frameRoom struct {
-	places        [frameSize]uint32
+	dense, places [frameSize]uint32                    // Loads near the end of dense must not reach an untouched page, which is very slow.
 	whole, narrow [frameSize + kernel.Padding/4]uint32 // These serve as packed arrays.
 }
 
@@ -222,15 +222,18 @@ func (p *packed) readFrame(dst []uint32, f *frame, at Slots, base uint32, room *
 		kernel.AddSlope(dst, dst, at.At, base, f.slope)
 	case at.At != nil:
 		whole := room.whole[:kernel.Max32(at.At)+1]
-		p.readFrame(whole, f, Slots{N: len(whole)}, base, nil)
-		kernel.Gather32(dst, bytesOf(room.whole[:]), at.At, 32)
+		if p.readFrame(whole, f, Slots{N: len(whole)}, base, room); 3*at.N > 2*len(whole) { // Only then is it quicker.
+			kernel.Gather32(dst, bytesOf(room.whole[:]), at.At, 32)
+		} else {
+			kernel.Lookup32(dst, whole, at.At)
+		}
 	case at.First%runSize != 0:
 		skip := at.First % runSize
-		p.readFrame(room.whole[:skip+at.N], f, Slots{First: at.First - skip, N: skip + at.N}, base, nil)
+		p.readFrame(room.whole[:skip+at.N], f, Slots{First: at.First - skip, N: skip + at.N}, base, room)
 		copy(dst, room.whole[skip:])
 	case f.form() != gaps:
 		bitmap, others := f.others(data, new([frameWords]uint64))
-		dense := dst[at.N-bitsBefore(bitmap[at.First/64:], at.N):]
+		dense := room.dense[:bitsBefore(bitmap[at.First/64:], at.N)]
 		kernel.Unpack32(dense, others, bitsBefore(bitmap, at.First), f.width())
 		kernel.Spread32(dst, bitmap[at.First/64:], dense, base)
 	default:

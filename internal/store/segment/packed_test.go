@@ -13,7 +13,7 @@ import (
 )
 
 // stored returns the array that write packs, in plain memory.
-func stored(t *testing.T, write func(*encoder) *packed) *packed {
+func stored(t testing.TB, write func(*encoder) *packed) *packed {
 	var file bytes.Buffer
 	e := &encoder{writer: &writer{out: bufio.NewWriter(&file)}}
 	p := write(e)
@@ -175,6 +175,44 @@ func TestCountedKeysNeedNoTable(t *testing.T) {
 			if got[i] != rows[id] {
 				t.Fatalf("%s: %q is at row %d, not %d", name, id, got[i]-1, rows[id]-1)
 			}
+		}
+	}
+}
+
+func BenchmarkPacked(b *testing.B) {
+	const n = 1 << 20
+	rng := rand.New(rand.NewPCG(7, 8))
+	half, scattered := make([]uint32, frameSize/2), make([]uint32, frameSize)
+	for i := range scattered {
+		half[i/2], scattered[i] = uint32(i-i%2*rng.IntN(2)), rng.Uint32N(n)
+	}
+	for form, number := range []func(i uint32) uint32{
+		line:       func(i uint32) uint32 { return 30*i + rng.Uint32N(30) },
+		exceptions: func(uint32) uint32 { return rng.Uint32N(5) / 4 * rng.Uint32N(4000) },
+		strays:     func(uint32) uint32 { return rng.Uint32N(50) / 49 * rng.Uint32N(4000) },
+		gaps:       func(i uint32) uint32 { return (i/4*7919*4 + i%4) % n },
+		gaps + 1:   func(uint32) uint32 { return rng.Uint32N(4000) },
+	} {
+		numbers := make([]uint32, n)
+		for i := range numbers {
+			numbers[i] = number(uint32(i))
+		}
+		p := stored(b, func(e *encoder) *packed {
+			if form == gaps {
+				return e.packOrder(numbers, n)
+			}
+			p := new(packed)
+			packCodes(e, 0, p, &e.sizes.Columns, numbers, uint64(slices.Max(numbers)))
+			return p
+		})
+		for name, at := range map[string]Slots{"run": {N: frameSize}, "half": listed(half), "scattered": listed(scattered)} {
+			b.Run([]string{"line", "exceptions", "strays", "gaps", "plain"}[form]+"/"+name, func(b *testing.B) {
+				var dst []uint32
+				for b.Loop() {
+					dst = p.read(dst, at)
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*at.N), "ns/number")
+			})
 		}
 	}
 }
