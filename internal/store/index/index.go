@@ -10,6 +10,7 @@ package index
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -68,6 +69,9 @@ var kinds = map[string]Kind{}
 
 // Register adds a kind. Call it from init.
 func Register(k Kind) { kinds[k.Name] = k }
+
+// Kinds yields the names of the kinds.
+func Kinds() iter.Seq[string] { return maps.Keys(kinds) }
 
 // Define checks a new definition.
 func Define(d *Definition) error {
