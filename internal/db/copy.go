@@ -76,6 +76,7 @@ func (r *run) copyFiles(s *syntax.Copy) error {
 		t.options["format"] = strings.NewReplacer("ndjson", "json", "jsonl", "json").Replace(name)
 	}
 	t.url = t.take("\x00")
+	t.take(syntax.NoCredentials)
 	if err := t.enterLocation(); err != nil {
 		return err
 	} else if s.Query != nil {

@@ -119,6 +119,8 @@ func (r *run) locationRequest(s *syntax.LocationCommand, old *catalog.Integratio
 	var url, source string
 	for _, setting := range with {
 		switch setting.Key = cmp.Or(optionNames[setting.Key], setting.Key); {
+		case setting.Key == syntax.NoCredentials:
+			credentials = []Setting{}
 		case isCredential(setting.Key):
 			credentials = append(credentials, setting)
 		case setting.Key == "url" && setting.Value.Kind() == value.String:

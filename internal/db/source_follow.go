@@ -150,7 +150,7 @@ func (f *follower) start() {
 		f.runner.Source = checked.(source.Source)
 	}
 	f.runner.Shard, f.runner.Sink = c.shards, f
-	if !f.here || f.def.Suspended() && f.def.ResumeAt.IsZero() {
+	if !f.here {
 		return
 	}
 	ctx, cancel := context.WithCancel(d.lifetime.ctx)
@@ -160,6 +160,11 @@ func (f *follower) start() {
 	f.stop = func() { cancel(); <-done }
 	if running = d.lifetime.spawn(func() {
 		defer finish()
+		var expiring sync.WaitGroup
+		defer expiring.Wait()
+		if expiring.Go(func() { f.runner.Expire(ctx) }); f.def.Suspended() && f.def.ResumeAt.IsZero() {
+			return
+		}
 		if d.opts.Cluster != nil && !wasChecked {
 			f.checkIfNew(ctx)
 		}

@@ -20,6 +20,9 @@ type Copy struct {
 	Where   Expr // Chooses files.
 }
 
+// NoCredentials names the option that stands for CREDENTIALS = ().
+const NoCredentials = "credentials = ()"
+
 // FileFact starts the names by which COPY FROM gives facts about a file.
 const FileFact = "$source_file_"
 
@@ -126,6 +129,9 @@ func (p *parser) copyOptions(ends func() bool) (options []Setting) {
 		case p.accept("("):
 			first := len(options)
 			inner()
+			if len(options) == first && strings.EqualFold(s.Name.Text, "CREDENTIALS") {
+				options = append(options, Setting{Name: Name{s.Name.Pos, NoCredentials}})
+			}
 			for i := first; i < len(options) && strings.EqualFold(s.Name.Text, "ERROR_FILE_CREDENTIALS"); i++ {
 				options[i].Name.Text = "error_file_" + options[i].Name.Text
 			}

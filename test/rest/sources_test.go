@@ -340,6 +340,8 @@ func TestLocationsConfineTheirUsers(t *testing.T) {
 	} {
 		s.refuses(sql, why)
 	}
+	s.query(`ALTER LOCATION lake SET CREDENTIALS = ()`)
+	s.expect(`SELECT settings.aws_access_key IS NULL gone FROM _system.integrations WHERE name = 'lake'`, `[{"gone": true}]`)
 	s.query(`DROP LOCATION inbox`)
 	s.query(`ALTER LOCATION IF EXISTS inbox SET URL = 'in/'`)
 	for _, name := range []string{"query_history", "audit", "integrations"} {

@@ -31,9 +31,6 @@ type Feed struct {
 	ended   bool // Run has returned.
 	step    step // For the committer to take with the next groups.
 
-	undos    []undo // As in the ledger. The source's one writer, or the committer while that waits, uses them.
-	undoText []byte // Their JSON; nil until they are read.
-
 	sampled map[string]string // If the feed is a sample's, and so has no collection: its positions.
 }
 

@@ -129,6 +129,10 @@ type Runner struct {
 
 	notes atomic.Pointer[[]string] // As in the ledger, once read.
 
+	undoing  sync.Mutex
+	undos    []undo // Likewise.
+	undoText []byte // Their JSON; nil until they are read.
+
 	mu       sync.Mutex
 	status   Status // Without the counts.
 	advanced bool   // Something was committed since the last failure.

@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"slices"
 	"time"
@@ -39,39 +40,57 @@ type undo struct {
 
 func (f *Feed) merges() bool { return len(f.shards.Rules().Merge) > 0 }
 
-// changeUndos edits the list, which is oldest first, and stores what there is room for if that differs.
-func (f *Feed) changeUndos(edit func([]undo) []undo) error {
-	if f.undoText == nil {
-		text, err := f.Ledger().GetSecret(f.ctx, undoKey)
+// undoTime is how long a document may be kept, in time for the collection's promise to erase it.
+func (r *Runner) undoTime() time.Duration {
+	return min(longestUndo, cmp.Or(r.Shard.Rules().EraseWithin, shard.DefaultEraseWithin)/2)
+}
+
+// changeUndos drops the undos that are too old, adds more, and stores what there is room for if that differs. It returns
+// the list, oldest first, which the caller must not change.
+func (r *Runner) changeUndos(ctx context.Context, more ...undo) ([]undo, error) {
+	r.undoing.Lock()
+	defer r.undoing.Unlock()
+	if r.undoText == nil {
+		text, err := r.Ledger.GetSecret(ctx, undoKey)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		_ = json.Unmarshal(text, &f.undos) // There are none at first.
-		f.undoText, _ = json.Marshal(f.undos)
+		_ = json.Unmarshal(text, &r.undos) // There are none at first.
+		r.undoText, _ = json.Marshal(r.undos)
 	}
-	undos := edit(slices.Clone(f.undos))
+	kept := r.undoTime()
+	undos := slices.DeleteFunc(slices.Clone(r.undos), func(old undo) bool {
+		return time.Since(old.At) > kept || slices.ContainsFunc(more, func(u undo) bool { return u.Seed == old.Seed })
+	})
+	if len(undos) == len(r.undos) && more == nil {
+		return undos, nil
+	}
+	undos = append(undos, more...)
 	text, err := json.Marshal(undos)
 	for len(text) > mostUndo {
 		undos = undos[(len(undos)+3)/4:]
 		text, err = json.Marshal(undos)
 	}
-	if err == nil && !slices.Equal(text, f.undoText) {
-		err = f.Ledger().PutSecret(f.ctx, undoKey, text)
+	if err == nil && !slices.Equal(text, r.undoText) {
+		err = r.Ledger.PutSecret(ctx, undoKey, text)
 	}
 	if err == nil {
-		f.undos, f.undoText = undos, text
+		r.undos, r.undoText = undos, text
 	}
-	return err
+	return undos, err
 }
 
-// ExpireUndos forgets old documents, in time for the collection's promise to erase them.
-func (f *Feed) ExpireUndos() error {
-	kept := min(longestUndo, cmp.Or(f.shards.Rules().EraseWithin, shard.DefaultEraseWithin)/2)
-	old := func(u undo) bool { return time.Since(u.At) > kept }
-	if f.undoText != nil && !slices.ContainsFunc(f.undos, old) {
-		return nil
+// Expire keeps erasing old undos until ctx ends. It must run whether or not the source does.
+func (r *Runner) Expire(ctx context.Context) {
+	for ctx.Err() == nil {
+		if _, err := r.changeUndos(ctx); err != nil && ctx.Err() == nil {
+			r.Logger.Warn("erasing the documents that a source kept; it will be tried again", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(r.undoTime()/2, 10*time.Second)):
+		}
 	}
-	return f.changeUndos(func(undos []undo) []undo { return slices.DeleteFunc(undos, old) })
 }
 
 // Venture adds the rows that a file ended with, which [Feed.Load] left out, so that [Writer.Retract] can take them back.
@@ -98,10 +117,8 @@ func (w *Writer) Venture(file string, end *format.Ending, endsLines bool) error 
 		if err != nil {
 			return err
 		}
-		return f.changeUndos(func(undos []undo) []undo {
-			undos = slices.DeleteFunc(undos, func(old undo) bool { return old.Seed == u.Seed.String() })
-			return append(undos, undo{u.Seed.String(), time.Now().UTC(), p.Dropped, effects})
-		})
+		_, err = f.runner.changeUndos(f.ctx, undo{u.Seed.String(), time.Now().UTC(), p.Dropped, effects})
+		return err
 	}
 	for _, row := range end.Rows {
 		w.open.records, w.open.at = append(w.open.records, Record{Op: Put, Doc: u.Named(row)}), append(w.open.at, At{file, row.Line})
@@ -112,12 +129,12 @@ func (w *Writer) Venture(file string, end *format.Ending, endsLines bool) error 
 // Retract takes back the unfinished record of a file at once, and out of the source's counts with the transaction.
 func (w *Writer) Retract(file string, u *format.Unfinished) error {
 	f, undone, dropped := w.feed, u.Records == u.Refused, 0
-	err := f.ExpireUndos()
+	undos, err := f.runner.changeUndos(f.ctx)
 	if err == nil && !undone {
 		target, done := f.target()
-		if i := slices.IndexFunc(f.undos, func(x undo) bool { return x.Seed == u.Seed.String() }); i >= 0 {
-			undone, err = target.Shard.Undo(f.ctx, f.undos[i].Effects)
-			dropped = f.undos[i].Dropped
+		if i := slices.IndexFunc(undos, func(x undo) bool { return x.Seed == u.Seed.String() }); i >= 0 {
+			undone, err = target.Shard.Undo(f.ctx, undos[i].Effects)
+			dropped = undos[i].Dropped
 		} else if !f.shards.Rules().AppendOnly {
 			_, err = target.Shard.Delete(f.ctx, u.IDs())
 		}

@@ -294,7 +294,7 @@ func (w *watch) report() {
 
 // scan loads what is new, and returns how long to wait for more. An object that cannot be fetched does not hold up the rest.
 func (w *watch) scan(ctx context.Context) (pause time.Duration, err error) {
-	if err := cmp.Or(w.record(ctx, always), w.feed.ExpireUndos()); err != nil {
+	if err := w.record(ctx, always); err != nil {
 		return 0, err
 	}
 	pending, err := w.pending(ctx)
