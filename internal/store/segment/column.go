@@ -91,7 +91,7 @@ func (n *numbers) read(at Slots, kind value.Kind, words []int64) {
 	switch {
 	case kind != value.Float:
 	case n.Divisor != 0:
-		kernel.Unscale(view[float64](bytesOf(words)), words, n.Divisor)
+		kernel.Unscale(kernel.View[float64](kernel.Bytes(words)), words, n.Divisor)
 	default:
 		for i, w := range words {
 			words[i] = floatOrder(w)

@@ -14,7 +14,7 @@ import (
 // boundsOf returns the least and greatest of some codes up to top.
 func boundsOf[T uint32 | uint64](codes []T, top uint64) (lo, hi uint64) {
 	if unsafe.Sizeof(codes[0]) == 8 && top <= math.MaxInt64 {
-		least, greatest := kernel.MinMaxInt64(view[int64](bytesOf(codes)))
+		least, greatest := kernel.MinMaxInt64(kernel.View[int64](kernel.Bytes(codes)))
 		return uint64(least), uint64(greatest)
 	}
 	least, greatest := codes[0], codes[0]

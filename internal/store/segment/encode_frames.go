@@ -71,7 +71,7 @@ func packFramed[T uint32 | uint64](e *encoder, values int, p *packed, account *i
 		if float64(8*len(f.bytes)) <= (float64(p.Width)-saving)*float64(tried) {
 			build(1)
 			f.begin(line, 0, 0, 0)
-			e.putInSummary(&p.Frames, slices.Clone(bytesOf(f.frames)))
+			e.putInSummary(&p.Frames, slices.Clone(kernel.Bytes(f.frames)))
 			f.bytes = append(f.bytes, make([]byte, kernel.Padding)...)
 			e.putFor(values, &p.Bits, account, f.bytes)
 			return
@@ -91,7 +91,7 @@ func (f *framer) begin(form int, base int64, width uint, slope uint32) {
 
 func (f *framer) pack(numbers []int64, width uint) {
 	if width > 0 {
-		f.bytes = kernel.Pack(f.bytes, view[uint64](bytesOf(numbers)), width)
+		f.bytes = kernel.Pack(f.bytes, kernel.View[uint64](kernel.Bytes(numbers)), width)
 		f.bytes = f.bytes[:len(f.bytes)-kernel.Padding]
 	}
 }
@@ -150,7 +150,7 @@ func (f *framer) addExceptions(numbers []int64, limit int) bool {
 	}
 	if len(others) > mostStrays {
 		f.begin(exceptions, usual, width, 0)
-		f.bytes = append(f.bytes, bytesOf(f.bitmap[:])...)
+		f.bytes = append(f.bytes, kernel.Bytes(f.bitmap[:])...)
 	} else {
 		f.begin(strays, usual, width, uint32(len(others)))
 		for place := range eachBit(f.bitmap[:]) {
@@ -166,11 +166,11 @@ func (f *framer) addGaps(numbers []int64) {
 	var runs [frameSize / runSize]gapRun
 	start := len(f.bytes)
 	f.begin(gaps, 0, 0, 0)
-	f.bytes = append(f.bytes, bytesOf(runs[:])...)
+	f.bytes = append(f.bytes, kernel.Bytes(runs[:])...)
 	for i := 0; i < len(numbers); i += runSize {
 		runs[i/runSize] = f.addRun(numbers[i:min(i+runSize, len(numbers))], start)
 	}
-	if copy(f.bytes[start:], bytesOf(runs[:])); 8*(len(f.bytes)-start) > len(numbers)*int(f.width-1) {
+	if copy(f.bytes[start:], kernel.Bytes(runs[:])); 8*(len(f.bytes)-start) > len(numbers)*int(f.width-1) {
 		f.frames, f.bytes = f.frames[:len(f.frames)-1], f.bytes[:start]
 		f.begin(line, 0, f.width, 0)
 		f.pack(numbers, f.width)
@@ -207,7 +207,7 @@ func (f *framer) addRun(numbers []int64, start int) gapRun {
 	for i := range eachBit(flags[:]) {
 		highs = append(highs, steps[i]>>low)
 	}
-	f.bytes = append(f.bytes, bytesOf(flags[:])...)
+	f.bytes = append(f.bytes, kernel.Bytes(flags[:])...)
 	f.pack(steps[:], low)
 	f.pack(highs, widest-low)
 	return run

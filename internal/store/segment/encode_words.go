@@ -20,7 +20,7 @@ func (e *encoder) writeWords(c *column, words []int64) {
 	lo, hi := kernel.MinMaxInt64(words)
 	step := commonStep(words, lo)
 	c.Numbers.Base, c.Numbers.Step = lo, int64(step)
-	codes := view[uint64](bytesOf(words))
+	codes := kernel.View[uint64](kernel.Bytes(words))
 	for i := range codes {
 		codes[i] -= uint64(lo)
 	}

@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/bits"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/basalt-db/basalt/internal/fault"
 )
@@ -149,17 +148,4 @@ func (p *part) needAll() { p.need(0, p.Length) }
 func (p *part) bytes(lo, hi int) []byte {
 	p.need(lo, hi)
 	return p.data[lo:hi]
-}
-
-type number interface {
-	uint8 | uint16 | uint32 | uint64 | int64 | float64 | [2]uint64 | frame | gapRun | series
-}
-
-// view sees bytes as numbers. Files are little-endian, like every processor that Basalt is built for.
-func view[T number](b []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(*new(T))))
-}
-
-func bytesOf[T number](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(*new(T))))
 }

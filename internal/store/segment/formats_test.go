@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -27,7 +28,7 @@ func noteFields(v reflect.Value, used map[string]bool) {
 		}
 	case reflect.Struct:
 		if p, ok := v.Addr().Interface().(*packed); ok && p.Frames.Length > 0 {
-			frames := view[frame](p.Frames.data)
+			frames := kernel.View[frame](p.Frames.data)
 			for _, f := range frames[:len(frames)-1] {
 				used[frameForms[f.form()]] = true
 			}

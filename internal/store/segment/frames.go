@@ -55,7 +55,7 @@ func (p *packed) isFramed() bool { return p.Frames.Length > 0 }
 // frames returns the frames, and then one that has only the offset of their end.
 func (p *packed) frames() []frame {
 	p.Frames.needAll()
-	return view[frame](p.Frames.data)
+	return kernel.View[frame](p.Frames.data)
 }
 
 // framedExtent is [packed.extent] for frames. The run may stick out of the array.
@@ -86,9 +86,9 @@ func (p *packed) loadFramed(frames []frame, i uint32) uint64 {
 		if data[place/8]>>(place%8)&1 == 0 {
 			return uint64(f.base())
 		}
-		return kernel.At(data[8*frameWords:], bitsBefore(view[uint64](data), int(place)), f.width())
+		return kernel.At(data[8*frameWords:], bitsBefore(kernel.View[uint64](data), int(place)), f.width())
 	case strays:
-		if i, ok := slices.BinarySearch(view[uint16](data)[:f.slope], uint16(place)); ok {
+		if i, ok := slices.BinarySearch(kernel.View[uint16](data)[:f.slope], uint16(place)); ok {
 			return kernel.At(data[2*f.slope:], i, f.width())
 		}
 		return uint64(f.base())
@@ -101,9 +101,9 @@ func (p *packed) loadFramed(frames []frame, i uint32) uint64 {
 // others returns a bit for each number that is not the frame's base, perhaps in room, which must be clear, and those numbers.
 func (f *frame) others(data []byte, room *[frameWords]uint64) (bitmap []uint64, numbers []byte) {
 	if f.form() == exceptions {
-		return view[uint64](data)[:frameWords], data[8*frameWords:]
+		return kernel.View[uint64](data)[:frameWords], data[8*frameWords:]
 	}
-	for _, place := range view[uint16](data)[:f.slope] {
+	for _, place := range kernel.View[uint16](data)[:f.slope] {
 		room[place/64%frameWords] |= 1 << (place % 64)
 	}
 	return room[:], data[2*f.slope:]
@@ -119,14 +119,14 @@ func bitsBefore(bitmap []uint64, n int) int {
 
 // readGaps fills dst with the first numbers of one run of a frame.
 func (p *packed) readGaps(dst []uint32, data []byte, index int) {
-	run := view[gapRun](data)[index]
+	run := kernel.View[gapRun](data)[index]
 	low, high := uint(run.low), uint(run.high)
 	if data = data[run.offset:]; high == 0 {
 		kernel.Unpack32(dst, data, 0, low)
 	} else {
 		kernel.Unpack32(dst, data[runSize/8:], 0, low)
 		highs, taken := data[runSize/8*(1+low):], 0
-		for w, word := range view[uint64](data)[:(len(dst)+63)/64] {
+		for w, word := range kernel.View[uint64](data)[:(len(dst)+63)/64] {
 			for word &= 1<<(len(dst)-64*w) - 1; word != 0; word &= word - 1 {
 				dst[64*w+bits.TrailingZeros64(word)] |= uint32(kernel.At(highs, taken, high)) << (low % 32)
 				taken++
@@ -205,7 +205,7 @@ func (p *packed) readFramedWords(dst []int64, at Slots, base, step int64) {
 				start = f.base()
 			}
 			p.readFrame(room.narrow[:places.N], f, places, uint32(f.base()-start), room)
-			kernel.Unpack64(words, bytesOf(room.narrow[:]), 0, 32, base+step*start, step)
+			kernel.Unpack64(words, kernel.Bytes(room.narrow[:]), 0, 32, base+step*start, step)
 		}
 		dst, at = dst[places.N:], at.Slice(places.N, at.N)
 	}
@@ -223,7 +223,7 @@ func (p *packed) readFrame(dst []uint32, f *frame, at Slots, base uint32, room *
 	case at.At != nil:
 		whole := room.whole[:kernel.Max32(at.At)+1]
 		if p.readFrame(whole, f, Slots{N: len(whole)}, base, room); 3*at.N > 2*len(whole) { // Only then is it quicker.
-			kernel.Gather32(dst, bytesOf(room.whole[:]), at.At, 32)
+			kernel.Gather32(dst, kernel.Bytes(room.whole[:]), at.At, 32)
 		} else {
 			kernel.Lookup32(dst, whole, at.At)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/basalt-db/basalt/internal/fault"
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 )
 
@@ -47,7 +48,7 @@ func (c *column) encode(dst []byte, flags byte) []byte {
 		flags |= sparseFlag
 	}
 	dst = binary.AppendUvarint(append(dst, byte(c.Kind)|flags), uint64(c.Present.Count))
-	for _, array := range [...][]byte{bytesOf(c.Present.list), bytesOf(c.words), bytesOf(c.Offsets.fresh), c.Text.data} {
+	for _, array := range [...][]byte{kernel.Bytes(c.Present.list), kernel.Bytes(c.words), kernel.Bytes(c.Offsets.fresh), c.Text.data} {
 		dst = append(dst, array...)
 	}
 	return dst
@@ -131,15 +132,15 @@ func (d *decoder) column(head byte, slots int) *column {
 	d.require(c.Kind > value.Undefined && c.Kind < value.Kinds && count > 0 && count <= slots, "a bad column")
 	d.values += int64(count)
 	if head&sparseFlag != 0 {
-		list := view[uint32](d.take(4 * count))
+		list := kernel.View[uint32](d.take(4 * count))
 		d.require(slices.IsSorted(list) && int(list[count-1]) < slots, "slots out of order")
 		c.Present.list = list
 	}
 	if c.Kind.IsWord() {
-		c.words = view[int64](d.take(8 * count))
+		c.words = kernel.View[int64](d.take(8 * count))
 	}
 	if hasOffsets(c.Kind) {
-		c.Offsets.fresh = view[uint32](d.take(4 * (count + 1)))
+		c.Offsets.fresh = kernel.View[uint32](d.take(4 * (count + 1)))
 		d.require(c.Offsets.fresh[0] == 0 && slices.IsSorted(c.Offsets.fresh), "offsets out of order")
 	}
 	if c.Kind.IsText() {

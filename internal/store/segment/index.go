@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/vector"
 )
 
@@ -73,7 +74,7 @@ func writeIndex[T uint32 | uint64](e *encoder, c *column, codes []T, top uint64)
 		lo, hi := boundsOf(block, top)
 		zones = append(zones, lo, hi)
 	}
-	e.putInSummary(&x.Zones, bytesOf(zones))
+	e.putInSummary(&x.Zones, kernel.Bytes(zones))
 
 	if c.Unlisted {
 		return
@@ -249,7 +250,7 @@ func (x *index) lists(from, to int) bool { return x.listedBefore(to)-x.listedBef
 // zone returns bounds on the codes at a run of positions.
 func (x *index) zone(positions Slots) (lo, hi uint64) {
 	x.Zones.needAll()
-	zones := view[uint64](x.Zones.data)
+	zones := kernel.View[uint64](x.Zones.data)
 	lo = math.MaxUint64
 	for z := positions.First / vector.Size; z*vector.Size < positions.First+positions.N; z++ {
 		lo, hi = min(lo, zones[2*z]), max(hi, zones[2*z+1])

@@ -217,7 +217,7 @@ func (m *Matcher) compare(cl *clause, at Slots) []uint64 {
 	if len(cl.spans) > fewSpans || codes.Width == 64 {
 		m.words = vector.Resize(m.words, at.N)
 		codes.readWords(m.words, at, 0, 1)
-		cl.lookUp(dense, view[uint64](bytesOf(m.words)))
+		cl.lookUp(dense, kernel.View[uint64](kernel.Bytes(m.words)))
 		return dense
 	}
 

@@ -58,8 +58,8 @@ type packer struct {
 
 var packers = sync.Pool{New: func() any { return new(packer) }}
 
-func kept[T number](p *packer, s []T) []T {
-	p.size += int64(len(bytesOf(s)))
+func kept[T any](p *packer, s []T) []T {
+	p.size += int64(len(kernel.Bytes(s)))
 	return slices.Clone(s)
 }
 
@@ -112,11 +112,11 @@ func wholeBytes[T uint32 | int64](p *packer, numbers []T, base T, top uint64) pa
 	case 8:
 		narrowTo(data, numbers, base)
 	case 16:
-		narrowTo(view[uint16](data), numbers, base)
+		narrowTo(kernel.View[uint16](data), numbers, base)
 	case 32:
-		narrowTo(view[uint32](data), numbers, base)
+		narrowTo(kernel.View[uint32](data), numbers, base)
 	case 64:
-		narrowTo(view[uint64](data), numbers, base)
+		narrowTo(kernel.View[uint64](data), numbers, base)
 	}
 	return packed{Bits: part{data: data}, Width: width}
 }

@@ -22,10 +22,10 @@ type presence struct {
 
 func (p *presence) bind() {
 	if p.Words > 0 {
-		p.bits = view[uint64](p.Stored.data)[:p.Words]
-		p.ranks = view[uint32](p.Stored.data[8*p.Words:])[:p.Words]
+		p.bits = kernel.View[uint64](p.Stored.data)[:p.Words]
+		p.ranks = kernel.View[uint32](p.Stored.data[8*p.Words:])[:p.Words]
 	} else if p.Stored.Length > 0 {
-		p.list = view[uint32](p.Stored.data)[:p.Count]
+		p.list = kernel.View[uint32](p.Stored.data)[:p.Count]
 	}
 }
 
@@ -203,7 +203,7 @@ func (w *writer) writePresence(slots []uint32, of int) presence {
 	switch {
 	case int(slots[len(slots)-1]) == len(slots)-1:
 	case len(slots) < 3*words:
-		p.Stored = w.put(&w.sizes.Columns, bytesOf(slots))
+		p.Stored = w.put(&w.sizes.Columns, kernel.Bytes(slots))
 	default:
 		bitmap, ranks := make([]uint64, words), make([]uint32, words)
 		for _, slot := range slots {
@@ -212,7 +212,7 @@ func (w *writer) writePresence(slots []uint32, of int) presence {
 		for i, word := range bitmap[:words-1] {
 			ranks[i+1] = ranks[i] + uint32(bits.OnesCount64(word))
 		}
-		p.Words, p.Stored = words, w.put(&w.sizes.Columns, bytesOf(bitmap), bytesOf(ranks))
+		p.Words, p.Stored = words, w.put(&w.sizes.Columns, kernel.Bytes(bitmap), kernel.Bytes(ranks))
 	}
 	return p
 }

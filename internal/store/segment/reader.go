@@ -259,13 +259,21 @@ func (o *offsets) flatten(positions Slots, buf *[]uint32, s *scratch) (elements 
 		}
 		return Slots{First: int(first), N: int(bounds[positions.N])}, bounds
 	}
-	slots := (*buf)[:0]
+	// Lengths are hard to predict, so each array writes four slots whatever its own, and the next overwrites the excess.
+	const ahead = 4
+	total, ends := 0, ends[:len(starts)]
 	for i, start := range starts {
-		starts[i] = uint32(len(slots))
-		for slot := start; slot < ends[i]; slot++ {
-			slots = append(slots, slot)
-		}
+		total += int(ends[i] - start)
 	}
-	*buf, s.starts = slots, append(starts, uint32(len(slots)))
-	return listed(slots), s.starts
+	slots, at := vector.Room((*buf)[:0], total+ahead)[:total+ahead], uint32(0)
+	for i, start := range starts {
+		n, first := ends[i]-start, (*[ahead]uint32)(slots[at:])
+		first[0], first[1], first[2], first[3] = start, start+1, start+2, start+3
+		for k := uint32(ahead); k < n; k++ {
+			slots[at+k] = start + k
+		}
+		starts[i], at = at, at+n
+	}
+	*buf, s.starts = slots[:total], append(starts, at)
+	return listed(*buf), s.starts
 }

@@ -49,7 +49,7 @@ func (e *encoder) buildRowIndex(ids []source) []byte {
 		}
 		table[slot] = fingerprint(e.keys[i])<<rowBits | e.slots[i]
 	})
-	return slices.Clone(bytesOf(table))
+	return slices.Clone(kernel.Bytes(table))
 }
 
 // eachHome visits each hash with its first slot, prefetched.
@@ -82,7 +82,7 @@ func (t *Table) Find(ids []string, hashes []uint64, found func(i int, row uint32
 		column.findSerials(ids, found)
 		return
 	}
-	table := view[uint32](stored.data)
+	table := kernel.View[uint32](stored.data)
 	lazy := stored.lazy()
 	var a arena
 	var asked, rows []uint32 // Likely matches. Reading their keys together lets the cache misses overlap.

@@ -251,7 +251,7 @@ func (s *Selection) seemsEverywhere(c *condition, blocks int) bool {
 func (s *Selection) markBlocks(cl *clause, open, marks []uint64) {
 	if col := cl.column; len(cl.spans) == 1 && col.Present.isPrefix() { // Its zones are the blocks.
 		col.Index.Zones.needAll()
-		zones, lo, hi := view[[2]uint64](col.Index.Zones.data), cl.spans[0].lo, cl.spans[0].hi
+		zones, lo, hi := kernel.View[[2]uint64](col.Index.Zones.data), cl.spans[0].lo, cl.spans[0].hi
 		for block, zone := range zones {
 			_, above := bits.Sub64(hi, zone[0], 0)
 			_, below := bits.Sub64(zone[1], lo, 0)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/basalt-db/basalt/internal/kernel"
 	"github.com/basalt-db/basalt/internal/value"
 	"github.com/basalt-db/basalt/internal/vector"
 )
@@ -25,7 +26,7 @@ func (c *column) isSerial() bool { return c.Series.Length > 0 }
 // series returns the column's series, and then one that has only the number after the last.
 func (c *column) series() []series {
 	c.Series.needAll()
-	return view[series](c.Series.data)
+	return kernel.View[series](c.Series.data)
 }
 
 func parseHalves(text string) (high, low uint64, ok bool) {
@@ -77,7 +78,7 @@ func (e *encoder) writeSerials(c *column, texts []string) bool {
 		e.words[i] = shifts[word>>32] + int64(uint32(word))
 	}
 	c.UUID = true
-	e.putFor(len(texts), &c.Series, &e.sizes.Columns, bytesOf(all))
+	e.putFor(len(texts), &c.Series, &e.sizes.Columns, kernel.Bytes(all))
 	e.writeWords(c, e.words)
 	e.writeTextSketch(c, texts)
 	return true

@@ -64,7 +64,7 @@ func (e *encoder) writeVectors(c *column, slots int, sources []source) {
 	for i := range e.words {
 		e.words[i] -= lo
 	}
-	codes := pack(e, &e.sizes.Columns, view[uint64](bytesOf(e.words)), widthOf(uint64(hi-lo)))
+	codes := pack(e, &e.sizes.Columns, kernel.View[uint64](kernel.Bytes(e.words)), widthOf(uint64(hi-lo)))
 	c.Numbers = &numbers{Codes: *codes, Base: lo, Step: 1, Divisor: divisor}
 }
 
