@@ -56,6 +56,9 @@ func (f *fixture) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.WriteString(w, reply)
 		}
 		return
+	case "/forever":
+		f.started <- r.Context()
+		<-r.Context().Done()
 	case "/wait":
 		f.started <- r.Context()
 		select {
@@ -226,7 +229,7 @@ func TestStopping(t *testing.T) {
 	idle, short, long := f.dial(t), f.dial(t), f.dial(t)
 	must(io.WriteString(short, post("/wait", "", "")))
 	<-f.started
-	must(io.WriteString(long, post("/wait", "", "")))
+	must(io.WriteString(long, post("/forever", "", "")))
 	running := <-f.started
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
 	defer cancel()
